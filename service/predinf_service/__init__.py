@@ -1,0 +1,1 @@
+"""The predinf daemon and command line."""
