@@ -1,0 +1,65 @@
+"""What a message turns into: readings, and the reasons for what was left out."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeAlias
+
+Value: TypeAlias = float | str | None
+"""A number, a symbol, or None for a gap."""
+
+
+class Reason(StrEnum):
+    """Why a topic or a field is not learned. The set is fixed, so it can label a metric."""
+
+    OWN_OUTPUT = "own output"
+    COMMAND = "command topic"
+    AVAILABILITY = "availability topic"
+    BRIDGE = "bridge metadata"
+    DISCOVERY = "discovery config"
+    BROKER = "broker statistics"
+    HOMIE = "Homie attribute"
+    LOG = "log message"
+    RETAINED = "retained replay"
+    EMPTY = "empty payload"
+    MISSING = "missing value"
+    BINARY = "binary payload"
+    MALFORMED = "malformed JSON"
+    NOT_A_READING = "not a reading"
+    TIMESTAMP = "timestamp"
+    IDENTIFIER = "identifier"
+    METADATA = "metadata"
+    TEXT = "free text"
+    LIST = "unnamed list"
+    EXCLUDED = "excluded by config"
+    BAD_TIME = "unreadable time"
+    BAD_NAME = "unusable name"
+    TOO_LARGE = "payload too large"
+    TOO_DEEP = "nested too deeply"
+    TOO_MANY_FIELDS = "too many fields"
+    NAME_TOO_LONG = "name too long"
+
+
+class Reading(NamedTuple):
+    """One value of a stream, or a list of successive values.
+
+    A gap (None) belongs to a stream that already exists and should not create one.
+    `time` is set only where the payload's own time is to be used instead of the arrival time.
+    """
+
+    stream: str
+    value: Value | list[Any]
+    time: float | None = None
+    merge_repeats: bool = True
+
+
+class Skip(NamedTuple):
+    """A topic or field that was not learned."""
+
+    name: str
+    reason: Reason
+
+
+class Decoded(NamedTuple):
+    """Everything that one message held."""
+
+    readings: list[Reading]
+    skips: list[Skip]
