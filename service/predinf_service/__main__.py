@@ -1,0 +1,3 @@
+from predinf_service.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `predinf` command: one module for each subcommand."""

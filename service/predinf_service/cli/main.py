@@ -1,0 +1,74 @@
+"""The `predinf` command group, and how its failures reach the user."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+import click
+
+from predinf_service.errors import UserError
+from predinf_service.text import printable
+
+# In the order of `--help`. The command NAME is the function NAME in the module cli/NAME.py.
+# Those modules import heavy libraries inside the function, which keeps `--help` quick.
+COMMANDS = (
+    "demo",
+    "serve",
+    "analyze",
+    "streams",
+    "show",
+    "watch",
+    "forget",
+    "backup",
+    "restore",
+    "bridge",
+    "worker",
+    "migrate",
+)
+
+_INTERRUPTED = 130  # What a shell reports after Ctrl-C.
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__package__}.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"{__package__}.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="predinf-stream", prog_name="predinf")
+@click.pass_context
+def predinf(context: click.Context) -> None:
+    """Learn the pattern of each MQTT stream, predict it, and say when it breaks.
+
+    New here? Run `predinf demo`.
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(predinf.main(prog_name="predinf", standalone_mode=False))
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except UserError as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(_INTERRUPTED)
+
+
+def _fail(message: str, exit_code: int) -> NoReturn:
+    one_line = " ".join(line.strip() for line in message.splitlines())
+    click.echo(f"predinf: error: {printable(one_line)}", err=True)
+    sys.exit(exit_code)
