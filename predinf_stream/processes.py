@@ -1,0 +1,136 @@
+"""Processes whose answers are known. Each returns a machine: call `.sample(n, seed)` for data."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from predinf_stream import unifilar
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.machine import EpsilonMachine
+
+SUITE_SHAPES = ((4, 2), (6, 2), (8, 2), (5, 3), (8, 4), (12, 4))
+"""(states, symbols) of the suite's random machines."""
+
+_MAX_DRAWS = 200_000
+# Runs of ones longer than this have a probability below 1e-10.
+_SNS_STATES = 40
+
+
+def coin(p: float = 0.7) -> EpsilonMachine:
+    """Independent symbols: "1" with probability `p`, otherwise "0"."""
+    return EpsilonMachine([("S0", "0", 1 - p, "S0"), ("S0", "1", p, "S0")])
+
+
+def golden_mean(p: float = 0.5) -> EpsilonMachine:
+    """Every binary sequence without "00". After a "1", another follows with probability `p`."""
+    return EpsilonMachine([("S0", "0", 1 - p, "S1"), ("S0", "1", p, "S0"), ("S1", "1", 1, "S0")])
+
+
+def even(p: float = 0.5) -> EpsilonMachine:
+    """Ones come in blocks of even length. A pair of them starts with probability `p`."""
+    return EpsilonMachine([("S0", "0", 1 - p, "S0"), ("S0", "1", p, "S1"), ("S1", "1", 1, "S0")])
+
+
+def periodic(word: Iterable[object] = "00101") -> EpsilonMachine:
+    """`word` over and over."""
+    symbols = [str(symbol) for symbol in word]
+    if not symbols:
+        raise ValueError("a periodic process needs at least one symbol")
+    period = next(k for k in range(1, len(symbols) + 1) if symbols[k:] + symbols[:k] == symbols)
+    return EpsilonMachine((f"S{i}", symbols[i], 1, f"S{(i + 1) % period}") for i in range(period))
+
+
+def nemo() -> EpsilonMachine:
+    """Three states, and no past of bounded length always tells which."""
+    probability = np.array([[0.5, 0.5], [1, 0], [0.5, 0.5]])
+    return EpsilonMachine.from_tables(probability, np.array([[1, 0], [2, 0], [0, 0]]))
+
+
+def rrxor() -> EpsilonMachine:
+    """Two random bits, then their exclusive or."""
+    probability = np.array([[0.5, 0.5], [0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]])
+    next_state = np.array([[1, 2], [3, 4], [4, 3], [0, 0], [0, 0]])
+    return EpsilonMachine.from_tables(probability, next_state)
+
+
+def sns() -> EpsilonMachine:
+    """The simple nonunifilar source. Its causal states count the ones since the last zero.
+
+    There are infinitely many; those too rare ever to be visited are folded into the last.
+    """
+    ones = np.arange(_SNS_STATES)
+    zero = ones / (2 * ones + 2)
+    next_state = np.c_[np.zeros_like(ones), np.minimum(ones + 1, _SNS_STATES - 1)]
+    return EpsilonMachine.from_tables(np.c_[zero, 1 - zero], next_state)
+
+
+def random_machine(states: int, symbols: int, seed: int = 0) -> EpsilonMachine:
+    """Strongly connected, no state rare, and every two states clearly apart within 3 symbols."""
+    if states < 1 or symbols < 2:
+        raise ValueError("a random machine needs at least 1 state and 2 symbols")
+    rng = np.random.default_rng([states, symbols, seed])
+    for _ in range(_MAX_DRAWS // states):
+        next_state = rng.integers(0, states, (states, symbols))
+        probability = np.zeros((states, symbols))
+        for row in probability:
+            edges = 1 if rng.random() < 0.2 else int(rng.integers(2, min(symbols, 4) + 1))
+            used = rng.choice(symbols, edges, replace=False)
+            row[used] = 0.1 + (1 - 0.1 * edges) * rng.dirichlet(np.ones(edges))
+        if (
+            _connected(probability, next_state)
+            and unifilar.stationary(probability, next_state).min() >= 0.25 / states
+            and _distinct(probability, next_state)
+        ):
+            return EpsilonMachine.from_tables(probability, next_state)
+    raise ValueError(f"found no machine of {states} distinct states; try large_machine")
+
+
+def large_machine(states: int, symbols: int, seed: int = 0) -> EpsilonMachine:
+    """Like `random_machine`, for many states: each has three edges in and three out."""
+    if states < 1 or symbols < 3:
+        raise ValueError("a large machine needs at least 1 state and 3 symbols")
+    rng = np.random.default_rng([states, symbols, seed])
+    for _ in range(_MAX_DRAWS // states):
+        next_state, probability = np.zeros((states, symbols), np.int64), np.zeros((states, symbols))
+        ring = np.roll(np.arange(states), -1)
+        targets = np.c_[ring, rng.permutation(states), rng.permutation(states)]
+        for s in range(states):
+            used = rng.choice(symbols, 3, replace=False)
+            next_state[s, used] = targets[s]
+            probability[s, used] = 0.1 + 0.7 * rng.dirichlet(np.ones(3))
+        if _distinct(probability, next_state):
+            return EpsilonMachine.from_tables(probability, next_state)
+    raise ValueError(f"found no machine of {states} distinct states; try more symbols")
+
+
+def suite(first_seed: int = 0, each: int = 2) -> dict[str, EpsilonMachine]:
+    """Six named processes, and `each` fresh random machines of each of `SUITE_SHAPES`."""
+    named = {
+        "coin": coin(),
+        "golden_mean": golden_mean(),
+        "even": even(),
+        "period5": periodic(),
+        "nemo": nemo(),
+        "rrxor": rrxor(),
+    }
+    return named | {
+        f"rand{states}x{symbols}_{seed}": random_machine(states, symbols, seed)
+        for states, symbols in SUITE_SHAPES
+        for seed in range(first_seed, first_seed + each)
+    }
+
+
+def _connected(probability: Floats, next_state: Ints) -> bool:
+    reach = np.eye(len(probability))
+    reach[np.nonzero(probability)[0], next_state[probability > 0]] = 1
+    for _ in range(len(reach).bit_length()):
+        reach = np.sign(reach @ reach)
+    return bool(reach.all())
+
+
+def _distinct(probability: Floats, next_state: Ints) -> bool:
+    """Whether every two states' next three symbols are 0.25 apart in total variation."""
+    words = np.ones((len(probability), 1))
+    for _ in range(3):
+        words = (probability[:, :, None] * words[next_state]).reshape(len(words), -1)
+    return all(np.abs(words[s] - words[:s]).sum(1).min() >= 0.5 for s in range(1, len(words)))
