@@ -1,0 +1,1 @@
+- targets: ["predinf:9464"]
