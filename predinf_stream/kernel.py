@@ -12,24 +12,35 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint16]
+States = NDArray[np.uint8]
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # No fastmath: reordered arithmetic could tip a close decision, and results must repeat exactly.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    """numba caches beside the source, or in the user's cache folder if the install is read-only."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # Neither folder is writable, so compile on every start.
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached on disk and releases the GIL.
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    return _compile(function, nogil=True)
 
-    numba caches beside the source, or in the user's cache folder if the install is read-only.
+
+def step_kernel(function: Function) -> Function:
+    """Compile a kernel that runs for every reading. It must not allocate or return arrays.
+
+    It skips reference counting, and keeps the GIL, which a refit thread would be slow to give back.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Neither folder is writable, so compile on every start.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compile(function, _nrt=False)
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call, which spares compiling a Python entry point."""
-    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    """Compile a function that only kernels call. It must not allocate or return arrays."""
+    return cast(Function, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))
