@@ -1,7 +1,20 @@
 """From MQTT messages to readings. No I/O and no clock."""
 
 from .decoder import Decoder
+from .limits import MAX_NAME_BYTES, MAX_PAYLOAD_BYTES
 from .results import Decoded, Reading, Reason, Skip, Value
-from .rules import Rules, StreamRule
+from .rules import Rules, StreamRule, matches
 
-__all__ = ["Decoded", "Decoder", "Reading", "Reason", "Rules", "Skip", "StreamRule", "Value"]
+__all__ = [
+    "MAX_NAME_BYTES",
+    "MAX_PAYLOAD_BYTES",
+    "Decoded",
+    "Decoder",
+    "Reading",
+    "Reason",
+    "Rules",
+    "Skip",
+    "StreamRule",
+    "Value",
+    "matches",
+]

@@ -17,7 +17,6 @@ class Reason(StrEnum):
     DISCOVERY = "discovery config"
     BROKER = "broker statistics"
     HOMIE = "Homie attribute"
-    LOG = "log message"
     RETAINED = "retained replay"
     EMPTY = "empty payload"
     MISSING = "missing value"
@@ -29,6 +28,7 @@ class Reason(StrEnum):
     METADATA = "metadata"
     TEXT = "free text"
     LIST = "unnamed list"
+    AMBIGUOUS = "ambiguous comma"
     EXCLUDED = "excluded by config"
     BAD_TIME = "unreadable time"
     BAD_NAME = "unusable name"
@@ -63,3 +63,10 @@ class Decoded(NamedTuple):
 
     readings: list[Reading]
     skips: list[Skip]
+
+
+class Refusal(Exception):
+    """Raised inside the decoder when nothing in a message can be used."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason

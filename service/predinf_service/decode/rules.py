@@ -1,31 +1,84 @@
 """The user's choices about streams. Every pattern is an MQTT filter, with + and #."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
-from paho.mqtt.client import topic_matches_sub as matches
 
-Kind = Literal["auto", "symbol", "number"]
+from .limits import name_fault
+from .numbers import DecimalMark
+
+_FILTER = re.compile(r"((\+|[^+#/]*)/)*(\+|#|[^+#/]*)")
 
 
 class StreamRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Settings for the streams that `match` selects."""
 
     match: str
-    kind: Kind = "auto"
+    kind: Literal["auto", "symbol", "number"] = "auto"
     bins: Annotated[int, msgspec.Meta(ge=2)] | None = None
     step: Annotated[float, msgspec.Meta(gt=0)] | None = None
     timestamp: str | None = None
+    decimal: DecimalMark | None = None
+
+
+_DEFAULT = StreamRule("#")
 
 
 class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Which streams to learn, what to call them and how to read them."""
+    """Which streams to learn, what to call them and how to read them.
+
+    `include` and `exclude` see names before `rename`; `streams` sees them after it.
+    """
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     rename: dict[str, str] = {}
     streams: tuple[StreamRule, ...] = ()
 
+    def __post_init__(self) -> None:
+        for pattern in (*self.include, *self.exclude, *(rule.match for rule in self.streams)):
+            if not pattern or not _FILTER.fullmatch(pattern):
+                raise ValueError(
+                    f"{pattern!r} is not an MQTT filter: + stands for one whole level, "
+                    "and a last # for all the rest"
+                )
+        for name in self.rename.values():
+            if fault := name_fault(name):
+                raise ValueError(f"cannot rename a stream to {name!r}: {fault}")
+
     def for_stream(self, name: str) -> StreamRule:
-        """The settings of a stream, by the name that it is published under."""
-        return next((rule for rule in self.streams if matches(rule.match, name)), StreamRule(name))
+        """The first rule that matches a stream, by the name that it is published under."""
+        return next((rule for rule in self.streams if matches(rule.match, name)), _DEFAULT)
+
+    def includes(self, name: str) -> bool:
+        """Whether the user asked for this stream, which overrides every reason to skip it."""
+        return any(matches(pattern, name) for pattern in self.include)
+
+    def excludes(self, name: str) -> bool:
+        """Whether the user asked to leave this stream out."""
+        return any(matches(pattern, name) for pattern in self.exclude) and not self.includes(name)
+
+    def includes_under(self, topic: str) -> bool:
+        """Whether an included stream could come from this topic."""
+        depth = topic.count("/") + 1
+        return any(matches("/".join(pattern.split("/")[:depth]), topic) for pattern in self.include)
+
+    def renamed(self, name: str) -> str:
+        """`name` with the longest leading levels that `rename` lists replaced."""
+        starts = [old for old in self.rename if name == old or name.startswith(f"{old}/")]
+        if not starts:
+            return name
+        old = max(starts, key=len)
+        return self.rename[old] + name[len(old) :]
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Whether an MQTT filter selects a stream. Unlike a broker's, # also selects $ names."""
+    wanted, levels = pattern.split("/"), name.split("/")
+    if wanted[-1] == "#":
+        wanted.pop()
+        levels = levels[: len(wanted)]
+    return len(wanted) == len(levels) and all(
+        level in (found, "+") for level, found in zip(wanted, levels, strict=True)
+    )

@@ -1,0 +1,85 @@
+"""From a device's bytes to fields: JSON, text, msgpack or Sparkplug."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from .documents import Field, flatten
+from .numbers import split_unit
+from .results import Reason, Refusal
+from .text_formats import text_fields
+
+_PADDING = b" \t\r\n\x00"
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_JSON_STARTS = b'{["'
+_PLAIN_NUMBER = re.compile(rb"-?\d{1,11}(?:\.\d{1,20})?").fullmatch
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+# Strings are matched first, so that a "nan" inside one is left alone.
+_NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
+_MSGPACK_STARTS = range(0x80, 0xE0)
+"""Any other first byte is a whole msgpack integer, which is no evidence of msgpack."""
+
+_json = msgspec.json.Decoder().decode
+_msgpack = msgspec.msgpack.Decoder().decode
+
+
+def payload_fields(topic: str, payload: bytes) -> list[Field]:
+    """The named raw values in a payload. Text is tried first: "1" is also msgpack for 49."""
+    if topic.startswith("spBv1.0/") and not payload.startswith(b"{"):
+        from .sparkplug import sparkplug_fields  # protobuf is slow to import, and seldom needed
+
+        return sparkplug_fields(topic, payload)
+    body = payload.strip(_PADDING).removeprefix(_BYTE_ORDER_MARK)
+    if not body:
+        raise Refusal(Reason.BINARY if b"\x00" in payload else Reason.EMPTY)
+    if _PLAIN_NUMBER(body):
+        return [(topic, float(body), {})]
+    if body[0] in _JSON_STARTS and len(body) > 1:
+        return _document_fields(topic, read_json(body))
+    if payload[0] and (text := read_text(body)) is not None:
+        return text_fields(topic, text)
+    if payload[0] in _MSGPACK_STARTS:
+        return _document_fields(topic, read_msgpack(payload))
+    text = body[:32].decode("latin-1")  # "21.5 °C" from a device that knows no UTF-8
+    if len(body) < 32 and split_unit(text) and "°" in text:
+        return [(topic, text, {})]
+    raise Refusal(Reason.BINARY)
+
+
+def read_text(payload: bytes) -> str | None:
+    """The payload as text, if it is text."""
+    try:
+        return None if _CONTROL.search(payload) else payload.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def read_json(payload: bytes) -> Any:
+    """A JSON document. The NaN that many encoders write for a failed measurement becomes null."""
+    try:
+        try:
+            return _json(payload)
+        except ValueError:
+            text = payload.decode(errors="replace")
+            return _json(_NOT_FINITE.sub(lambda found: found[1] or "null", text))
+    except ValueError:
+        raise Refusal(Reason.MALFORMED) from None
+    except RecursionError:
+        raise Refusal(Reason.TOO_DEEP) from None
+
+
+def read_msgpack(payload: bytes) -> Any:
+    """A msgpack document that takes up the whole payload."""
+    try:
+        return _msgpack(payload)
+    except (ValueError, TypeError, OverflowError):  # TypeError: a map used as a key
+        raise Refusal(Reason.BINARY) from None
+    except RecursionError:
+        raise Refusal(Reason.TOO_DEEP) from None
+
+
+def _document_fields(topic: str, document: Any) -> list[Field]:
+    return (
+        flatten(topic, document) if isinstance(document, dict | list) else [(topic, document, {})]
+    )
