@@ -1,0 +1,314 @@
+"""Groups of options that several commands share.
+
+Each group hands its command one parsed argument. Every option can also come from a PREDINF_*
+variable or from the TOML file of `config_option`, in that order of precedence.
+"""
+
+import dataclasses
+import difflib
+import functools
+import math
+import os
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from predinf_service import settings
+from predinf_service.errors import UserError
+from predinf_service.mqtt.filters import check_filter, check_prefix
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+_FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
+_RULE_KEYS = ("include", "exclude", "rename", "streams")
+_RULES = "predinf.rules"
+
+
+def option(flag: str, **attributes: Any) -> Decorator:
+    """A click option that PREDINF_<NAME> can set too."""
+    variable = "PREDINF_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, envvar=variable, show_default=True, **attributes)
+
+
+def _group(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:
+    """Turn a function of several options into a decorator that passes on its result."""
+
+    def define(build: Callable[..., Any]) -> Decorator:
+        names = build.__code__.co_varnames[: build.__code__.co_argcount]
+
+        def decorate(command: Command) -> Command:
+            @functools.wraps(command)
+            def with_group(*args: Any, **values: Any) -> Any:
+                built = build(*(values.pop(name) for name in names))
+                return command(*args, **values, **{argument: built})
+
+            return functools.reduce(lambda done, add: add(done), reversed(options), with_group)
+
+        return decorate
+
+    return define
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise UserError(f"cannot read {path}: save it as UTF-8 text") from None
+
+
+def read_secret(file: Path | None, variable: str) -> str | None:
+    """A secret is never an option's value, which other users could see in the process list."""
+    if file is None:
+        return os.environ.get(variable) or None
+    if secret := _read_text(file).rstrip("\r\n"):
+        return secret
+    raise UserError(f"{file} is empty")
+
+
+def _load_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    try:
+        table = tomllib.loads(_read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
+    context.meta[_RULES] = {key: table.pop(key) for key in _RULE_KEYS if key in table}
+    own = {parameter.name: parameter for parameter in context.command.params}
+    context.default_map = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name in own:
+            context.default_map[name] = _as_typed(value, own[name], path)
+        else:
+            _require_known(name, context, path)
+
+
+def _as_typed(value: object, parameter: click.Parameter, path: Path) -> str | list[str]:
+    """A TOML value as it would be typed on the command line, so that one parser checks both."""
+    values = value if isinstance(value, list) and parameter.multiple else [value]
+    if any(isinstance(item, list | dict) for item in values):
+        raise UserError(f"{path}: {parameter.name} takes a plain value, not a list or a table")
+    texts = [str(item) for item in values]
+    if isinstance(parameter.type, click.Path):
+        texts = [str(path.parent / os.path.expanduser(text)) for text in texts]  # noqa: PTH111
+    return texts if parameter.multiple else texts[0]
+
+
+def _require_known(name: str, context: click.Context, path: Path) -> None:
+    """One file may serve several commands, so only a setting that none has is a mistake."""
+    root = context.find_root()
+    commands = [context.command]
+    if isinstance(root.command, click.Group):
+        names = root.command.list_commands(root)
+        commands += filter(None, (root.command.get_command(root, each) for each in names))
+    known = {str(parameter.name) for command in commands for parameter in command.params}
+    if name not in known:
+        close = difflib.get_close_matches(name, [*known, *_RULE_KEYS], n=1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise UserError(f"{path}: there is no setting {name!r}{hint}")
+
+
+config_option = option(
+    "--config",
+    type=_FILE,
+    is_eager=True,
+    expose_value=False,
+    callback=_load_config,
+    help="A TOML file of these options, and of rules for streams.",
+)
+
+log_option = option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+    help="The least serious messages to log.",
+)
+
+prefix_option = option(
+    "--prefix",
+    type=check_prefix,
+    metavar="TOPIC",
+    default=settings.DEFAULT_PREFIX,
+    help="The start of predinf's own topics.",
+)
+
+subscribe_option = option(
+    "--subscribe",
+    type=check_filter,
+    metavar="FILTER",
+    multiple=True,
+    default=["#"],
+    help="Topics to learn. May be repeated.",
+)
+
+client_id_option = option(
+    "--client-id", help="The MQTT client id, which names the session at the broker."
+)
+
+
+def _state_folder() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("predinf")
+
+
+state_option = option(
+    "--state",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=_state_folder,
+    help="The folder that holds what has been learned.",
+)
+
+
+@_group(
+    "broker",
+    option(
+        "--broker",
+        metavar="URL",
+        default="mqtt://localhost:1883",
+        help="The MQTT broker: mqtt://, mqtts://, ws:// or wss://.",
+    ),
+    option("--username", help="The user to log in to the broker as."),
+    option("--password-file", type=_FILE, help="Holds that user's password; or PREDINF_PASSWORD."),
+    option("--ca-file", type=_FILE, help="Trust these certificates instead of the system's."),
+    option("--cert-file", type=_FILE, help="A client certificate to present."),
+    option("--key-file", type=_FILE, help="The client certificate's private key."),
+    option(
+        "--mqtt-version",
+        type=click.Choice(["auto", "5", "3.1.1"]),
+        default="auto",
+        help="auto tries 5, then 3.1.1.",
+    ),
+)
+def broker_options(
+    broker: str,
+    username: str | None,
+    password_file: Path | None,
+    ca_file: Path | None,
+    cert_file: Path | None,
+    key_file: Path | None,
+    mqtt_version: settings.MqttVersion,
+) -> settings.Broker:
+    parsed = settings.Broker.parse(broker)
+    parsed = dataclasses.replace(
+        parsed,
+        username=username or parsed.username,
+        password=read_secret(password_file, "PREDINF_PASSWORD") or parsed.password,
+        ca_file=ca_file,
+        cert_file=cert_file,
+        key_file=key_file,
+        version=mqtt_version,
+    )
+    if parsed.password and not parsed.username:
+        raise UserError("a password was given with no --username")
+    if max(len(parsed.username or ""), len(parsed.password or "")) > 16_000:
+        raise UserError("the user name or the password is too long for MQTT")
+    if (ca_file or cert_file) and not parsed.tls:
+        raise UserError("certificates need a broker URL that starts with mqtts:// or wss://")
+    if key_file and not cert_file:
+        raise UserError("--key-file was given with no --cert-file")
+    parsed.ssl_context()
+    return parsed
+
+
+def _positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"{text} is not a number above 0")
+    return float(text)
+
+
+@_group(
+    "learning",
+    prefix_option,
+    option(
+        "--output",
+        type=click.Choice(["json", "msgpack"]),
+        default="json",
+        help="The format of published messages.",
+    ),
+    option(
+        "--sensitivity",
+        type=_positive,
+        metavar="NUMBER",
+        default=1.0,
+        help="Above 1 gives more alarms, below 1 fewer.",
+    ),
+    option(
+        "--max-streams",
+        type=click.IntRange(min=1),
+        default=settings.DEFAULT_MAX_STREAMS,
+        help="The most streams to keep.",
+    ),
+    option(
+        "--expire-days",
+        type=_positive,
+        metavar="DAYS",
+        default=settings.DEFAULT_EXPIRY_DAYS,
+        help="Forget a stream that has been idle this long.",
+    ),
+    option(
+        "--home-assistant",
+        type=check_filter,
+        metavar="FILTER",
+        multiple=True,
+        help="Streams to announce to Home Assistant. May be repeated.",
+    ),
+    option(
+        "--home-assistant-prefix",
+        type=check_prefix,
+        metavar="TOPIC",
+        default="homeassistant",
+        help="Home Assistant's discovery prefix.",
+    ),
+)
+def learning_options(
+    prefix: str,
+    output: settings.Output,
+    sensitivity: float,
+    max_streams: int,
+    expire_days: float,
+    home_assistant: tuple[str, ...],
+    home_assistant_prefix: str,
+) -> settings.Learning:
+    import msgspec
+
+    from predinf_service.decode import Rules
+
+    try:
+        rules = msgspec.convert(click.get_current_context().meta.get(_RULES, {}), Rules)
+    except msgspec.ValidationError as error:
+        raise UserError(f"a rule in the configuration file is wrong: {error}") from None
+    return settings.Learning(
+        rules,
+        prefix=prefix,
+        output=output,
+        sensitivity=sensitivity,
+        max_streams=max_streams,
+        expire_after=expire_days * settings.SECONDS_PER_DAY,
+        home_assistant=home_assistant,
+        home_assistant_prefix=home_assistant_prefix,
+    )
+
+
+@_group(
+    "http",
+    option(
+        "--http",
+        metavar="HOST:PORT",
+        default="127.0.0.1:9464",
+        help="Where to serve the page, the API and the metrics.",
+    ),
+    option(
+        "--http-token-file",
+        type=_FILE,
+        help="Holds the token that HTTP clients must give; or PREDINF_HTTP_TOKEN.",
+    ),
+)
+def http_options(http: str, http_token_file: Path | None) -> settings.Http:
+    return settings.Http.parse(http, read_secret(http_token_file, "PREDINF_HTTP_TOKEN"))

@@ -1,0 +1,202 @@
+"""`predinf serve`: from the broker through the engine to the disk, and only then acknowledged."""
+
+import asyncio
+import contextlib
+import logging
+import sqlite3
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from predinf_service.background import Background
+from predinf_service.engine import Engine
+from predinf_service.errors import UserError
+from predinf_service.mqtt.link import Link, Session
+from predinf_service.process import alongside
+from predinf_service.publication import Publication
+from predinf_service.runtime import Runtime
+from predinf_service.settings import Broker, Http, Learning
+from predinf_service.store.database import Change, Database, open_database
+from predinf_service.store.folder import explain, explained
+from predinf_service.store.ledger import Ledger
+from predinf_service.web.server import serve_http
+
+log = logging.getLogger("predinf")
+
+COMMIT_SECONDS = 0.25
+RETRY_SECONDS = 2.0
+BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
+_SLICE_SECONDS = 0.01
+_SLICE_MESSAGES = 32
+_SAVING_SECONDS = 0.003
+_DRAIN_SECONDS, _CHECKPOINT_SECONDS, _LEAVE_SECONDS = 1.5, 1.0, 0.8
+
+
+async def serve(
+    stopping: asyncio.Event,
+    *,
+    broker: Broker,
+    filters: Sequence[str],
+    client_id: str | None,
+    state: Path,
+    learning: Learning,
+    http: Http,
+) -> None:
+    with open_database(state) as database:
+        runtime = Runtime(Engine(learning), stopping)
+        async with serve_http(runtime, http.host, http.port, http.token) as port:
+            host = f"[{http.host}]" if ":" in http.host else http.host
+            log.info("serving on http://%s:%d, with the state in %s", host, port, state)
+            with explained(database.path):
+                ledger = Ledger(runtime.engine, database)
+                if not (await runtime.prepare() and await _recover(ledger, runtime)):
+                    return
+                former = database.remember_filters([*filters, f"{learning.prefix}/in/#"])
+                client_id = client_id or database.client_id
+            session = Session(client_id, learning.prefix, filters, former, ledger.receipts)
+            await Daemon(runtime, database, ledger, broker, session).run()
+
+
+async def _recover(ledger: Ledger, runtime: Runtime) -> bool:
+    runtime.health.expect("start", "reading the saved streams")
+    for step, _ in enumerate(ledger.recover(runtime.health)):
+        if step % 50 == 0:
+            await asyncio.sleep(0)
+        if runtime.stopping.is_set():
+            return False
+    if count := len(runtime.engine.streams):
+        log.info("resumed %d streams", count)
+    return True
+
+
+class Daemon:
+    def __init__(
+        self, runtime: Runtime, database: Database, ledger: Ledger, broker: Broker, session: Session
+    ) -> None:
+        self._runtime, self._engine, self._health = runtime, runtime.engine, runtime.health
+        self._database, self._ledger = database, ledger
+        self._link = Link(broker, session, self._health, self._pump, self._up, self._engine.interrupt)
+        self._inbound, self._inbox = self._link.inbound, self._link.inbound.inbox
+        self._writer = Background("store")
+        self._loop = asyncio.get_running_loop()
+        self._commit_due = asyncio.Event()
+        self._commit_timer: asyncio.TimerHandle | None = None
+        self._pump_planned = self._halted = self._closing = False
+        runtime.flush, runtime.oldest_waiting = self._flush, self._inbox.oldest
+
+    async def run(self) -> None:
+        stopping = self._runtime.stopping
+        self._send(self._ledger.undelivered)
+        async with alongside(stopping, self._link.run()):
+            writing = asyncio.create_task(self._write())
+            writing.add_done_callback(lambda _: stopping.set())
+            async with self._runtime.running():
+                await stopping.wait()
+            await self._close(writing)
+
+    def _up(self, session_present: bool) -> None:
+        self._engine.resume(time.time())
+        if not session_present or self._health.counters.connects == 1:
+            self._engine.republish()
+
+    def _pump(self) -> None:
+        """Feed the engine for a short while, then let the loop see to other things."""
+        inbox, engine = self._inbox, self._engine
+        if inbox and not self._halted and not self._pump_planned:
+            engine.hurried = len(inbox) > BACKLOG_MESSAGES
+            deadline = time.monotonic() + _SLICE_SECONDS
+            while inbox and time.monotonic() < deadline:
+                for m in inbox.take(_SLICE_MESSAGES):
+                    try:
+                        engine.ingest(m.topic, m.payload, m.retained, m.time, m.late, m.whole)
+                    except Exception as error:  # Else its redelivery would stop us for ever.
+                        self._health.warn("message", f"failed on {m.topic[:200]}: {error!r}")
+            self._flush()
+            if inbox:
+                self._pump_planned = True
+                self._loop.call_soon(self._pump_again)
+            else:
+                engine.hurried = False
+        engine.counters.queued = len(inbox)
+
+    def _pump_again(self) -> None:
+        self._pump_planned = False
+        self._pump()
+
+    def _flush(self) -> None:
+        if publications := self._engine.take_publications():
+            self._link.publish(publications)
+        self._plan_commit()
+
+    def _plan_commit(self) -> None:
+        """Wait for more to commit at once, unless the broker may be waiting for us."""
+        unstored = self._inbound.unstored
+        if self._ledger.saving or (unstored and 2 * unstored >= self._inbound.widest_window):
+            self._commit_due.set()
+        elif self._commit_timer is None and (unstored or self._ledger.pending):
+            self._commit_timer = self._loop.call_later(COMMIT_SECONDS, self._commit_due.set)
+
+    async def _write(self) -> None:
+        while not self._closing:
+            await self._commit_due.wait()
+            await self._commit()
+            self._commit_due.clear()
+            self._plan_commit()
+
+    async def _commit(self, saving_seconds: float = _SAVING_SECONDS) -> None:
+        if self._commit_timer:
+            self._commit_timer.cancel()
+            self._commit_timer = None
+        if not (self._inbound.unstored or self._ledger.pending):
+            return
+        mark = self._inbound.mark()
+        change = self._ledger.prepare(mark.receipts, saving_seconds)
+        await self._insist(change)
+        self._inbound.acknowledge(mark)
+        self._send(change.outbox)
+
+    async def _insist(self, change: Change) -> None:
+        """Until it is written nothing more is learned, so QoS 1 messages wait at the broker."""
+        while True:
+            try:
+                await self._writer.run(partial(self._database.commit, change))
+                break
+            except sqlite3.Error as error:
+                sentence = explain(error, self._database.path)
+                if self._runtime.stopping.is_set():
+                    raise UserError(f"{sentence}; the last readings were not stored") from None
+                self._halted = True
+                self._health.report("storage", f"{sentence}; learning is paused until it can")
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._runtime.stopping.wait(), RETRY_SECONDS)
+        if self._halted:
+            self._halted = False
+            self._health.clear("storage")
+            self._loop.call_soon(self._pump)
+
+    def _send(self, outbox: list[tuple[int, Publication]]) -> None:
+        for key, publication in outbox:
+            self._link.publish([publication], partial(self._delivered, key))
+
+    def _delivered(self, key: int) -> None:
+        self._ledger.delivered.append(key)
+        self._commit_due.set()  # The sooner this is stored, the rarer an alarm sent twice.
+
+    async def _close(self, writing: asyncio.Task[None]) -> None:
+        log.info("stopping")
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self._inbox and not writing.done() and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        self._closing = True
+        self._commit_due.set()
+        await writing
+        self._halted = True
+        await self._commit()
+        self._ledger.save_everything()
+        deadline = time.monotonic() + _CHECKPOINT_SECONDS
+        while self._ledger.saving and time.monotonic() < deadline:
+            await self._commit(saving_seconds=0.05)
+        await self._link.leave(_LEAVE_SECONDS)
+        if self._ledger.delivered:
+            await self._commit()

@@ -1,0 +1,27 @@
+"""The daemon's core: messages in; what to store and what to publish out. No I/O and no clock."""
+
+from predinf_service.health import Counters
+from predinf_service.publication import Publication
+
+from .engine import Engine
+from .records import Record
+from .skipped import Skipped
+from .summary import Estimate, Summary, estimate, summarise
+from .tracked import Tracked
+from .warm_up import warm_up
+from .work import Work
+
+__all__ = [
+    "Counters",
+    "Engine",
+    "Estimate",
+    "Publication",
+    "Record",
+    "Skipped",
+    "Summary",
+    "Tracked",
+    "Work",
+    "estimate",
+    "summarise",
+    "warm_up",
+]

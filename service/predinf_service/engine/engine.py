@@ -1,0 +1,306 @@
+"""Takes messages and the time, and keeps the table of streams."""
+
+from predinf_service.decode import Decoder, Reading
+from predinf_service.health import Counters
+from predinf_service.history import Alarm
+from predinf_service.homeassistant import Discovery
+from predinf_service.publication import Publication
+from predinf_service.settings import SECONDS_PER_DAY, Learning
+from predinf_stream.learner import Fit
+
+from .outputs import Outputs
+from .records import (
+    Created,
+    Estimated,
+    FoundSilent,
+    Interrupted,
+    Learned,
+    LearnedMany,
+    Record,
+    Refitted,
+    Removed,
+)
+from .replay import create, learn_many, take_alarms
+from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
+from .table import Table
+from .tracked import Tracked
+from .work import Measured, Schedule, Work
+
+_CHECKS_PER_TICK = 2_000
+_REPUBLISHED_PER_TICK = 100
+# Ticks further apart than this mean that the clock was set, or the machine slept.
+_LONGEST_TICK_SECONDS = 30.0
+
+
+class Engine:
+    """Call `ingest` for each message and `tick` each second, then the `take_*` methods.
+
+    Set `hurried` while messages are queuing up: each stream then gets one prediction for all its
+    messages since the last `take_publications`. `journal=False` suits a source with its own log.
+    """
+
+    def __init__(self, settings: Learning, *, journal: bool = True) -> None:
+        self.settings = settings
+        self.counters = Counters()
+        self.skipped = SkipTable()
+        self.hurried = False
+        self._table = Table(settings.max_streams)
+        self.streams = self._table.streams
+        self._schedule = Schedule(self._table)
+        self._decode = Decoder(settings.rules, settings.prefix).decode
+        self._outputs = Outputs(settings.prefix, settings.output)
+        self._discovery = Discovery(
+            settings.home_assistant, settings.prefix, settings.home_assistant_prefix
+        )
+        self._keeps_journal = journal
+        self._journal: list[Record] = []
+        self._removed: list[Tracked] = []
+        self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
+        self._unpublished: list[Tracked] = []
+        self._listening_since: float | None = None
+        self._last_tick = 0.0
+        self._outages = 0
+
+    def ingest(
+        self,
+        topic: str,
+        payload: bytes,
+        retained: bool,
+        time: float,
+        late: bool = False,
+        whole: bool = False,
+        *,
+        group: int = 0,
+        position: int = 0,
+    ) -> None:
+        """`late`: it waited in a backlog. `whole`: an outage lost nothing before it.
+
+        A stream ignores a message whose `position` in a log it has passed already.
+        """
+        self.counters.messages += 1
+        readings, skips = self._decode(topic, payload, retained)
+        for name, reason in skips:
+            self.skipped.add(name, reason)
+        if position:
+            known = self.streams
+            readings = [r for r in readings if r[0] not in known or known[r[0]].position < position]
+        for reading in readings:
+            tracked = self.streams.get(reading.stream) or self._admit(reading, topic, time)
+            if tracked is None:
+                continue
+            tracked.group, tracked.position = group, position
+            if tracked.outages_seen != self._outages:
+                self._bridge_outage(tracked, whole)
+            try:
+                self._learn(tracked, reading, time, late)
+            except ValueError:
+                self.skipped.add(tracked.name, UNUSABLE_VALUE)
+
+    def _admit(self, reading: Reading, topic: str, time: float) -> Tracked | None:
+        if reading.value is None or reading.value == []:
+            return None
+        if self._table.full:
+            if (evicted := self._table.least_missed(time)) is None:
+                self.skipped.add(reading.stream, TOO_MANY_STREAMS)
+                return None
+            self.skipped.add(evicted.name, TOO_MANY_STREAMS)
+            self._remove(evicted, "evicted")
+        rule = self.settings.rules.for_stream(reading.stream)
+        record = Created(
+            reading.stream, topic, time, rule.kind, rule.bins, rule.step, self.settings.sensitivity
+        )
+        self._journal.append(record)
+        tracked = self.adopt(create(record))
+        tracked.outages_seen = self._outages
+        return tracked
+
+    def _bridge_outage(self, tracked: Tracked, whole: bool) -> None:
+        tracked.outages_seen = self._outages
+        if not whole:
+            tracked.stream.interrupt()
+            self._journal.append(Interrupted(tracked.name))
+
+    def _learn(self, tracked: Tracked, reading: Reading, arrived: float, late: bool) -> None:
+        name, value, own_time, merge_repeats = reading
+        stream, time = tracked.stream, arrived if own_time is None else own_time
+        before = stream.n
+        if isinstance(value, list):
+            if not value:
+                return
+            many = LearnedMany(name, value, arrived)
+            self._predict(tracked, time, *learn_many(tracked, many))
+            self._journal.append(many)
+        else:
+            # A backlog arrives all at once, which would make true repeats look like a radio's.
+            merge_repeats = merge_repeats and not (late and own_time is None)
+            step = stream.update(value, time, merge_repeats=merge_repeats)
+            self._journal.append(
+                Learned(name, value, time, merge_repeats, None if own_time is None else arrived)
+            )
+            tracked.last_seen = arrived
+            surprise, score = step.surprise_bits, step.anomaly_score
+            if step.learned:
+                expected, interval = self._predict(tracked, time, surprise, score)
+                tracked.history.record(time, value, surprise, score, expected, interval)
+            elif value is None:
+                tracked.history.record(time, None, surprise, score)
+        self.counters.readings += (learned := stream.n - before)
+        tracked.unsaved += learned or 1
+        self._schedule.active[name] = tracked
+        if tracked.on_trial:
+            self._table.promote(tracked)
+        if events := stream.take_events():
+            self._raise(tracked, take_alarms(tracked, events, time))
+
+    def _predict(
+        self, tracked: Tracked, time: float, surprise: float, score: float
+    ) -> tuple[float | None, tuple[float, float] | None]:
+        if self.hurried:
+            self._unpredicted[tracked] = (time, surprise, score)
+            return None, None
+        self._unpredicted.pop(tracked, None)
+        return self._outputs.predict(tracked, time, surprise, score)
+
+    def _raise(self, tracked: Tracked, alarms: list[Alarm]) -> None:
+        for alarm in alarms:
+            self.counters.alarms[alarm.kind] += alarm.event == "start"
+            self._outputs.alarm(tracked, alarm)
+
+    def interrupt(self) -> None:
+        """The source is down: that is one fault, and no sensor is blamed for its silence."""
+        self._listening_since = None
+        self._outages += 1
+
+    def resume(self, now: float) -> None:
+        self._listening_since = self._last_tick = now
+
+    def republish(self) -> None:
+        """Send every retained message again, a few at a time: the broker may have lost them."""
+        self._unpublished = list(self.streams.values())
+        for name in self.streams:
+            self._discovery.announce(name)
+
+    def tick(self, now: float, heard_until: float | None = None) -> None:
+        """`heard_until` is when the oldest message that still waits arrived, if one does."""
+        self._schedule.review(now if heard_until is None else heard_until)
+        if self._listening_since is None:
+            return
+        if not 0 <= now - self._last_tick <= _LONGEST_TICK_SECONDS:
+            self._listening_since = now
+        self._last_tick = now
+        heard = now if heard_until is None else heard_until
+        for tracked in self._table.next_in_turn(_CHECKS_PER_TICK):
+            self._check(tracked, heard, heard - self._listening_since)
+        for tracked in self._unpublished[-_REPUBLISHED_PER_TICK:]:
+            if tracked.estimate and self._table.holds(tracked):
+                self._outputs.model(tracked, tracked.stream.machine.to_dict())
+        del self._unpublished[-_REPUBLISHED_PER_TICK:]
+        for topic, payload in self._discovery.take(now, self.streams):
+            self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
+
+    def _check(self, tracked: Tracked, now: float, listened: float) -> None:
+        """Only time during which we were listening counts against a stream."""
+        idle, limit = now - tracked.last_seen, self.settings.expire_after
+        if idle >= limit and listened >= min(limit, SECONDS_PER_DAY):
+            self._remove(tracked, "expired", now)
+            return
+        stream = tracked.stream
+        if (silent_at := stream.silent_at) is None or stream.time is None:
+            return
+        # Measured as a span, since a stream that brings its own times has its own clock.
+        if min(idle, listened) > silent_at - stream.time:
+            stream.check_silence(time := stream.time + idle)
+            self._journal.append(FoundSilent(tracked.name, time))
+            tracked.unsaved += 1
+            self._raise(tracked, take_alarms(tracked, stream.take_events(), now))
+
+    def next_work(self, at_leisure: bool = True) -> Work | None:
+        return self._schedule.next(at_leisure)
+
+    def finish(self, work: Work, result: Fit | Measured, seconds: float, now: float) -> None:
+        tracked = work.tracked
+        if not self._table.holds(tracked):
+            return
+        if isinstance(result, Measured):
+            tracked.note_estimate(result.estimate, now)
+            self._journal.append(Estimated(tracked.name, result.estimate, now))
+            self._outputs.model(tracked, result.machine)
+        else:
+            tracked.stream.adopt(result)
+            self._journal.append(Refitted(tracked.name, result))
+            self.counters.refits += 1
+            self.counters.refit_seconds += seconds
+        tracked.unsaved += 1
+        self._schedule.finished(tracked, result)
+
+    def forget(self, name: str, now: float | None = None) -> bool:
+        """Drop a stream for good, with its retained topics. False if there is none."""
+        if tracked := self.streams.get(name):
+            self._remove(tracked, "forgotten", now)
+        return tracked is not None
+
+    def _remove(self, tracked: Tracked, why: str, now: float | None = None) -> None:
+        if incident := tracked.stream.incident:
+            reason = f"The stream was {why}, so this is no longer watched."
+            time = now or tracked.last_seen
+            self._raise(tracked, [Alarm(incident.id, "end", incident.kind, time, reason)])
+        if tracked.estimate:
+            self._outputs.clear(tracked)
+        self._discovery.withdraw(tracked.name)
+        self.release(tracked.name)
+        self._journal.append(Removed(tracked.name))
+        self._removed.append(tracked)
+        self.counters.removals[why] += 1
+
+    def release(self, name: str) -> None:
+        """Drop a stream from memory only, as when another worker takes it over."""
+        self._schedule.discard(name)
+        if tracked := self._table.remove(name):
+            self._unpredicted.pop(tracked, None)
+
+    def adopt(self, tracked: Tracked) -> Tracked:
+        """Put a new or restored stream in the table."""
+        self._table.add(tracked)
+        self._schedule.active[tracked.name] = tracked
+        self._discovery.announce(tracked.name)
+        return tracked
+
+    def save(self, name: str) -> bytes:
+        tracked = self.streams[name]
+        tracked.unsaved = 0
+        return tracked.to_bytes()
+
+    def load(self, blob: bytes) -> Tracked:
+        """Raises ValueError if the blob is damaged."""
+        tracked = Tracked.from_bytes(blob)
+        tracked.stream.sensitivity = self.settings.sensitivity
+        return self.adopt(tracked)
+
+    def take_publications(self) -> list[Publication]:
+        """Predictions and retained results. Losing them in a crash does no lasting harm."""
+        if self._unpredicted:
+            for tracked, last_step in self._unpredicted.items():
+                self._outputs.predict(tracked, *last_step)
+            self._unpredicted.clear()
+        if not self._keeps_journal:
+            self._journal.clear()
+        taken, self._outputs.publications = self._outputs.publications, []
+        return taken
+
+    def take_outbox(self) -> list[Publication]:
+        """Alarms, and the clearing of retained topics. Store them with the state, then send."""
+        taken, self._outputs.outbox = self._outputs.outbox, []
+        return taken
+
+    def take_journal(self) -> list[Record]:
+        taken, self._journal = self._journal, []
+        return taken
+
+    def take_removed(self) -> list[Tracked]:
+        taken, self._removed = self._removed, []
+        return taken
+
+    @property
+    def unstored(self) -> bool:
+        """Whether there is anything for the store."""
+        return bool(self._journal or self._outputs.outbox)

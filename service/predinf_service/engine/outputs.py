@@ -1,0 +1,79 @@
+"""The messages that the engine publishes, gathered until they are taken."""
+
+from typing import Any
+
+import msgspec
+
+from predinf_service.history import Alarm
+from predinf_service.publication import Publication
+from predinf_service.settings import Output
+
+from .tracked import Tracked
+
+
+class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
+    stream: str
+    n: int
+    time: float
+    status: str
+    value: float | str | None
+    surprise_bits: float
+    anomaly_score: float
+    state: str | None
+    next: dict[str, float]
+    new_symbol: float
+    expected: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+class Outputs:
+    def __init__(self, prefix: str, output: Output) -> None:
+        self._prefix = prefix
+        self._predictions = f"{prefix}/prediction/"
+        encoder = msgspec.json.Encoder() if output == "json" else msgspec.msgpack.Encoder()
+        self._encode = encoder.encode
+        self.publications: list[Publication] = []
+        self.outbox: list[Publication] = []
+
+    def predict(
+        self, tracked: Tracked, time: float, surprise_bits: float, anomaly_score: float
+    ) -> tuple[float | None, tuple[float, float] | None]:
+        """Returns the expected value and its interval, for a stream of numbers."""
+        stream = tracked.stream
+        forecast = stream.predict()
+        message = _Prediction(
+            tracked.name,
+            stream.n,
+            time,
+            stream.status,
+            stream.value,
+            surprise_bits,
+            anomaly_score,
+            stream.state,
+            forecast.probabilities,
+            forecast.new_symbol,
+            forecast.expected,
+            forecast.interval,
+        )
+        topic = self._predictions + tracked.escaped
+        self.publications.append(Publication(topic, self._encode(message)))
+        return message.expected, message.interval
+
+    def model(self, tracked: Tracked, machine: dict[str, Any]) -> None:
+        assert tracked.estimate
+        named = {"stream": tracked.name, "n": tracked.estimate.n}
+        measures = msgspec.structs.asdict(tracked.estimate)
+        for kind, fields in (("machine", machine), ("information", measures)):
+            payload = self._encode(named | fields)
+            self.publications.append(Publication(self._topic(kind, tracked), payload, retain=True))
+
+    def alarm(self, tracked: Tracked, alarm: Alarm) -> None:
+        payload = self._encode({"stream": tracked.name} | msgspec.structs.asdict(alarm))
+        self.outbox.append(Publication(self._topic("alarm", tracked), payload, qos=1))
+
+    def clear(self, tracked: Tracked) -> None:
+        for kind in ("machine", "information"):
+            self.outbox.append(Publication(self._topic(kind, tracked), b"", qos=1, retain=True))
+
+    def _topic(self, kind: str, tracked: Tracked) -> str:
+        return f"{self._prefix}/{kind}/{tracked.escaped}"

@@ -1,0 +1,69 @@
+"""The journal's entries. A stream's saved state and its entries since give back the stream."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from predinf_stream.learner import Fit
+
+from .summary import Estimate
+
+
+class _Record(msgspec.Struct, array_like=True, gc=False):
+    """Stored as arrays, which halves the journal: add fields only at the end, with defaults."""
+
+    name: str
+
+
+class Created(_Record, tag=0):
+    topic: str
+    time: float
+    kind: Literal["auto", "symbol", "number"]
+    bins: int | None
+    step: float | None
+    sensitivity: float
+
+
+class Learned(_Record, tag=1):
+    value: float | str | None
+    time: float
+    merge_repeats: bool
+    arrived: float | None = None  # Only if the reading brought a time of its own.
+
+
+class LearnedMany(_Record, tag=2):
+    values: list[Any]
+    time: float
+
+
+class Refitted(_Record, tag=3):
+    fit: Fit
+
+
+class FoundSilent(_Record, tag=4):
+    time: float
+
+
+class Interrupted(_Record, tag=5):
+    pass
+
+
+class Removed(_Record, tag=6):
+    pass
+
+
+class Estimated(_Record, tag=7):
+    estimate: Estimate
+    time: float
+
+
+Record = (
+    Created | Learned | LearnedMany | Refitted | FoundSilent | Interrupted | Removed | Estimated
+)
+
+
+def replay_cost(records: list[Record]) -> int:
+    """The time and space that these entries take, in single readings."""
+    rare = [record for record in records if type(record) is not Learned]
+    values = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
+    return len(records) + 10 * len(rare) + values // 10

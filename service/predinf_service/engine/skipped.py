@@ -1,0 +1,64 @@
+"""What was not learned, and why."""
+
+import logging
+from collections import Counter, OrderedDict
+
+import msgspec
+
+from predinf_service.decode import Reason
+
+log = logging.getLogger("predinf")
+
+NAMES_PER_REASON = 1_000
+MAX_NAME_CHARACTERS = 256
+TOO_MANY_STREAMS = "too many streams"
+UNUSABLE_VALUE = "unusable value"
+
+# The rest are the everyday traffic of a broker, which is not worth a line in the log.
+_LOGGED = {
+    Reason.TOO_LARGE,
+    Reason.TOO_DEEP,
+    Reason.TOO_MANY_FIELDS,
+    Reason.NAME_TOO_LONG,
+    Reason.BAD_NAME,
+    Reason.BAD_TIME,
+    Reason.MALFORMED,
+    TOO_MANY_STREAMS,
+    UNUSABLE_VALUE,
+}
+
+
+class Skipped(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    reason: str
+    count: int
+
+
+class SkipTable:
+    """Exact totals by reason, and counts for the names seen last, so no reason hides another."""
+
+    def __init__(self) -> None:
+        self.totals: Counter[str] = Counter()
+        self._names: dict[str, OrderedDict[str, int]] = {}
+
+    def add(self, name: str, reason: str) -> None:
+        self.totals[reason] += 1
+        names = self._names.get(reason) or self._names.setdefault(reason, OrderedDict())
+        name = name[:MAX_NAME_CHARACTERS]
+        names[name] = count = names.pop(name, 0) + 1
+        if count > 1:
+            return
+        if len(names) > NAMES_PER_REASON:
+            names.popitem(last=False)
+        total = self.totals[reason]
+        if reason in _LOGGED and (total <= NAMES_PER_REASON or total % 1_000 == 0):
+            log.warning("skipped %s: %s", name, reason, extra={"subject": reason})
+
+    def rows(self) -> list[Skipped]:
+        """The most frequent first."""
+        rows = [
+            Skipped(name, str(reason), count)
+            for reason, names in self._names.items()
+            for name, count in names.items()
+        ]
+        return sorted(rows, key=lambda row: (-row.count, row.name))

@@ -1,0 +1,66 @@
+"""The bounded table of streams, and who must leave it."""
+
+from collections import OrderedDict
+from itertools import islice
+
+from .tracked import Tracked
+
+ESTABLISHED_READINGS = 10
+NEWCOMER_GRACE_SECONDS = 3_600.0
+# When one-off topics fill the table, a new stream has this many more of them in which to repeat.
+_TRIAL_NAMES = 1_000
+
+
+class Table:
+    def __init__(self, limit: int) -> None:
+        self.streams: dict[str, Tracked] = {}
+        self._limit = limit
+        self._newcomers: OrderedDict[str, Tracked] = OrderedDict()  # Longest idle first.
+        self._one_offs: dict[str, Tracked] = {}
+        self._round: list[Tracked] = []
+
+    @property
+    def full(self) -> bool:
+        return len(self.streams) >= self._limit
+
+    def add(self, tracked: Tracked) -> None:
+        self.streams[tracked.name] = self._one_offs[tracked.name] = tracked
+        self.promote(tracked)
+
+    def promote(self, tracked: Tracked) -> None:
+        """Call after each reading while the stream is `on_trial`."""
+        n = tracked.stream.n
+        if n > 1:
+            self._one_offs.pop(tracked.name, None)
+        self._newcomers.pop(tracked.name, None)
+        tracked.on_trial = n < ESTABLISHED_READINGS
+        if tracked.on_trial:
+            self._newcomers[tracked.name] = tracked
+
+    def remove(self, name: str) -> Tracked | None:
+        self._newcomers.pop(name, None)
+        self._one_offs.pop(name, None)
+        return self.streams.pop(name, None)
+
+    def holds(self, tracked: Tracked) -> bool:
+        return self.streams.get(tracked.name) is tracked
+
+    def least_missed(self, now: float) -> Tracked | None:
+        """A stream that may make room for a new one. It is never an established one.
+
+        Of the one-offs it is a recent one, or else a fleet larger than the table, reporting in
+        turn, would have every stream evicted just before its second reading.
+        """
+        idlest = next(iter(self._newcomers.values()), None)
+        if idlest and now - idlest.last_seen > NEWCOMER_GRACE_SECONDS:
+            return idlest
+        depth = min(_TRIAL_NAMES, len(self._one_offs) // 2)
+        return next(islice(reversed(self._one_offs.values()), depth, None), None)
+
+    def next_in_turn(self, count: int) -> list[Tracked]:
+        """Walks round the table, so that no single call has to visit every stream."""
+        if not self._round:
+            self._round = list(self.streams.values())
+        taken = self._round[-count:]
+        del self._round[-count:]
+        return [tracked for tracked in taken if self.holds(tracked)]

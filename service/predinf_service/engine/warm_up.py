@@ -1,0 +1,21 @@
+"""Loads or compiles every kernel, so that no reading waits for the compiler."""
+
+import math
+
+from predinf_stream import Stream, processes
+
+from .summary import estimate
+
+
+def warm_up() -> None:
+    symbols = processes.golden_mean().sample(300, seed=0)
+    numbers = [math.sin(step / 3) + step % 7 / 50 for step in range(300)]
+    for values in (symbols, numbers):
+        stream = Stream(auto_refit=False)
+        stream.extend(values, times=range(len(values)))
+        stream.adopt(stream.refit_job(full=True).run())
+        stream.update(values[0], time=float(len(values)), merge_repeats=True)
+        stream.predict()
+        stream.adopt(stream.refit_job().run())
+        estimate(stream.snapshot(), stream.n)
+        Stream.from_bytes(stream.to_bytes())

@@ -1,0 +1,66 @@
+"""Topic filters: which are legal, and how they overlap."""
+
+import re
+from collections.abc import Iterable
+from itertools import zip_longest
+
+MAX_FILTER_BYTES = 1024
+
+# MQTT lets a broker drop the connection over a control character or a Unicode non-character.
+_NONCHARACTERS = "".join(chr(plane << 16 | low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
+FORBIDDEN = rf"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]"
+
+
+def check_filter(text: str) -> str:
+    if not text or re.search(FORBIDDEN, text) or len(text.encode()) > MAX_FILTER_BYTES:
+        raise ValueError(f"a topic must be 1 to {MAX_FILTER_BYTES} bytes of printable text")
+    levels = text.split("/")
+    if "#" in levels[:-1] or any(len(level) > 1 and {"+", "#"} & set(level) for level in levels):
+        raise ValueError(f"in {text!r}, + must be a whole level and # the whole last level")
+    if levels[0] == "$share":
+        raise ValueError("a shared subscription would scatter each stream's readings")
+    return text
+
+
+def check_prefix(text: str) -> str:
+    if "+" in text or "#" in text or text.startswith("$"):
+        raise ValueError(f"{text!r} may not hold + or #, or start with $")
+    return check_filter(text.rstrip("/"))
+
+
+def _apart_by_dollar(first: str, second: str) -> bool:
+    """Wildcards do not match the broker's own topics, which start with $."""
+    return first.startswith("$") != second.startswith("$")
+
+
+def covers(wide: str, narrow: str) -> bool:
+    """Whether `wide` matches every topic that `narrow` does. `narrow` may be a plain topic."""
+    if _apart_by_dollar(wide, narrow):
+        return False
+    for outer, inner in zip_longest(wide.split("/"), narrow.split("/")):
+        if outer == "#":
+            return True
+        if inner is None or inner == "#" or outer not in ("+", inner):
+            return False
+    return True
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether some topic matches both."""
+    if _apart_by_dollar(first, second):
+        return False
+    for pair in zip_longest(first.split("/"), second.split("/")):
+        if "#" in pair:
+            return True
+        if None in pair or ("+" not in pair and pair[0] != pair[1]):
+            return False
+    return True
+
+
+def widest(filters: Iterable[str]) -> list[str]:
+    """Drop each filter that another covers: a broker may send one copy for each that matches."""
+    kept: list[str] = []
+    for candidate in filters:
+        if not any(covers(other, candidate) for other in kept):
+            kept = [other for other in kept if not covers(candidate, other)] + [candidate]
+    return kept

@@ -1,0 +1,160 @@
+"""Messages to the broker. Plain QoS 0 is sent or dropped; the rest is kept until it is accepted."""
+
+import itertools
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from predinf_service.health import Health
+from predinf_service.publication import Publication
+
+from . import packets
+from .connection import Connection
+
+MAX_IN_FLIGHT = 100
+MAX_UNSENT_BYTES = 1 << 20
+MAX_HELD_TOPICS = 50_000
+MAX_REFUSED = 50_000
+
+OnDelivered = Callable[[], None] | None
+# A retained message is keyed by its topic, so that a newer one replaces it.
+_Key = str | int
+_Queue = OrderedDict[_Key, tuple[Publication, OnDelivered]]
+
+
+class Outbound:
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self._connection: Connection | None = None
+        self._limits = packets.Welcome(0, False)
+        self._numbers = itertools.count()
+        self._held: dict[str, Publication] = {}
+        self._urgent: _Queue = OrderedDict()
+        self._retained: _Queue = OrderedDict()
+        self._refused: _Queue = OrderedDict()
+        self._doubted: set[_Key] = set()  # Refused, and not accepted since.
+        self._in_flight: dict[int, tuple[_Key, Publication, OnDelivered]] = {}
+
+    @property
+    def waiting(self) -> int:
+        """Messages that the broker has yet to accept or refuse."""
+        return len(self._urgent) + len(self._retained) + len(self._in_flight)
+
+    def attach(self, connection: Connection, limits: packets.Welcome) -> None:
+        self._connection, self._limits = connection, limits
+        self._requeue(self._refused)
+        self.send()
+
+    def detach(self) -> None:
+        self._connection = None
+        unanswered = OrderedDict((key, (what, then)) for key, what, then in self._in_flight.values())
+        self._in_flight.clear()
+        self._requeue(unanswered)
+
+    def _queue_for(self, key: _Key) -> _Queue:
+        return self._retained if isinstance(key, str) else self._urgent
+
+    def _requeue(self, earlier: _Queue) -> None:
+        while earlier:
+            key, (publication, on_delivered) = earlier.popitem()
+            queue = self._queue_for(key)
+            if key not in queue:
+                queue[key] = (publication, on_delivered)
+                queue.move_to_end(key, last=False)
+            elif on_delivered:
+                on_delivered()
+
+    def publish(self, publications: Iterable[Publication], on_delivered: OnDelivered = None) -> None:
+        connection, fleeting = self._connection, []
+        clear = connection is not None and not self._held and self._has_room(connection)
+        for publication in publications:
+            if publication.qos or publication.retain:
+                self._keep(publication, on_delivered)
+            elif clear:
+                fleeting.append(publication)
+            elif len(self._held) < MAX_HELD_TOPICS:
+                self._held[publication.topic] = publication
+        self.send(fleeting)
+
+    def _keep(self, publication: Publication, on_delivered: OnDelivered) -> None:
+        key = publication.topic if publication.retain else next(self._numbers)
+        queue = self._queue_for(key)
+        _, superseded = queue.pop(key, None) or self._refused.pop(key, (None, None))
+        if superseded:
+            superseded()
+        queue[key] = (publication, on_delivered)
+
+    def retry(self) -> None:
+        """Try one refused message again. If it passes, the others follow."""
+        if self._refused:
+            self._requeue(OrderedDict([self._refused.popitem(last=False)]))
+        self.send()
+
+    @staticmethod
+    def _has_room(connection: Connection) -> bool:
+        return connection.wire.get_write_buffer_size() < MAX_UNSENT_BYTES
+
+    def send(self, fleeting: Iterable[Publication] = ()) -> None:
+        connection = self._connection
+        if connection is None or not (fleeting or self._has_room(connection)):
+            return
+        if self._held:
+            fleeting, self._held = self._held.values(), {}
+        v5 = connection.v5
+        ready = [packets.publish(v5, each.topic, each.payload, False) for each in fleeting]
+        window = min(MAX_IN_FLIGHT, self._limits.receive_maximum)
+        while (queue := self._urgent or self._retained) and len(self._in_flight) < window:
+            key, (publication, on_delivered) = queue.popitem(last=False)
+            ready.append(self._launch(connection, key, publication, on_delivered))
+        if ready:
+            connection.write(b"".join(filter(self._fits, ready)))
+
+    def _fits(self, packet: bytes) -> bool:
+        """A broker drops the connection over a packet that is above its limit."""
+        if len(packet) <= self._limits.maximum_packet_size:
+            return True
+        self._health.warn("packet size", "a message is above the broker's limit and was not sent")
+        return False
+
+    def _launch(
+        self, connection: Connection, key: _Key, publication: Publication, on_delivered: OnDelivered
+    ) -> bytes:
+        retain = publication.retain and self._limits.retain_available
+        build = partial(packets.publish, connection.v5, publication.topic, publication.payload, retain)
+        # MQTT 5 answers a refused QoS 1 message with the reason, so there it is always worth it.
+        assured = (publication.qos or connection.v5) and self._limits.maximum_qos
+        if assured and len(build(1)) <= self._limits.maximum_packet_size:
+            ticket = next(self._numbers)
+            self._in_flight[ticket] = (key, publication, on_delivered)
+            return build(connection.expect_reply(partial(self._answered, ticket)))
+        self._finish(key, on_delivered)
+        return build()
+
+    def _answered(self, ticket: int, code: int) -> None:
+        key, publication, on_delivered = self._in_flight.pop(ticket)
+        if code >= packets.FIRST_FAILURE_CODE:
+            self._health.report(
+                "publish",
+                f"the broker refuses what we publish under {publication.topic.partition('/')[0]}/ "
+                f"({packets.describe(code)}); give this user write access there",
+            )
+            self._doubted.add(key)
+            if key not in self._retained:
+                self._refused[key] = (publication, on_delivered)
+            elif on_delivered:
+                on_delivered()
+            if len(self._refused) > MAX_REFUSED:
+                self._health.counters.drops["refused"] += 1
+                key, (_, on_delivered) = self._refused.popitem(last=False)
+                self._finish(key, on_delivered)
+            return
+        if key in self._doubted:
+            self._requeue(self._refused)
+        self._finish(key, on_delivered)
+
+    def _finish(self, key: _Key, on_delivered: OnDelivered) -> None:
+        if on_delivered:
+            on_delivered()
+        self._doubted.discard(key)
+        if not self._doubted:
+            self._health.clear("publish")

@@ -1,0 +1,61 @@
+"""The life of a long-running command: its event loop, signals, and what systemd is told."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+from predinf_service.logs import start_logging
+from predinf_service.systemd import notify
+
+
+def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: str) -> None:
+    """Run `main(stopping)`. SIGTERM and Ctrl-C set that event, and `main` should then return."""
+
+    async def with_signals() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        await main(stopping)
+
+    start_logging(log_level)
+    asyncio.run(with_signals())
+
+
+async def unless_stopped(stopping: asyncio.Event, step: Awaitable[object]) -> bool:
+    """Await `step`. False if it was given up because `stopping` was set."""
+    task, stop = asyncio.ensure_future(step), asyncio.ensure_future(stopping.wait())
+    await asyncio.wait((task, stop), return_when=asyncio.FIRST_COMPLETED)
+    stop.cancel()
+    if task.done():
+        task.result()
+    task.cancel()
+    return not stopping.is_set()
+
+
+@asynccontextmanager
+async def alongside(stopping: asyncio.Event, *loops: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Keep endless loops running. If one fails the process stops, since half a daemon looks well."""
+    tasks = [asyncio.create_task(loop) for loop in loops]
+    for task in tasks:
+        task.add_done_callback(lambda _: stopping.set())
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(outcome, Exception):
+                raise outcome
+
+
+async def reassure_systemd(problem: Callable[[], str | None]) -> None:
+    """Say that we have started, and then that the event loop still turns."""
+    notify("READY=1")
+    try:
+        while True:
+            notify(f"WATCHDOG=1\nSTATUS={' '.join((problem() or 'ready').split())}")
+            await asyncio.sleep(1)
+    finally:
+        notify("STOPPING=1")

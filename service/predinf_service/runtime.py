@@ -1,0 +1,115 @@
+"""Gives the engine what it does without: a clock, a thread for slow work, and HTTP."""
+
+import asyncio
+import gc
+import logging
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from predinf_service.background import Background
+from predinf_service.engine import Engine, Work, warm_up
+from predinf_service.health import Health
+from predinf_service.process import alongside, reassure_systemd, unless_stopped
+
+log = logging.getLogger("predinf")
+
+TICK_SECONDS = 1.0
+_COMPILING_NOTICE_SECONDS = 2.5
+# Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
+_SWITCH_SECONDS = 0.0005
+_SHARE_WHILE_BEHIND = 0.05
+_SHARE_AT_LEISURE = 0.01
+_LEISURE_RESERVE_SECONDS = 0.25
+
+
+class Runtime:
+    """What `serve` and `worker` share, and what the HTTP app reads.
+
+    The owner of the source and the store sets `flush`, which is called when the engine may have
+    something to take, and `oldest_waiting`, which gives the arrival time of the oldest message
+    that the engine has not seen yet.
+    """
+
+    def __init__(self, engine: Engine, stopping: asyncio.Event) -> None:
+        self.engine, self.stopping = engine, stopping
+        self.counters = engine.counters
+        self.health = Health(engine.counters)
+        self.health.expect("start", "starting")
+        self.flush: Callable[[], None] = lambda: None
+        self.oldest_waiting: Callable[[], float | None] = lambda: None
+        self._background = Background("refit")
+        self._ticked = asyncio.Event()
+        self._leisure = _LEISURE_RESERVE_SECONDS
+
+    @property
+    def problem(self) -> str | None:
+        return self.health.problem
+
+    async def forget(self, name: str) -> bool:
+        known = self.engine.forget(name, time.time())
+        self.flush()
+        return known
+
+    async def prepare(self) -> bool:
+        """Have the kernels ready. False if the process was stopped meanwhile."""
+
+        def say_so() -> None:
+            sentence = "compiling kernels, which takes about half a minute on the first start"
+            self.health.expect("start", sentence)
+            log.info(sentence)
+
+        notice = asyncio.get_running_loop().call_later(_COMPILING_NOTICE_SECONDS, say_so)
+        try:
+            return await unless_stopped(self.stopping, self._background.run(warm_up))
+        finally:
+            notice.cancel()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
+        self.health.clear("start")
+        loops = self._tick(), self._work(), reassure_systemd(lambda: self.problem)
+        async with alongside(self.stopping, *loops):
+            yield
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            now, oldest = time.time(), self.oldest_waiting()
+            self.counters.lag_seconds = 0.0 if oldest is None else max(0.0, now - oldest)
+            self.engine.tick(now, oldest)
+            self.flush()
+            earned = _SHARE_AT_LEISURE * TICK_SECONDS
+            self._leisure = min(self._leisure + earned, _LEISURE_RESERVE_SECONDS)
+            self._ticked.set()
+
+    async def _work(self) -> None:
+        while True:
+            work = self.engine.next_work(at_leisure=False)
+            if at_leisure := work is None and self._leisure > 0:
+                work = self.engine.next_work(at_leisure=True)
+            if work is None:
+                self._ticked.clear()
+                await self._ticked.wait()
+                continue
+            seconds = await self._do(work)
+            self._leisure -= seconds * at_leisure
+            await self._give_way(seconds / _SHARE_WHILE_BEHIND)
+
+    async def _do(self, work: Work) -> float:
+        try:
+            result = await self._background.run(work.run)
+            self.engine.finish(work, result, self._background.cpu_seconds, time.time())
+        except Exception as error:  # One stream's failure must not stop the others' refits.
+            self.health.warn("refit", f"could not refit {work.tracked.name}: {error!r}")
+        self.flush()
+        return self._background.cpu_seconds
+
+    async def _give_way(self, seconds: float) -> None:
+        """Readings come first: a refit that waits just sees more of them."""
+        while seconds > 0 and self.engine.hurried:
+            await asyncio.sleep(step := min(seconds, 0.1))
+            seconds -= step

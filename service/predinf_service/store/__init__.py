@@ -1,0 +1,1 @@
+"""The state folder: a journal, checkpoints and an outbox in one SQLite database."""

@@ -1,0 +1,167 @@
+"""The tables, and the one transaction that changes them."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from predinf_service.engine import Record
+from predinf_service.publication import Publication
+
+from .folder import (
+    APPLICATION_ID,
+    DATABASE,
+    FORMAT,
+    check_format,
+    create_private,
+    explained,
+    locked,
+    open_to_read,
+)
+
+_REMEMBERED_FILTERS = 100
+_WAL_BYTES = 16 << 20
+
+_SCHEMA = f"""
+BEGIN;
+-- Batches of entries, compressed, each with the receipts of the QoS 1 messages up to it.
+CREATE TABLE journal (batch INTEGER PRIMARY KEY, records BLOB NOT NULL, receipts BLOB NOT NULL);
+-- Each stream's checkpoint, which includes its entries up to and in `batch`.
+CREATE TABLE streams (name TEXT PRIMARY KEY, batch INTEGER NOT NULL, state BLOB NOT NULL);
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL, retain INTEGER NOT NULL
+);
+-- What could not be read, kept for a person to look at.
+CREATE TABLE damaged (name TEXT NOT NULL, reason TEXT NOT NULL, content BLOB);
+CREATE TABLE session (client_id TEXT NOT NULL);
+CREATE TABLE filters (filter TEXT PRIMARY KEY);
+INSERT INTO session VALUES ('predinf' || lower(hex(randomblob(6))));
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+@dataclass(slots=True)
+class Change:
+    """What one commit does. It can be tried again after a failure."""
+
+    batch: int
+    records: list[Record]
+    receipts: bytes
+    trim_before: int
+    removed: list[str] = field(default_factory=list)
+    checkpoints: list[tuple[str, bytes]] = field(default_factory=list)
+    outbox: list[tuple[int, Publication]] = field(default_factory=list)
+    delivered: list[int] = field(default_factory=list)
+
+
+class Database:
+    """One thread at a time may use it."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection, self.path = connection, path
+
+    @property
+    def client_id(self) -> str:
+        """Made with the folder, so that the broker's session and this state belong together."""
+        [(client_id,)] = self._connection.execute("SELECT client_id FROM session")
+        return str(client_id)
+
+    def remember_filters(self, filters: Sequence[str]) -> list[str]:
+        """Returns those of earlier runs, which the broker's session may still hold."""
+        known = self._connection.execute("SELECT filter FROM filters ORDER BY rowid")
+        earlier = [topics for (topics,) in known]
+        with self._connection:
+            self._connection.executemany(
+                "INSERT INTO filters VALUES (?)", [(new,) for new in {*filters} - {*earlier}]
+            )
+        return earlier[-_REMEMBERED_FILTERS:]
+
+    def checkpoint_batches(self) -> dict[str, int]:
+        return dict(self._connection.execute("SELECT name, CAST(batch AS INTEGER) FROM streams"))
+
+    def checkpoints(self) -> Iterator[tuple[str, bytes]]:
+        return self._connection.execute("SELECT name, CAST(state AS BLOB) FROM streams")
+
+    def journal(self) -> Iterator[tuple[int, list[Record] | None]]:
+        """Each batch in order; None for one that is damaged."""
+        rows = self._connection.execute("SELECT batch, CAST(records AS BLOB) FROM journal ORDER BY 1")
+        for batch, packed in rows:
+            try:
+                yield batch, _decode(zlib.decompress(packed))
+            except (zlib.error, ValueError):
+                yield batch, None
+
+    def last_batch(self) -> tuple[int, bytes]:
+        """Its number and receipts."""
+        query = "SELECT batch, CAST(receipts AS BLOB) FROM journal ORDER BY batch DESC LIMIT 1"
+        batch, receipts = self._connection.execute(query).fetchone() or (0, b"")
+        return batch, receipts
+
+    def outbox(self) -> list[tuple[int, Publication]]:
+        rows = self._connection.execute("SELECT id, topic, payload, retain FROM outbox ORDER BY id")
+        return [(key, Publication(topic, body, 1, bool(retain))) for key, topic, body, retain in rows]
+
+    def set_aside(self, streams: dict[str, str], batches: Sequence[int]) -> None:
+        """Keep what is damaged where it is not read again. `streams` gives each one's reason."""
+        execute = self._connection.execute
+        with self._connection:
+            for name, reason in streams.items():
+                copy = "INSERT INTO damaged SELECT name, ?, state FROM streams WHERE name = ?"
+                execute(copy, (reason, name))
+                execute("DELETE FROM streams WHERE name = ?", (name,))
+            for batch in batches:
+                copy = "INSERT INTO damaged SELECT batch, 'journal', records FROM journal WHERE batch = ?"
+                execute(copy, (batch,))
+
+    def commit(self, change: Change) -> None:
+        execute, execute_many = self._connection.execute, self._connection.executemany
+        records = zlib.compress(_encode(change.records), 1)
+        with self._connection:
+            execute("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", (change.batch, records, change.receipts))
+            if change.removed:
+                execute_many("DELETE FROM streams WHERE name = ?", [(n,) for n in change.removed])
+            if change.checkpoints:
+                execute_many(
+                    "INSERT OR REPLACE INTO streams VALUES (?, ?, ?)",
+                    [(name, change.batch, state) for name, state in change.checkpoints],
+                )
+            if change.trim_before:
+                execute("DELETE FROM journal WHERE batch < ?", (change.trim_before,))
+            if change.outbox:
+                execute_many(
+                    "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)",
+                    [(key, p.topic, p.payload, p.retain) for key, p in change.outbox],
+                )
+            if change.delivered:
+                execute_many("DELETE FROM outbox WHERE id = ?", [(k,) for k in change.delivered])
+
+
+@contextmanager
+def open_database(folder: Path) -> Iterator[Database]:
+    """Lock the folder and open its state, making both if need be. Raises UserError."""
+    path = folder / DATABASE
+    with locked(folder):
+        with explained(path):
+            create_private(path)
+            # Looked at read-only first: closing a writer would fold the log into the file.
+            with closing(open_to_read(path)) as reader:
+                exists = check_format(reader, path)
+            connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
+        with closing(connection):
+            with explained(path):
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute("PRAGMA synchronous = FULL")
+                connection.execute("PRAGMA secure_delete = FAST")
+                connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+                if not exists:
+                    connection.executescript(_SCHEMA)
+            yield Database(connection, path)

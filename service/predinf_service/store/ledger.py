@@ -1,0 +1,117 @@
+"""Decides what goes into each commit: new entries, and the checkpoints that keep the journal short.
+
+Streams are saved a few at a time, the one with the oldest entries first, so that there is never
+a pause to save them all.
+"""
+
+import time
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+
+from predinf_service.engine import Engine
+from predinf_service.engine.records import replay_cost
+from predinf_service.health import Health
+
+from .database import Change, Database
+from .recovery import Recovery
+
+# A longer journal means fewer checkpoints, and so less wear, but a slower start after a crash.
+JOURNAL_READINGS = 200_000
+JOURNAL_READINGS_PER_STREAM = 100
+_COST_OF_A_BATCH = 2
+
+
+class Ledger:
+    def __init__(self, engine: Engine, database: Database) -> None:
+        self._engine, self._database = engine, database
+        self._batch, self.receipts = database.last_batch()
+        self.undelivered = database.outbox()
+        self._last_id = max((key for key, _ in self.undelivered), default=0)
+        self.delivered: list[int] = []
+        self._unsaved_since: OrderedDict[str, int] = OrderedDict()
+        self._batch_costs: deque[tuple[int, int]] = deque()
+        self._cost = 0
+        self._save_before = 0
+
+    def recover(self, health: Health) -> Iterator[None]:
+        """Fill the engine from the database. It yields often, so that the caller can go on."""
+        recovery, sensitivity = Recovery(self._database), self._engine.settings.sensitivity
+        changed = []
+        for tracked in recovery:
+            if tracked.stream.sensitivity != sensitivity:
+                tracked.stream.sensitivity = sensitivity
+                changed.append(tracked.name)
+            self._engine.adopt(tracked)
+            yield
+        self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
+        self._batch_costs.extend(recovery.batch_costs.items())
+        self._cost = sum(recovery.batch_costs.values())
+        for name, reason in recovery.damaged_streams.items():
+            health.warn("damage", f"the stream {name} is damaged ({reason}); it starts afresh")
+        for batch in recovery.damaged_batches:
+            health.warn("damage", f"batch {batch} of the journal is damaged; its readings are lost")
+        self._database.set_aside(recovery.damaged_streams, recovery.damaged_batches)
+        if changed or recovery.damaged_streams or recovery.damaged_batches:
+            # The journal no longer leads to what is in memory, so none of it may be replayed again.
+            for name in changed:
+                self._unsaved_since.setdefault(name, self._batch)
+            self.save_everything()
+            while True:
+                self._database.commit(self.prepare(self.receipts, saving_seconds=0.05))
+                if not self.saving:
+                    break
+                yield
+
+    @property
+    def saving(self) -> bool:
+        """Whether checkpoints are due."""
+        return next(iter(self._unsaved_since.values()), self._save_before) < self._save_before
+
+    @property
+    def pending(self) -> bool:
+        return self._engine.unstored or bool(self.delivered) or self.saving
+
+    def save_everything(self) -> None:
+        self._save_before = self._batch + 2
+
+    def prepare(self, receipts: bytes, saving_seconds: float) -> Change:
+        """Take what the engine has. Commit each change before preparing the next."""
+        self._batch += 1
+        change = Change(self._batch, self._engine.take_journal(), receipts, 0)
+        change.removed = [tracked.name for tracked in self._engine.take_removed()]
+        for name in change.removed:
+            self._unsaved_since.pop(name, None)
+        for name in {record.name for record in change.records}:
+            if name not in self._unsaved_since and name in self._engine.streams:
+                self._unsaved_since[name] = self._batch
+        self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
+        change.checkpoints = self._save_some(saving_seconds)
+        change.trim_before = self._trim()
+        change.outbox = list(enumerate(self._engine.take_outbox(), self._last_id + 1))
+        self._last_id += len(change.outbox)
+        change.delivered, self.delivered = self.delivered, []
+        return change
+
+    def _note_cost(self, cost: int) -> None:
+        self._batch_costs.append((self._batch, cost))
+        self._cost += cost
+        limit = max(JOURNAL_READINGS, JOURNAL_READINGS_PER_STREAM * len(self._engine.streams))
+        while self._cost > limit:
+            batch, cost = self._batch_costs.popleft()
+            self._cost -= cost
+            self._save_before = max(self._save_before, batch + 1)
+
+    def _save_some(self, seconds: float) -> list[tuple[str, bytes]]:
+        saved, deadline = [], time.monotonic() + seconds
+        while self.saving and (not saved or time.monotonic() < deadline):
+            name, _ = self._unsaved_since.popitem(last=False)
+            saved.append((name, self._engine.save(name)))
+        self._engine.counters.checkpoints += len(saved)
+        return saved
+
+    def _trim(self) -> int:
+        """The first batch to keep. The last always stays, for its receipts."""
+        needed = next(iter(self._unsaved_since.values()), self._batch)
+        while self._batch_costs and self._batch_costs[0][0] < needed:
+            self._cost -= self._batch_costs.popleft()[1]
+        return needed
