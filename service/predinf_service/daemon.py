@@ -76,7 +76,9 @@ class Daemon:
     ) -> None:
         self._runtime, self._engine, self._health = runtime, runtime.engine, runtime.health
         self._database, self._ledger = database, ledger
-        self._link = Link(broker, session, self._health, self._pump, self._up, self._engine.interrupt)
+        self._link = Link(
+            broker, session, self._health, self._pump, self._up, self._engine.interrupt
+        )
         self._inbound, self._inbox = self._link.inbound, self._link.inbound.inbox
         self._writer = Background("store")
         self._loop = asyncio.get_running_loop()

@@ -35,8 +35,10 @@ async def unless_stopped(stopping: asyncio.Event, step: Awaitable[object]) -> bo
 
 
 @asynccontextmanager
-async def alongside(stopping: asyncio.Event, *loops: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Keep endless loops running. If one fails the process stops, since half a daemon looks well."""
+async def alongside(
+    stopping: asyncio.Event, *loops: Coroutine[Any, Any, None]
+) -> AsyncIterator[None]:
+    """Keep endless loops running. If one fails we stop, since half a daemon would look well."""
     tasks = [asyncio.create_task(loop) for loop in loops]
     for task in tasks:
         task.add_done_callback(lambda _: stopping.set())

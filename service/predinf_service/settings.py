@@ -45,7 +45,9 @@ class Broker:
             port, host = parts.port, parts.hostname or ""
             host.encode("idna")
         except ValueError:
-            raise UserError("the broker's URL has a bad host or port; use mqtt://HOST:PORT") from None
+            raise UserError(
+                "the broker's URL has a bad host or port; use mqtt://HOST:PORT"
+            ) from None
         if parts.scheme not in _DEFAULT_PORTS:
             raise UserError("the broker's URL must start with mqtt://, mqtts://, ws:// or wss://")
         if not host or port == 0:

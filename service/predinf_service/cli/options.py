@@ -46,7 +46,10 @@ def _group(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]],
                 built = build(*(values.pop(name) for name in names))
                 return command(*args, **values, **{argument: built})
 
-            return functools.reduce(lambda done, add: add(done), reversed(options), with_group)
+            decorated: Command = with_group
+            for add_option in reversed(options):
+                decorated = add_option(decorated)
+            return decorated
 
         return decorate
 

@@ -1,12 +1,13 @@
 """Takes messages and the time, and keeps the table of streams."""
 
+from predinf_stream.learner import Fit
+
 from predinf_service.decode import Decoder, Reading
 from predinf_service.health import Counters
 from predinf_service.history import Alarm
 from predinf_service.homeassistant import Discovery
 from predinf_service.publication import Publication
 from predinf_service.settings import SECONDS_PER_DAY, Learning
-from predinf_stream.learner import Fit
 
 from .outputs import Outputs
 from .records import (

@@ -63,6 +63,7 @@ class Outputs:
         assert tracked.estimate
         named = {"stream": tracked.name, "n": tracked.estimate.n}
         measures = msgspec.structs.asdict(tracked.estimate)
+        measures |= measures.pop("details")
         for kind, fields in (("machine", machine), ("information", measures)):
             payload = self._encode(named | fields)
             self.publications.append(Publication(self._topic(kind, tracked), payload, retain=True))

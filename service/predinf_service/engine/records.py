@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import msgspec
-
 from predinf_stream.learner import Fit
 
 from .summary import Estimate

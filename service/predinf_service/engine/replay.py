@@ -4,12 +4,21 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
 from predinf_service.history import Alarm
 from predinf_stream import Stream
 
-import msgspec
-
-from .records import Created, Estimated, FoundSilent, Interrupted, Learned, LearnedMany, Record, Refitted
+from .records import (
+    Created,
+    Estimated,
+    FoundSilent,
+    Interrupted,
+    Learned,
+    LearnedMany,
+    Record,
+    Refitted,
+)
 from .tracked import Tracked
 
 
@@ -27,7 +36,9 @@ def create(record: Created) -> Tracked:
 def learn_many(tracked: Tracked, record: LearnedMany) -> tuple[float, float]:
     """Returns the last reading's surprise and score. The readings have an order but no times."""
     steps = tracked.stream.extend(record.values)
-    tracked.history.record_many(record.time, record.values, steps.surprise_bits, steps.anomaly_score)
+    tracked.history.record_many(
+        record.time, record.values, steps.surprise_bits, steps.anomaly_score
+    )
     tracked.last_seen = record.time
     return float(steps.surprise_bits[-1]), float(steps.anomaly_score[-1])
 

@@ -1,9 +1,11 @@
 """What is said about a stream in a list of streams, and on its information topic."""
 
+from typing import Any
+
 import msgspec
+from predinf_stream.learner import Snapshot
 
 from predinf_stream import Stream, information
-from predinf_stream.learner import Snapshot
 
 
 class Estimate(msgspec.Struct, frozen=True, gc=False):
@@ -16,7 +18,7 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     entropy_rate: float
     statistical_complexity: float
     states: int
-    captured: float | None = None
+    details: dict[str, Any] = {}  # The rest of the information topic.
 
 
 class Incident(msgspec.Struct, frozen=True, gc=False):
@@ -45,17 +47,17 @@ NO_ESTIMATE = Estimate(0, 0.0, (0.0, 0.0), "undecided", 0.0, 0.0, 1)
 
 def estimate(snapshot: Snapshot, n: int) -> Estimate:
     """Safe in another thread."""
-    found, machine = information.estimate(snapshot), snapshot.machine
-    low, high = found.interval
+    found = information.estimate(snapshot)
+    published = msgspec.to_builtins(found) | {"captured": snapshot.captured}
     return Estimate(
         n,
-        float(found.predictive_information),
-        (float(low), float(high)),
-        str(found.growth),
-        float(machine.entropy_rate),
-        float(machine.statistical_complexity),
-        len(machine.states),
-        float(snapshot.captured),
+        found.predictive_information,
+        found.interval,
+        found.growth,
+        found.entropy_rate,
+        found.statistical_complexity,
+        found.states,
+        {key: value for key, value in published.items() if key not in Estimate.__struct_fields__},
     )
 
 

@@ -104,6 +104,9 @@ class Connection:
             text = getattr(cause, "strerror", None) or str(cause or "") or "the broker closed it"
             self._ended.set_result(cause if isinstance(cause, Lost) else Lost(text))
 
+    def end_with(self, task: asyncio.Task[None]) -> None:
+        self.end(None if task.cancelled() else task.exception())
+
     def receive(self, data: bytes) -> None:
         self._silent_seconds = 0
         self._framer.feed(data)

@@ -66,17 +66,24 @@ class Inbound:
     def receive(self, flags: int, body: bytes, cut: bool) -> bool:
         """Take in one PUBLISH. False if no more should be read for now."""
         assert self._connection
-        topic, packet_id, properties, payload = packets.read_publish(self._connection.v5, flags, body)
+        topic, packet_id, properties, payload = packets.read_publish(
+            self._connection.v5, flags, body
+        )
         self._received += 1
         if self._wanted(topic, properties, payload):
-            retained, repeat = bool(flags & packets.RETAIN_FLAG), bool(flags & packets.DUPLICATE_FLAG)
+            retained, repeat = (
+                bool(flags & packets.RETAIN_FLAG),
+                bool(flags & packets.DUPLICATE_FLAG),
+            )
             receipt = packet_id and receipt_for(packet_id, topic, payload)
             if receipt and not self._receipts.accept(receipt, repeat):
                 self._counters.redeliveries += 1
             else:
                 whole, payload = self._whole and receipt > 0, _TOO_LARGE if cut else payload
                 now = time.time()
-                self._queue(Delivery(topic, payload, retained, now, self._late, whole, receipt, repeat))
+                self._queue(
+                    Delivery(topic, payload, retained, now, self._late, whole, receipt, repeat)
+                )
         if not packet_id:
             return True
         self._owed.append((packet_id, self._receipts.accepted))
@@ -89,7 +96,9 @@ class Inbound:
         if not self.inbox.put(delivery):
             self._counters.drops["overload"] += 1
             if self._counters.drops["overload"] % 10_000 == 1:
-                log.warning("overloaded: dropping QoS 0 messages, such as on %.200s", delivery.topic)
+                log.warning(
+                    "overloaded: dropping QoS 0 messages, such as on %.200s", delivery.topic
+                )
 
     def _crowded(self) -> bool:
         return len(self._owed) >= MAX_UNACKNOWLEDGED or self.inbox.full

@@ -126,7 +126,7 @@ class Link:
             self._subscriptions.connected()
             self.inbound.attach(connection, welcome.session_present)
             upkeep = asyncio.create_task(self._keep_up(connection, welcome))
-            upkeep.add_done_callback(lambda t: t.cancelled() or connection.end(t.exception()))
+            upkeep.add_done_callback(connection.end_with)
             try:
                 connection.resume()
                 self._note_loss(await connection.keep_alive())

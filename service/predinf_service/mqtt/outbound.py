@@ -47,7 +47,9 @@ class Outbound:
 
     def detach(self) -> None:
         self._connection = None
-        unanswered = OrderedDict((key, (what, then)) for key, what, then in self._in_flight.values())
+        unanswered = OrderedDict(
+            (key, (what, then)) for key, what, then in self._in_flight.values()
+        )
         self._in_flight.clear()
         self._requeue(unanswered)
 
@@ -64,7 +66,9 @@ class Outbound:
             elif on_delivered:
                 on_delivered()
 
-    def publish(self, publications: Iterable[Publication], on_delivered: OnDelivered = None) -> None:
+    def publish(
+        self, publications: Iterable[Publication], on_delivered: OnDelivered = None
+    ) -> None:
         connection, fleeting = self._connection, []
         clear = connection is not None and not self._held and self._has_room(connection)
         for publication in publications:
@@ -79,9 +83,9 @@ class Outbound:
     def _keep(self, publication: Publication, on_delivered: OnDelivered) -> None:
         key = publication.topic if publication.retain else next(self._numbers)
         queue = self._queue_for(key)
-        _, superseded = queue.pop(key, None) or self._refused.pop(key, (None, None))
-        if superseded:
-            superseded()
+        for place in (queue, self._refused):
+            if key in place and (on_superseded := place.pop(key)[1]):
+                on_superseded()
         queue[key] = (publication, on_delivered)
 
     def retry(self) -> None:
@@ -107,7 +111,7 @@ class Outbound:
             key, (publication, on_delivered) = queue.popitem(last=False)
             ready.append(self._launch(connection, key, publication, on_delivered))
         if ready:
-            connection.write(b"".join(filter(self._fits, ready)))
+            connection.write(b"".join([packet for packet in ready if self._fits(packet)]))
 
     def _fits(self, packet: bytes) -> bool:
         """A broker drops the connection over a packet that is above its limit."""
@@ -120,7 +124,9 @@ class Outbound:
         self, connection: Connection, key: _Key, publication: Publication, on_delivered: OnDelivered
     ) -> bytes:
         retain = publication.retain and self._limits.retain_available
-        build = partial(packets.publish, connection.v5, publication.topic, publication.payload, retain)
+        build = partial(
+            packets.publish, connection.v5, publication.topic, publication.payload, retain
+        )
         # MQTT 5 answers a refused QoS 1 message with the reason, so there it is always worth it.
         assured = (publication.qos or connection.v5) and self._limits.maximum_qos
         if assured and len(build(1)) <= self._limits.maximum_packet_size:

@@ -47,9 +47,9 @@ class Receipts:
         elif not self._resending:
             if receipt in self._held:  # Some MQTT 3.1.1 brokers also resend on a timer.
                 return False
-        elif self.accepted - self.accepted_at_connection < _SUSPICION_ENDS_AFTER:
-            if receipt in self._suspects:
-                self._suspects.remove(receipt)
+        elif receipt in self._suspects:
+            self._suspects.remove(receipt)
+            if self.accepted - self.accepted_at_connection < _SUSPICION_ENDS_AFTER:
                 return False
         self._held.append(receipt)
         self.accepted += 1

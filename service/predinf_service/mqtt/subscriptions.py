@@ -72,10 +72,14 @@ class Subscriptions:
             identifier = 0
         self._maybe_held.add(topics)
         code = await connection.request(
-            partial(packets.subscribe, connection.v5, topics=topics, echo=False, identifier=identifier)
+            partial(
+                packets.subscribe, connection.v5, topics=topics, echo=False, identifier=identifier
+            )
         )
         if code == 0:
-            self._health.warn("qos", f"the broker grants only QoS 0 on {topics}: a crash loses readings")
+            self._health.warn(
+                "qos", f"the broker grants only QoS 0 on {topics}: a crash loses readings"
+            )
         if code < packets.FIRST_FAILURE_CODE:
             self._granted.add(topics)
         return code

@@ -93,7 +93,9 @@ class Database:
 
     def journal(self) -> Iterator[tuple[int, list[Record] | None]]:
         """Each batch in order; None for one that is damaged."""
-        rows = self._connection.execute("SELECT batch, CAST(records AS BLOB) FROM journal ORDER BY 1")
+        rows = self._connection.execute(
+            "SELECT batch, CAST(records AS BLOB) FROM journal ORDER BY 1"
+        )
         for batch, packed in rows:
             try:
                 yield batch, _decode(zlib.decompress(packed))
@@ -108,7 +110,9 @@ class Database:
 
     def outbox(self) -> list[tuple[int, Publication]]:
         rows = self._connection.execute("SELECT id, topic, payload, retain FROM outbox ORDER BY id")
-        return [(key, Publication(topic, body, 1, bool(retain))) for key, topic, body, retain in rows]
+        return [
+            (key, Publication(topic, body, 1, bool(retain))) for key, topic, body, retain in rows
+        ]
 
     def set_aside(self, streams: dict[str, str], batches: Sequence[int]) -> None:
         """Keep what is damaged where it is not read again. `streams` gives each one's reason."""
@@ -119,14 +123,17 @@ class Database:
                 execute(copy, (reason, name))
                 execute("DELETE FROM streams WHERE name = ?", (name,))
             for batch in batches:
-                copy = "INSERT INTO damaged SELECT batch, 'journal', records FROM journal WHERE batch = ?"
-                execute(copy, (batch,))
+                copy = "INSERT INTO damaged SELECT batch, ?, records FROM journal WHERE batch = ?"
+                execute(copy, ("a batch of the journal", batch))
 
     def commit(self, change: Change) -> None:
         execute, execute_many = self._connection.execute, self._connection.executemany
         records = zlib.compress(_encode(change.records), 1)
         with self._connection:
-            execute("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", (change.batch, records, change.receipts))
+            execute(
+                "INSERT OR REPLACE INTO journal VALUES (?, ?, ?)",
+                (change.batch, records, change.receipts),
+            )
             if change.removed:
                 execute_many("DELETE FROM streams WHERE name = ?", [(n,) for n in change.removed])
             if change.checkpoints:

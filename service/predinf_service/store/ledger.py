@@ -102,7 +102,8 @@ class Ledger:
             self._save_before = max(self._save_before, batch + 1)
 
     def _save_some(self, seconds: float) -> list[tuple[str, bytes]]:
-        saved, deadline = [], time.monotonic() + seconds
+        saved: list[tuple[str, bytes]] = []
+        deadline = time.monotonic() + seconds
         while self.saving and (not saved or time.monotonic() < deadline):
             name, _ = self._unsaved_since.popitem(last=False)
             saved.append((name, self._engine.save(name)))
