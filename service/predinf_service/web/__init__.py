@@ -1,0 +1,1 @@
+"""The HTTP API, the metrics, the web page and the HTML report."""

@@ -1,0 +1,142 @@
+"""The routes under /api. Whatever takes long runs in one thread, beside the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from typing import Annotated, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from predinf_service.engine import Summary, Tracked
+from predinf_service.errors import UserError
+from predinf_service.web import views
+from predinf_service.web.source import Source, summaries_in_turns
+
+Result = TypeVar("Result")
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+_SECONDS_BETWEEN_EVENTS = 0.25
+
+
+class _Named(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+
+
+class _HierarchyQuery(_Named):
+    past: Positive | None = None
+    future: Positive | None = None
+    states: Positive | None = None
+
+
+class _LiveQuery(msgspec.Struct, forbid_unknown_fields=True):
+    name: str | None = None
+
+
+def answer(body: object, status: int = 200) -> web.Response:
+    return web.Response(
+        status=status, body=msgspec.json.encode(body), content_type="application/json"
+    )
+
+
+def refusal(status: int, sentence: str) -> web.Response:
+    return answer({"error": sentence}, status)
+
+
+def _query(request: web.Request, shape: type[Result]) -> Result:
+    try:
+        return msgspec.convert(dict(request.query), shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"bad query: {error}") from error
+
+
+class Api:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._version = version("predinf-stream")
+        # One thread, so that any number of viewers take at most one core from learning.
+        self._thread = ThreadPoolExecutor(1, "predinf-web")
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/status", self._status),
+            web.get("/api/streams", self._streams),
+            web.get("/api/stream", self._stream),
+            web.delete("/api/stream", self._forget),
+            web.get("/api/hierarchy", self._hierarchy),
+            web.get("/api/skipped", self._skipped),
+            web.get("/api/live", self._live, allow_head=False),
+        ]
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _aside(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def _summaries(self) -> list[Summary]:
+        return [row async for rows in summaries_in_turns(self._source.engine) for row in rows]
+
+    def _find(self, name: str) -> Tracked:
+        tracked = self._source.engine.streams.get(name)
+        if tracked is None:
+            raise web.HTTPNotFound(text=f"There is no stream named {name!r}.")
+        return tracked
+
+    async def _status(self, _: web.Request) -> web.Response:
+        engine, problem = self._source.engine, self._source.problem
+        return answer(
+            {
+                "ready": problem is None,
+                "problem": problem,
+                "version": self._version,
+                "streams": len(engine.streams),
+                "prefix": engine.settings.prefix,
+            }
+        )
+
+    async def _streams(self, request: web.Request) -> web.Response:
+        selection = _query(request, views.Selection)
+        return answer(views.listing(await self._summaries(), selection))
+
+    async def _stream(self, request: web.Request) -> web.Response:
+        tracked = self._find(_query(request, _Named).name)
+        moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
+        return answer(await self._aside(lambda: moment.describe(views.measure(moment.snapshot))))
+
+    async def _hierarchy(self, request: web.Request) -> web.Response:
+        query = _query(request, _HierarchyQuery)
+        snapshot = self._find(query.name).stream.snapshot()
+        lengths = (query.past, query.future, query.states)
+        return answer(await self._aside(lambda: views.describe_hierarchy(snapshot, *lengths)))
+
+    async def _forget(self, request: web.Request) -> web.Response:
+        name = self._find(_query(request, _Named).name).name
+        # A client that hangs up must not leave the stream half forgotten.
+        await asyncio.shield(self._source.forget(name))
+        return answer({"forgotten": name})
+
+    async def _skipped(self, _: web.Request) -> web.Response:
+        skipped = self._source.engine.skipped
+        return answer({"skipped": skipped.rows(), "totals": dict(skipped.totals)})
+
+    async def _live(self, request: web.Request) -> web.StreamResponse:
+        """Server-sent events that each hold the streams that changed. A slow reader skips some."""
+        name = _query(request, _LiveQuery).name
+        if name is not None:
+            self._find(name)
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        sent: dict[str, Summary] | None = None
+        while True:
+            if name is None:
+                rows = await self._summaries()
+            else:
+                tracked = self._source.engine.streams.get(name)
+                rows = [tracked.summary()] if tracked else []
+            changed = [row for row in rows if sent is None or sent.get(row.stream) != row]
+            if changed or sent is None:
+                await response.write(b"data: %b\n\n" % msgspec.json.encode({"streams": changed}))
+            sent = {row.stream: row for row in rows}
+            await asyncio.sleep(_SECONDS_BETWEEN_EVENTS)

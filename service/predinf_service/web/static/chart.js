@@ -1,0 +1,71 @@
+// uPlot as a component that follows its container's width and the page's theme.
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { html } from "predinf/ui";
+
+const { uPlot } = globalThis;
+const FONT = "12px system-ui, sans-serif";
+
+export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+export const stepped = uPlot.paths.stepped({ align: 1 });
+
+export const axis = (more) => ({
+  stroke: colour("muted"),
+  font: FONT,
+  labelFont: FONT,
+  labelSize: 18,
+  grid: { stroke: colour("grid"), width: 1 },
+  ticks: { show: false },
+  ...more,
+});
+
+/** A series; `value` writes a point's value in the legend. */
+export const line = (label, tone, value, more) => ({
+  label,
+  stroke: colour(tone),
+  width: 2,
+  points: { show: false },
+  value: (_, point) => value(point),
+  ...more,
+});
+
+export const dots = (tone, size = 6) => ({ show: true, size, fill: colour(tone) });
+
+/** The two edges of a shaded band: the series `first` and the one after it. */
+export const bandEdges = (value) =>
+  ["from", "to"].map((label) => line(label, "band", value, { width: 0, class: "edge" }));
+export const band = (first) => ({ series: [first + 1, first], fill: colour("band") });
+
+/** From zero to a little above the data, and never flat. */
+export const fromZero = (least) => (_, low, high) => [Math.min(0, low), Math.max(least, 1.1 * high)];
+
+/**
+ * `options()` gives uPlot's options, and is called again when `shape` or the theme changes.
+ * New `data` is drawn in place, unless the reader has dragged to zoom in.
+ */
+export function Chart({ label, data, options, shape, height = 220 }) {
+  const box = useRef();
+  const plot = useRef();
+  const [theme, setTheme] = useState(0);
+  useEffect(() => {
+    const redraw = () => setTheme((count) => count + 1);
+    addEventListener("theme", redraw);
+    return () => removeEventListener("theme", redraw);
+  }, []);
+  useLayoutEffect(() => {
+    const size = () => ({ width: box.current.clientWidth, height });
+    const chart = new uPlot({ ...size(), padding: [10, 14, 0, 0], ...options() }, data, box.current);
+    const resizer = new ResizeObserver(() => requestAnimationFrame(() => box.current && chart.setSize(size())));
+    resizer.observe(box.current);
+    plot.current = chart;
+    return () => {
+      resizer.disconnect();
+      chart.destroy();
+    };
+  }, [theme, shape]);
+  useLayoutEffect(() => {
+    const { scales, data: [xs] } = plot.current;
+    const zoomed = scales.x.min > xs[0] || (scales.x.max != null && scales.x.max < xs.at(-1));
+    if (!zoomed) plot.current.setData(data);
+  }, [data]);
+  return html`<div class="chart" ref=${box} role="img" aria-label=${label}></div>`;
+}

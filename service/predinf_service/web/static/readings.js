@@ -1,0 +1,96 @@
+// Recent readings with their prediction band, their surprise, and the incidents among them.
+import { useRef } from "preact/hooks";
+import { axis, band, bandEdges, Chart, colour, dots, fromZero, line, stepped } from "predinf/chart";
+import { bits, clip, count, isClock, moment, reading } from "predinf/format";
+import { Card, html, Waiting } from "predinf/ui";
+
+const SYMBOL_ROWS = 10;
+const AXIS_WIDTH = 76;
+
+/** Times if they tell the readings apart; else, as when they came in one array, their numbers. */
+function positions(times, n) {
+  const distinct = new Set(times).size;
+  const ordered = times.every((time, i) => time != null && (i === 0 || time >= times[i - 1]));
+  if (ordered && distinct > times.length / 2) return { xs: times, clock: isClock(times[0]), at: (time) => time };
+  const xs = times.map((_, i) => Math.max(n, times.length) - times.length + i + 1);
+  const at = (time) => (time < times[0] ? -Infinity : xs[times.findIndex((t) => t >= time)] ?? Infinity);
+  return { xs, clock: false, at };
+}
+
+/** A row for each of the commonest symbols, in a steady order, and one for all the rest. */
+function symbolRows(values) {
+  const counts = new Map();
+  for (const value of values) if (value != null) counts.set(reading(value), (counts.get(reading(value)) ?? 0) + 1);
+  const common = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, SYMBOL_ROWS);
+  common.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
+  const row = (value) => (common.includes(reading(value)) ? common.indexOf(reading(value)) : common.length);
+  return {
+    names: counts.size > common.length ? [...common, "(others)"] : common,
+    rows: values.map((value) => (value == null ? null : row(value))),
+  };
+}
+
+function shade({ ctx, bbox, scales, valToPos }, spans) {
+  const pixel = (x) => valToPos(Math.min(Math.max(x, scales.x.min), scales.x.max), "x", true);
+  ctx.save();
+  ctx.fillStyle = colour("incident");
+  for (const [start, end] of spans) {
+    if (end < scales.x.min || start > scales.x.max) continue;
+    ctx.fillRect(pixel(start) - 2, bbox.top, pixel(end) - pixel(start) + 4, bbox.height);
+  }
+  ctx.restore();
+}
+
+const numberOptions = () => ({
+  series: [
+    line("reading", "accent", reading, { width: 1.5 }),
+    line("expected", "muted", (value) => reading(value, 5), { width: 1, dash: [4, 3] }),
+    ...bandEdges((value) => reading(value, 5)),
+  ],
+  bands: [band(3)],
+  y: { values: (_, ticks) => ticks.map((tick) => reading(tick, 7)) },
+});
+
+const symbolOptions = (names) => ({
+  series: [line("reading", "accent", (row) => reading(names[row]), { width: 1, paths: stepped, points: dots("accent", 4) })],
+  range: [-0.5, names.length - 0.5],
+  y: { splits: () => names.map((_, row) => row), values: () => names.map((name) => clip(name, 10)) },
+});
+
+export function Readings({ stream, incidents }) {
+  const { recent } = stream;
+  const spans = useRef();
+  const numeric = stream.kind === "number";
+  const about = numeric
+    ? "Nine readings in ten should fall inside the band, which was predicted before each one came."
+    : "Each symbol as it came.";
+  const card = (body) => html`
+    <${Card} id="readings" title="Recent readings" wide
+      about="${about} Surprise is how unlikely the reading was thought to be; incidents are shaded red.">${body}<//>`;
+  if (recent.time.length < 2) return card(html`<${Waiting}>Waiting for readings.<//>`);
+
+  const { xs, clock, at } = positions(recent.time, stream.n);
+  spans.current = incidents.map(({ start, end }) => [start == null ? -Infinity : at(start), end == null ? Infinity : at(end)]);
+  const { names, rows } = numeric ? {} : symbolRows(recent.value);
+  const numbers = () => recent.value.map((value) => (typeof value === "number" ? value : null));
+  const options = ({ series, bands, range, y }, showTimes) => ({
+    scales: { x: { time: clock }, y: range ? { range } : {} },
+    axes: [axis(showTimes ? { size: clock ? 44 : 28 } : { size: 4, values: () => [] }), axis({ size: AXIS_WIDTH, ...y })],
+    series: [{ label: clock ? "time" : "reading no.", value: (_, x) => (clock ? moment : count)(x) }, ...series],
+    bands,
+    cursor: { y: false, sync: { key: "readings" } },
+    hooks: { drawAxes: [(plot) => shade(plot, spans.current)] },
+  });
+  const surprise = () => ({
+    series: [line("surprise, bits", "warm", bits, { width: 1, fill: colour("warm-soft") })],
+    range: fromZero(2),
+    y: { space: 24 },
+  });
+  return card(html`
+    <${Chart} label="Recent readings" shape=${JSON.stringify([clock, names])}
+      height=${numeric ? 220 : Math.max(110, 22 * names.length)}
+      data=${numeric ? [xs, numbers(), recent.expected, recent.low, recent.high] : [xs, rows]}
+      options=${() => options(numeric ? numberOptions() : symbolOptions(names), false)} />
+    <${Chart} label="Surprise of each reading" shape=${clock} height=${130} data=${[xs, recent.surprise_bits]}
+      options=${() => options(surprise(), true)} />`);
+}

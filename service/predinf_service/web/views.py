@@ -1,0 +1,139 @@
+"""The JSON that describes streams, for the API, the saved report and the terminal alike."""
+
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import msgspec
+
+from predinf_service.engine import Summary
+from predinf_service.errors import UserError
+from predinf_service.history import History
+from predinf_stream import Stream, information
+from predinf_stream.learner import Snapshot
+
+Json = dict[str, Any]
+Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]
+
+_POINTS_DRAWN = 3000
+_MODELS_SHOWN = 12
+_WORDS_SHOWN = 8
+
+
+class Selection(msgspec.Struct, forbid_unknown_fields=True):
+    """Which streams to list."""
+
+    search: str = ""
+    sort: Sort = "name"
+    offset: Annotated[int, msgspec.Meta(ge=0)] = 0
+    limit: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+def _attention(summary: Summary) -> float:
+    # Whole tenths, so that the list does not reshuffle with every ordinary reading.
+    return 2.0 if summary.incident else max(0.5, round(summary.anomaly_score or 0.0, 1))
+
+
+def in_order(summaries: Iterable[Summary], sort: Sort) -> list[Summary]:
+    """By name, or with the largest first and ties by name."""
+    by_name = sorted(summaries, key=attrgetter("stream"))
+    if sort == "name":
+        return by_name
+    size: Callable[[Summary], float] = (
+        _attention if sort == "attention" else lambda summary: getattr(summary, sort) or 0
+    )
+    return sorted(by_name, key=size, reverse=True)
+
+
+def listing(summaries: Sequence[Summary], selection: Selection) -> Json:
+    search = selection.search.casefold()
+    matched = [row for row in summaries if search in row.stream.casefold()] if search else summaries
+    return {
+        "streams": in_order(matched, selection.sort)[selection.offset :][: selection.limit],
+        "total": len(summaries),
+        "matched": len(matched),
+        "learning": sum(row.status == "learning" for row in summaries),
+        "incidents": sum(row.incident is not None for row in summaries),
+    }
+
+
+class Moment(NamedTuple):
+    """One stream as it is now. Taking it is cheap, and it is then safe in another thread."""
+
+    facts: Json
+    snapshot: Snapshot
+
+    @classmethod
+    def of(cls, summary: Summary, stream: Stream, history: History) -> Self:
+        prediction = stream.predict()
+        facts = msgspec.structs.asdict(summary) | {
+            "state": stream.state,
+            "prediction": {
+                "next": prediction.probabilities,
+                "new_symbol": prediction.new_symbol,
+                "expected": prediction.expected,
+                "interval": prediction.interval,
+            },
+            "recent": history.recent(_POINTS_DRAWN),
+            "alarms": history.alarms,
+            "information_history": history.information(),
+        }
+        return cls(facts, stream.snapshot())
+
+    def describe(self, measures: Json) -> Json:
+        return self.facts | {"machine": self.snapshot.machine.to_dict()} | measures
+
+
+def measure(snapshot: Snapshot) -> Json:
+    """The slow part of a stream's description."""
+    return {
+        "information": information.estimate(snapshot),
+        "entropy_curve": information.entropy_curve(snapshot),
+        "learning_curve": information.learning_curve(snapshot),
+    }
+
+
+def describe(summary: Summary, stream: Stream, history: History) -> Json:
+    """What /api/stream gives, as plain lists and dictionaries."""
+    moment = Moment.of(summary, stream, history)
+    return _plain(moment.describe(measure(moment.snapshot)))
+
+
+def describe_hierarchy(
+    snapshot: Snapshot,
+    past: int | None = None,
+    future: int | None = None,
+    states: int | None = None,
+) -> Json:
+    """What /api/hierarchy gives. With `states`, "model" is the best of at most that many."""
+    try:
+        hierarchy = information.hierarchy(snapshot, past, future)
+        asked = None if states is None else hierarchy.at_most(states)
+    except ValueError as error:
+        raise UserError(str(error)) from error
+
+    def describe_model(model: information.Model) -> Json:
+        groups = [
+            {
+                "probability": group.probability,
+                "pasts": group.pasts[:_WORDS_SHOWN],
+                "futures": group.futures[:_WORDS_SHOWN],
+            }
+            for group in hierarchy.groups(model)
+        ]
+        return _without(model, "assignment") | {"groups": groups}
+
+    best = hierarchy.at_most(hierarchy.best_states)
+    shown = [m for i, m in enumerate(hierarchy.models) if i < _MODELS_SHOWN or m is best]
+    answer = _without(hierarchy, "histories", "futures", "joint")
+    answer["models"] = [describe_model(model) for model in shown]
+    return _plain(answer | ({"model": describe_model(asked)} if asked else {}))
+
+
+def _without(record: msgspec.Struct, *fields: str) -> Json:
+    return {name: getattr(record, name) for name in record.__struct_fields__ if name not in fields}
+
+
+def _plain(description: Json) -> Json:
+    """As a client of the API would see it: tuples become lists, and NaN becomes None."""
+    return msgspec.json.decode(msgspec.json.encode(description), type=Json)
