@@ -1,18 +1,13 @@
 """Topic filters: which are legal, and how they overlap."""
 
-import re
 from collections.abc import Iterable
 from itertools import zip_longest
 
 MAX_FILTER_BYTES = 1024
 
-# MQTT lets a broker drop the connection over a control character or a Unicode non-character.
-_NONCHARACTERS = "".join(chr(plane << 16 | low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
-FORBIDDEN = rf"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]"
-
 
 def check_filter(text: str) -> str:
-    if not text or re.search(FORBIDDEN, text) or len(text.encode()) > MAX_FILTER_BYTES:
+    if not text or not text.isprintable() or len(text.encode()) > MAX_FILTER_BYTES:
         raise ValueError(f"a topic must be 1 to {MAX_FILTER_BYTES} bytes of printable text")
     levels = text.split("/")
     if "#" in levels[:-1] or any(len(level) > 1 and {"+", "#"} & set(level) for level in levels):

@@ -135,7 +135,8 @@ class Link:
                 connection.end(None)
                 self._connection = None
                 self.inbound.detach()
-                self.outbound.detach()
+                if self.outbound.detach():
+                    self._kicks.clear()
                 self._on_down()
 
     async def _log_in(self, connection: Connection) -> packets.Welcome:
@@ -187,7 +188,7 @@ class Link:
                 self._health.clear("client id")
 
     def _say_online(self) -> None:
-        self.publish([Publication(self._status, _ONLINE, qos=1, retain=True)])
+        self.publish([Publication(self._status, _ONLINE, retain=True)])
 
     def _doubt_access(self, v5: bool) -> None:
         """Access rules can discard messages without a word. Our own status is the test of that."""

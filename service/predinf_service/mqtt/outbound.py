@@ -15,6 +15,7 @@ MAX_IN_FLIGHT = 100
 MAX_UNSENT_BYTES = 1 << 20
 MAX_HELD_TOPICS = 50_000
 MAX_REFUSED = 50_000
+_RETRIES_SKIPPED_AFTER_HANG_UP = 10  # Each such try costs a reconnection.
 
 OnDelivered = Callable[[], None] | None
 # A retained message is keyed by its topic, so that a newer one replaces it.
@@ -33,7 +34,9 @@ class Outbound:
         self._retained: _Queue = OrderedDict()
         self._refused: _Queue = OrderedDict()
         self._doubted: set[_Key] = set()  # Refused, and not accepted since.
-        self._in_flight: dict[int, tuple[_Key, Publication, OnDelivered]] = {}
+        self._in_flight: dict[int, tuple[_Key, tuple[Publication, OnDelivered]]] = {}
+        self._hung_up_on: _Key | None = None
+        self._retries_to_skip = 0
 
     @property
     def waiting(self) -> int:
@@ -42,16 +45,23 @@ class Outbound:
 
     def attach(self, connection: Connection, limits: packets.Welcome) -> None:
         self._connection, self._limits = connection, limits
-        self._requeue(self._refused)
         self.send()
 
-    def detach(self) -> None:
+    def detach(self) -> bool:
+        """True if the broker hung up twice running on one message, which is a way to refuse it."""
         self._connection = None
-        unanswered = OrderedDict(
-            (key, (what, then)) for key, what, then in self._in_flight.values()
-        )
+        unanswered = OrderedDict(self._in_flight.values())
         self._in_flight.clear()
-        self._requeue(unanswered)
+        first = next(iter(unanswered), None)
+        refused = first is not None and (first == self._hung_up_on or first in self._doubted)
+        self._hung_up_on = first
+        if refused:
+            self._retries_to_skip = _RETRIES_SKIPPED_AFTER_HANG_UP
+            for key, entry in unanswered.items():
+                self._refuse(key, *entry, "it hangs up")
+        else:
+            self._requeue(unanswered)
+        return refused
 
     def _queue_for(self, key: _Key) -> _Queue:
         return self._retained if isinstance(key, str) else self._urgent
@@ -90,7 +100,9 @@ class Outbound:
 
     def retry(self) -> None:
         """Try one refused message again. If it passes, the others follow."""
-        if self._refused:
+        if self._retries_to_skip:
+            self._retries_to_skip -= 1
+        elif self._refused:
             self._requeue(OrderedDict([self._refused.popitem(last=False)]))
         self.send()
 
@@ -131,32 +143,38 @@ class Outbound:
         assured = (publication.qos or connection.v5) and self._limits.maximum_qos
         if assured and len(build(1)) <= self._limits.maximum_packet_size:
             ticket = next(self._numbers)
-            self._in_flight[ticket] = (key, publication, on_delivered)
+            self._in_flight[ticket] = (key, (publication, on_delivered))
             return build(connection.expect_reply(partial(self._answered, ticket)))
         self._finish(key, on_delivered)
         return build()
 
     def _answered(self, ticket: int, code: int) -> None:
-        key, publication, on_delivered = self._in_flight.pop(ticket)
+        key, (publication, on_delivered) = self._in_flight.pop(ticket)
+        self._hung_up_on = None
         if code >= packets.FIRST_FAILURE_CODE:
-            self._health.report(
-                "publish",
-                f"the broker refuses what we publish under {publication.topic.partition('/')[0]}/ "
-                f"({packets.describe(code)}); give this user write access there",
-            )
-            self._doubted.add(key)
-            if key not in self._retained:
-                self._refused[key] = (publication, on_delivered)
-            elif on_delivered:
-                on_delivered()
-            if len(self._refused) > MAX_REFUSED:
-                self._health.counters.drops["refused"] += 1
-                key, (_, on_delivered) = self._refused.popitem(last=False)
-                self._finish(key, on_delivered)
+            self._refuse(key, publication, on_delivered, packets.describe(code))
             return
         if key in self._doubted:
             self._requeue(self._refused)
         self._finish(key, on_delivered)
+
+    def _refuse(
+        self, key: _Key, publication: Publication, on_delivered: OnDelivered, how: str
+    ) -> None:
+        self._health.report(
+            "publish",
+            f"the broker refuses what we publish under {publication.topic.partition('/')[0]}/ "
+            f"({how}); give this user write access there",
+        )
+        self._doubted.add(key)
+        if key not in self._retained:
+            self._refused[key] = (publication, on_delivered)
+        elif on_delivered:
+            on_delivered()
+        if len(self._refused) > MAX_REFUSED:
+            self._health.counters.drops["refused"] += 1
+            key, (_, on_delivered) = self._refused.popitem(last=False)
+            self._finish(key, on_delivered)
 
     def _finish(self, key: _Key, on_delivered: OnDelivered) -> None:
         if on_delivered:

@@ -1,0 +1,142 @@
+"""Our packets beside paho's, and the pure parts of the link."""
+
+import contextlib
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paho.mqtt.client import topic_matches_sub
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from predinf_service.mqtt import filters, packets
+from predinf_service.mqtt.inbox import Delivery, Inbox
+from predinf_service.mqtt.receipts import Receipts, receipt_for
+
+messages = st.tuples(
+    st.text(min_size=1, max_size=20),
+    st.sampled_from([0, 1, 100, 126, 200, 16_380, 20_000]).map(lambda size: b"x" * size),
+    st.integers(0, 65_535),
+)
+
+
+def frames(data, limit, chunk):
+    framer = packets.Framer(limit)
+    for start in range(0, len(data), chunk):
+        framer.feed(data[start : start + chunk])
+        yield from framer
+
+
+@given(st.lists(messages, max_size=5), st.booleans(), st.sampled_from([1, 7, 1_000, 1 << 20]))
+def test_messages_survive_any_chunking(sent, v5, chunk):
+    data = b"".join(packets.publish(v5, topic, body, False, key) for topic, body, key in sent)
+    read = [packets.read_publish(v5, flags, body) for flags, body, _ in frames(data, 30_000, chunk)]
+    assert [(topic, body, key) for topic, key, _, body in read] == sent
+
+
+@pytest.mark.parametrize("chunk", [1, 333, 1 << 20])
+def test_a_huge_packet_is_cut_and_the_next_is_whole(chunk):
+    data = b"".join(packets.publish(False, "t", body, False) for body in (b"x" * 9_000, b"next"))
+    assert [(len(body), cut) for _, body, cut in frames(data, 100, chunk)] == [
+        (100, True),
+        (7, False),
+    ]
+
+
+def test_a_publishers_properties_are_stepped_over():
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.UserProperty = ("note", "y" * 300)
+    properties.SubscriptionIdentifier = 77
+    body = b"\x00\x01t\x00\x09" + bytes(properties.pack()) + b"21.5"
+    topic, packet_id, read, payload = packets.read_publish(True, 0x32, body)
+    assert (topic, packet_id, payload) == ("t", 9, b"21.5")
+    assert packets.read_identifiers(read) == [77]
+
+
+@given(st.binary(max_size=60), st.booleans())
+def test_garbage_gives_only_protocol_errors(data, v5):
+    for read in (
+        lambda: list(frames(data, 20, 3)),
+        lambda: packets.read_publish(v5, 0x32, data),
+        lambda: packets.read_welcome(v5, b"\0\0" + data),
+        lambda: packets.read_reply(packets.PUBACK, data),
+        lambda: packets.read_identifiers(data),
+    ):
+        with contextlib.suppress(packets.ProtocolError):
+            read()
+    assert packets.describe(data[0] if data else 0)
+
+
+def test_covering_and_overlap_agree_with_the_topics_matched():
+    def paths(levels, longest):
+        lengths = range(1, longest + 1)
+        return ["/".join(p) for n in lengths for p in itertools.product(levels, repeat=n)]
+
+    topics = [*paths("abc", 4), "$SYS/a"]
+    plain = paths(["a", "b", "+"], 2)
+    patterns = ["#", "$SYS/#", *plain, *(f"{start}/#" for start in plain)]
+    matched = {each: {t for t in topics if topic_matches_sub(each, t)} for each in patterns}
+    for first, second in itertools.product(patterns, repeat=2):
+        assert filters.overlap(first, second) == bool(matched[first] & matched[second])
+        if filters.covers(first, second):
+            assert matched[first] >= matched[second]
+        elif (first, second) != ("+/#", "#"):
+            assert not matched[first] >= matched[second], (first, second)
+
+
+@pytest.mark.parametrize("text", ["", "a/#/b", "a+", "a/b#", "a\0", "$share/g/a", "x" * 2_000])
+def test_bad_filters_are_refused(text):
+    with pytest.raises(ValueError, match=r"topic|level|shared"):
+        filters.check_filter(text)
+
+
+def equal_readings(packet_ids):
+    return [receipt_for(packet_id % 65_535 + 1, "door", b"open") for packet_id in packet_ids]
+
+
+def test_only_what_was_stored_counts_as_a_repeat_after_a_crash():
+    before = Receipts()
+    assert all(before.accept(receipt, False) for receipt in equal_readings(range(10)))
+    after = Receipts(before.save(6))
+    after.connected(session_present=True)
+    accepted = [after.accept(receipt, True) for receipt in equal_readings(range(3, 10))]
+    assert accepted == [False] * 3 + [True] * 4
+
+
+def test_a_resent_run_longer_than_the_packet_ids_loses_nothing():
+    before = Receipts()
+    for receipt in equal_readings(range(10)):
+        before.accept(receipt, False)
+    after = Receipts(before.save(10))
+    after.connected(session_present=True)
+    assert sum(after.accept(r, True) for r in equal_readings(range(5, 140_000))) == 140_000 - 10
+
+
+@pytest.mark.parametrize(
+    ("confirmed", "session_present", "flagged", "is_new"),
+    [(0, True, True, False), (1, True, True, True), (0, False, True, True), (0, True, False, True)],
+)
+def test_a_broker_may_reuse_a_packet_id_at_once(confirmed, session_present, flagged, is_new):
+    receipts, [receipt] = Receipts(), equal_readings([0])
+    receipts.accept(receipt, False)
+    receipts.confirm(confirmed)
+    receipts.connected(session_present)
+    assert receipts.accept(receipt, flagged) == is_new
+
+
+def test_a_noisy_topic_neither_delays_nor_displaces_a_quiet_one():
+    inbox = Inbox(limit=100_000)
+    kept = sum(inbox.put(Delivery("noisy", b"%d" % i, False, 0.0)) for i in range(5_000))
+    assert 100 < kept < 1_000
+    assert inbox.put(Delivery("quiet", b"1", False, 1.0))
+    assert inbox.put(Delivery("noisy", b"assured", False, 1.0, receipt=1))
+    assert {b"assured", b"1"} <= {delivery.payload for delivery in inbox.take(4)}
+    rest = [int(delivery.payload) for delivery in inbox.take(10_000)]
+    assert rest == sorted(rest)
+    assert (len(inbox), inbox.oldest()) == (0, None)
+
+
+def test_one_off_topics_cannot_fill_memory():
+    inbox = Inbox(limit=100_000)
+    assert sum(inbox.put(Delivery(f"t/{i}", b"1", False, 0.0)) for i in range(5_000)) < 1_000
