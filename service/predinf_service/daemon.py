@@ -109,11 +109,7 @@ class Daemon:
             engine.hurried = len(inbox) > BACKLOG_MESSAGES
             deadline = time.monotonic() + _SLICE_SECONDS
             while inbox and time.monotonic() < deadline:
-                for m in inbox.take(_SLICE_MESSAGES):
-                    try:
-                        engine.ingest(m.topic, m.payload, m.retained, m.time, m.late, m.whole)
-                    except Exception as error:  # Else its redelivery would stop us for ever.
-                        self._health.warn("message", f"failed on {m.topic[:200]}: {error!r}")
+                self._runtime.feed(inbox.take(_SLICE_MESSAGES))
             self._flush()
             if inbox:
                 self._pump_planned = True

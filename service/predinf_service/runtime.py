@@ -5,12 +5,13 @@ import gc
 import logging
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from predinf_service.background import Background
 from predinf_service.engine import Engine, Work, warm_up
 from predinf_service.health import Health
+from predinf_service.mqtt.inbox import Delivery
 from predinf_service.process import alongside, reassure_systemd, unless_stopped
 
 log = logging.getLogger("predinf")
@@ -51,6 +52,14 @@ class Runtime:
         known = self.engine.forget(name, time.time())
         self.flush()
         return known
+
+    def feed(self, deliveries: Iterable[Delivery]) -> None:
+        ingest = self.engine.ingest
+        for each in deliveries:
+            try:
+                ingest(each.topic, each.payload, each.retained, each.time, each.late, each.whole)
+            except Exception as error:  # Else its redelivery would stop us for ever.
+                self.health.warn("message", f"failed on {each.topic[:200]}: {error!r}")
 
     async def prepare(self) -> bool:
         """Have the kernels ready. False if the process was stopped meanwhile."""

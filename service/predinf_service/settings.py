@@ -22,6 +22,25 @@ Output = Literal["json", "msgpack"]
 MqttVersion = Literal["auto", "5", "3.1.1"]
 
 
+def tls_context(
+    ca_file: Path | None, cert_file: Path | None, key_file: Path | None
+) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UserError(f"cannot read certificates from {ca_file}: {error}") from None
+    if cert_file:
+        try:
+            # An empty passphrase makes an encrypted key fail instead of prompting.
+            context.load_cert_chain(cert_file, key_file, password="")
+        except OSError as error:
+            raise UserError(
+                f"cannot use the client certificate {cert_file}, "
+                f"which needs its key in PEM form with no passphrase: {error}"
+            ) from None
+    return context
+
+
 @dataclass(frozen=True)
 class Broker:
     """Where an MQTT broker is and how to log in. Printing it never shows the password."""
@@ -75,22 +94,7 @@ class Broker:
 
     def ssl_context(self) -> ssl.SSLContext | None:
         """A context that verifies the broker's certificate and name, or None without TLS."""
-        if not self.tls:
-            return None
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-        except OSError as error:
-            raise UserError(f"cannot read certificates from {self.ca_file}: {error}") from None
-        if self.cert_file:
-            try:
-                # An empty passphrase makes an encrypted key fail instead of prompting.
-                context.load_cert_chain(self.cert_file, self.key_file, password="")
-            except OSError as error:
-                raise UserError(
-                    f"cannot use the client certificate {self.cert_file}, "
-                    f"which needs its key in PEM form with no passphrase: {error}"
-                ) from None
-        return context
+        return tls_context(self.ca_file, self.cert_file, self.key_file) if self.tls else None
 
 
 @dataclass(frozen=True)

@@ -183,25 +183,35 @@ async def test_a_wrong_password_is_named_but_not_shown(start_mosquitto, version,
     assert "s3cret" not in caplog.text
 
 
-@pytest.mark.parametrize(("version", "words"), [("5", "refuses what we"), ("3.1.1", "come back")])
-async def test_a_refused_publish_shows_and_recovers(start_mosquitto, monkeypatch, version, words):
+@both_versions
+@pytest.mark.parametrize("queue", [0, 1_000])  # At 0, some builds hang up instead of answering.
+async def test_a_refused_publish_shows_and_recovers(start_mosquitto, monkeypatch, version, queue):
     monkeypatch.setattr(link, "ECHO_SECONDS", 0.3)
-    broker = start_mosquitto(users=USERS, acl="user daemon\ntopic read #\n")
+    rules = "user sensor\ntopic write #\nuser daemon\ntopic read #\n"
+    broker = start_mosquitto(f"max_queued_messages {queue}", users=USERS, acl=rules)
     async with Listener(broker.url, username="daemon", password="s3cret", version=version) as it:
-        await it.problem(words)
+        await it.problem("write")
+        await send(broker, ("a", b"still heard"), login=SENSOR)
+        await it.receive(b"still heard")
         broker.configure(users=USERS, acl="user daemon\ntopic readwrite #\n")
         broker.child.send(signal.SIGHUP)
         await it.ready()
 
 
-@both_versions
-async def test_a_refused_alarm_is_kept_until_it_is_allowed(start_mosquitto, version):
+async def test_a_message_that_the_broker_hangs_up_on_is_put_aside(mosquitto):
+    async with Listener(mosquitto.url) as listener:
+        await listener.ready()
+        listener.link.publish([Publication("too/" * 300 + "deep", b"!", qos=1)])
+        await listener.problem("refuses what we publish under too/ (it hangs up)")
+        await send(mosquitto, ("a", b"still heard"))
+        await listener.receive(b"still heard")
+
+
+async def test_a_refused_alarm_is_kept_until_it_is_allowed(start_mosquitto):
     rules = "user sensor\ntopic read #\nuser daemon\ntopic readwrite predinf/{}\n"
     broker = start_mosquitto(users=USERS, acl=rules.format("status"))
     with broker.subscribe("predinf/alarm/#", login=SENSOR) as alarms:
-        async with Listener(
-            broker.url, username="daemon", password="s3cret", version=version
-        ) as listener:
+        async with Listener(broker.url, username="daemon", password="s3cret") as listener:
             await listener.ready()
             listener.link.publish(Publication("predinf/alarm/a", b"%d" % i, 1) for i in range(3))
             await listener.problem("give this user write access")
@@ -301,7 +311,7 @@ async def test_tls_and_websockets(start_mosquitto, certificates, scheme):
         await listener.ready()
         await send(broker, *[("a", b"%d" % i) for i in range(300)], ("a", b"x" * 100_000))
         await listener.receive(b"x" * 100_000)
-        await listener.link.leave(30)
+        await listener.link.leave()
     assert len(listener.got) == 301
 
 

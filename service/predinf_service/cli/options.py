@@ -34,7 +34,7 @@ def option(flag: str, **attributes: Any) -> Decorator:
     return click.option(flag, envvar=variable, show_default=True, **attributes)
 
 
-def _group(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:
+def option_group(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:
     """Turn a function of several options into a decorator that passes on its result."""
 
     def define(build: Callable[..., Any]) -> Decorator:
@@ -169,7 +169,7 @@ state_option = option(
 )
 
 
-@_group(
+@option_group(
     "broker",
     option(
         "--broker",
@@ -226,7 +226,7 @@ def _positive(text: str) -> float:
     return float(text)
 
 
-@_group(
+@option_group(
     "learning",
     prefix_option,
     option(
@@ -299,7 +299,7 @@ def learning_options(
     )
 
 
-@_group(
+@option_group(
     "http",
     option(
         "--http",

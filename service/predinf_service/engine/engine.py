@@ -37,10 +37,10 @@ class Engine:
     """Call `ingest` for each message and `tick` each second, then the `take_*` methods.
 
     Set `hurried` while messages are queuing up: each stream then gets one prediction for all its
-    messages since the last `take_publications`. `journal=False` suits a source with its own log.
+    messages since the last `take_publications`.
     """
 
-    def __init__(self, settings: Learning, *, journal: bool = True) -> None:
+    def __init__(self, settings: Learning) -> None:
         self.settings = settings
         self.counters = Counters()
         self.skipped = SkipTable()
@@ -53,7 +53,6 @@ class Engine:
         self._discovery = Discovery(
             settings.home_assistant, settings.prefix, settings.home_assistant_prefix
         )
-        self._keeps_journal = journal
         self._journal: list[Record] = []
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
@@ -70,26 +69,16 @@ class Engine:
         time: float,
         late: bool = False,
         whole: bool = False,
-        *,
-        group: int = 0,
-        position: int = 0,
     ) -> None:
-        """`late`: it waited in a backlog. `whole`: an outage lost nothing before it.
-
-        A stream ignores a message whose `position` in a log it has passed already.
-        """
+        """`late`: it waited in a backlog. `whole`: an outage lost nothing before it."""
         self.counters.messages += 1
         readings, skips = self._decode(topic, payload, retained)
         for name, reason in skips:
             self.skipped.add(name, reason)
-        if position:
-            known = self.streams
-            readings = [r for r in readings if r[0] not in known or known[r[0]].position < position]
         for reading in readings:
             tracked = self.streams.get(reading.stream) or self._admit(reading, topic, time)
             if tracked is None:
                 continue
-            tracked.group, tracked.position = group, position
             if tracked.outages_seen != self._outages:
                 self._bridge_outage(tracked, whole)
             try:
@@ -283,8 +272,6 @@ class Engine:
             for tracked, last_step in self._unpredicted.items():
                 self._outputs.predict(tracked, *last_step)
             self._unpredicted.clear()
-        if not self._keeps_journal:
-            self._journal.clear()
         taken, self._outputs.publications = self._outputs.publications, []
         return taken
 

@@ -37,6 +37,7 @@ class Summary(msgspec.Struct, gc=False):
     predictive_information: float
     entropy_rate: float
     kind: str
+    progress: float
     time: float | None
     anomaly_score: float
     incident: Incident | None
@@ -76,6 +77,7 @@ def summarise(
         measures.predictive_information,
         measures.entropy_rate,
         stream.kind,
+        stream.progress,
         time,
         stream.anomaly_score,
         None if incident is None else msgspec.convert(incident, Incident, from_attributes=True),

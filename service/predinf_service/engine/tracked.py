@@ -18,7 +18,6 @@ FORMAT = 1
 class _Saved(msgspec.Struct):
     name: str
     topic: str
-    position: int
     last_seen: float
     estimate: Estimate | None
     history: SavedHistory
@@ -37,8 +36,6 @@ class Tracked:
     last_seen: float
     history: History = field(default_factory=History)
     estimate: Estimate | None = None
-    position: int = 0  # Of its last message in a cluster's log.
-    group: int = 0
     unsaved: int = 0
     outages_seen: int = -1
     rested_at: int = 0  # `n` when it last paused.
@@ -64,7 +61,6 @@ class Tracked:
             _Saved(
                 self.name,
                 self.topic,
-                self.position,
                 self.last_seen,
                 self.estimate,
                 self.history.save(),
@@ -85,6 +81,5 @@ class Tracked:
         history = History.load(saved.history)
         return cls(
             *(saved.name, stream, saved.topic, saved.last_seen, history, saved.estimate),
-            position=saved.position,
             rested_at=saved.estimate.n if saved.estimate else 0,
         )

@@ -14,6 +14,7 @@ from .tracked import Tracked
 FIRST_ESTIMATE_READINGS = 5
 FIRST_SEARCH_READINGS = 100
 PAUSE_SECONDS = 1.0
+_CLOCK_STEP_SECONDS = 30.0
 _GROWTH_FOR_SEARCH = 1.25
 _GROWTH_WHILE_BUSY = 2.0
 _GROWTH_AT_LEISURE = 1.002
@@ -56,7 +57,7 @@ class Schedule:
             n = tracked.stream.n
             estimated = tracked.estimate.n if tracked.estimate else 0
             growth_needed = _GROWTH_WHILE_BUSY
-            if abs(now - tracked.last_seen) >= PAUSE_SECONDS:
+            if not -_CLOCK_STEP_SECONDS <= now - tracked.last_seen < PAUSE_SECONDS:
                 del self.active[tracked.name]
                 # After a burst no later reading may come to trigger a refit, so search now.
                 if n - tracked.rested_at >= max(FIRST_SEARCH_READINGS, n - n / _GROWTH_FOR_SEARCH):

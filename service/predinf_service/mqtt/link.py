@@ -19,7 +19,7 @@ from predinf_service.settings import Broker
 from . import packets
 from .connection import KEEPALIVE_SECONDS, Connection, Lost
 from .inbound import Inbound
-from .outbound import OnDelivered, Outbound
+from .outbound import OnDelivered, Outbound, explain_refusal
 from .subscriptions import Subscriptions
 from .wire import open_wire
 
@@ -31,6 +31,7 @@ RETRY_SECONDS = 2.0
 ECHO_SECONDS = 6.0
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 4.0
 _RIVAL_KICKS, _RIVAL_PERIOD, _RIVAL_QUIET = 3, 120.0, 10.0
+_RETRIES_IN_SILENCE = 10
 _WRONG_VERSION, _TAKEN_OVER, _LOGIN_REFUSALS = 0x84, 0x8E, (0x86, 0x87)
 _ONLINE, _OFFLINE = b"online", b"offline"
 
@@ -44,6 +45,7 @@ class Session:
     filters: Sequence[str]
     former_filters: Sequence[str] = ()
     receipts: bytes = b""
+    direct: bool = True  # Whether to add `<prefix>/in/#` to the filters.
 
 
 class _TryOlderVersion(Exception):
@@ -54,8 +56,8 @@ class Link:
     """Take messages from `inbound.inbox`, store them, then `inbound.acknowledge` a mark.
 
     `on_messages()` is called when some may be waiting, `on_up(session_present)` once subscribed,
-    and `on_down()` when that ends. The link keeps `<prefix>/status` true, always subscribes to
-    `<prefix>/in/#`, and passes on nothing else from under the prefix.
+    and `on_down()` when that ends. The link keeps `<prefix>/status` true, and passes on nothing
+    from under the prefix but `<prefix>/in/#`.
     """
 
     def __init__(
@@ -71,11 +73,12 @@ class Link:
         self._on_messages, self._on_up, self._on_down = on_messages, on_up, on_down
         self._own, self._input = f"{session.prefix}/", f"{session.prefix}/in/"
         self._status = f"{session.prefix}/status"
-        wanted = [*session.filters, f"{self._input}#"]
+        wanted = [*session.filters, *[f"{self._input}#"] * session.direct]
         self._subscriptions = Subscriptions(wanted, session.former_filters, health)
         self._connection: Connection | None = None
         self._kicks: deque[float] = deque(maxlen=_RIVAL_KICKS)
         self._delay = _FIRST_DELAY
+        self._unanswered_announcements = 0
         self._heard = self._echoed = self._leaving = False
         self.inbound = Inbound(self._wanted, health.counters, session.receipts)
         self.outbound = Outbound(health)
@@ -167,14 +170,14 @@ class Link:
         await connection.request(
             partial(packets.subscribe, connection.v5, topics=self._status, echo=True)
         )
-        self._say_online()
-        self.outbound.attach(connection, welcome)
         log.info(
             "connected to %s with MQTT %s as %s",
             *(self._broker, "5" if connection.v5 else "3.1.1", self._session.client_id),
         )
-        self._health.clear("connection")
         self._on_up(welcome.session_present)
+        await self._announce(connection, welcome)
+        self.outbound.attach(connection, welcome)
+        self._health.clear("connection")
         self._delay, age = _FIRST_DELAY, 0.0
         while True:
             await asyncio.sleep(RETRY_SECONDS)
@@ -186,6 +189,27 @@ class Link:
                 self._doubt_access(connection.v5)
             if age >= _RIVAL_QUIET:
                 self._health.clear("client id")
+
+    async def _announce(self, connection: Connection, welcome: packets.Welcome) -> None:
+        """Say `online`, alone. A broker that hangs up on it must still be listened to."""
+        if self._unanswered_announcements >= 2:
+            self._kicks.clear()
+            self._health.report("status", explain_refusal(self._status, "it hangs up"))
+            self._health.clear("connection")
+            await asyncio.sleep(RETRY_SECONDS * _RETRIES_IN_SILENCE)
+        self._unanswered_announcements += 1
+        online = partial(
+            packets.publish, connection.v5, self._status, _ONLINE, welcome.retain_available
+        )
+        if not (connection.v5 and welcome.maximum_qos):
+            connection.write(online())
+        elif await connection.request(online) >= packets.FIRST_FAILURE_CODE:
+            self._say_online()  # To be refused again where that is reported and retried.
+        answered = asyncio.Event()
+        connection.ping(answered.set)
+        await answered.wait()
+        self._unanswered_announcements = 0
+        self._health.clear("status")
 
     def _say_online(self) -> None:
         self.publish([Publication(self._status, _ONLINE, retain=True)])

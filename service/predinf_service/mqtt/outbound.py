@@ -23,6 +23,13 @@ _Key = str | int
 _Queue = OrderedDict[_Key, tuple[Publication, OnDelivered]]
 
 
+def explain_refusal(topic: str, how: str) -> str:
+    return (
+        f"the broker refuses what we publish under {topic.partition('/')[0]}/ ({how}); "
+        "give this user write access there"
+    )
+
+
 class Outbound:
     def __init__(self, health: Health) -> None:
         self._health = health
@@ -37,6 +44,7 @@ class Outbound:
         self._in_flight: dict[int, tuple[_Key, tuple[Publication, OnDelivered]]] = {}
         self._hung_up_on: _Key | None = None
         self._retries_to_skip = 0
+        self._just_refused = False
 
     @property
     def waiting(self) -> int:
@@ -48,13 +56,13 @@ class Outbound:
         self.send()
 
     def detach(self) -> bool:
-        """True if the broker hung up twice running on one message, which is a way to refuse it."""
+        """True if the broker hung up to refuse: after saying so, or twice on the same message."""
         self._connection = None
         unanswered = OrderedDict(self._in_flight.values())
         self._in_flight.clear()
         first = next(iter(unanswered), None)
-        refused = first is not None and (first == self._hung_up_on or first in self._doubted)
-        self._hung_up_on = first
+        refused = self._just_refused or (first is not None and first == self._hung_up_on)
+        self._hung_up_on, self._just_refused = first, False
         if refused:
             self._retries_to_skip = _RETRIES_SKIPPED_AFTER_HANG_UP
             for key, entry in unanswered.items():
@@ -99,11 +107,12 @@ class Outbound:
         queue[key] = (publication, on_delivered)
 
     def retry(self) -> None:
-        """Try one refused message again. If it passes, the others follow."""
+        """Call now and then: it tries the refused again, less often if there are many."""
         if self._retries_to_skip:
             self._retries_to_skip -= 1
         elif self._refused:
-            self._requeue(OrderedDict([self._refused.popitem(last=False)]))
+            self._retries_to_skip = len(self._refused) // 1_000
+            self._requeue(self._refused)
         self.send()
 
     @staticmethod
@@ -150,22 +159,16 @@ class Outbound:
 
     def _answered(self, ticket: int, code: int) -> None:
         key, (publication, on_delivered) = self._in_flight.pop(ticket)
-        self._hung_up_on = None
-        if code >= packets.FIRST_FAILURE_CODE:
+        self._hung_up_on, self._just_refused = None, code >= packets.FIRST_FAILURE_CODE
+        if self._just_refused:
             self._refuse(key, publication, on_delivered, packets.describe(code))
             return
-        if key in self._doubted:
-            self._requeue(self._refused)
         self._finish(key, on_delivered)
 
     def _refuse(
         self, key: _Key, publication: Publication, on_delivered: OnDelivered, how: str
     ) -> None:
-        self._health.report(
-            "publish",
-            f"the broker refuses what we publish under {publication.topic.partition('/')[0]}/ "
-            f"({how}); give this user write access there",
-        )
+        self._health.report("publish", explain_refusal(publication.topic, how))
         self._doubted.add(key)
         if key not in self._retained:
             self._refused[key] = (publication, on_delivered)
