@@ -15,7 +15,7 @@ Past = tuple[str, ...]
 
 _SUM_TOLERANCE = 1e-6
 # Beliefs followed at once for the excess entropy: fewer where each costs states × symbols.
-_MIN_BELIEFS, _MAX_BELIEFS, _BELIEF_WORK = 1024, 16_384, 1 << 23
+_MIN_BELIEFS, _MAX_BELIEFS, _BELIEF_WORK = 2048, 16_384, 1 << 22
 _COMPARISON_LENGTH = 100_000
 
 

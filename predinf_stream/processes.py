@@ -1,10 +1,11 @@
-"""Processes whose answers are known. Each returns a machine: call `.sample(n, seed)` for data."""
+"""Processes whose answers are known. Call `.sample(n, seed)` on any of them for data."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from predinf_stream import unifilar
+from predinf_stream.ising import IsingChain
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine import EpsilonMachine
 
@@ -62,6 +63,27 @@ def sns() -> EpsilonMachine:
     zero = ones / (2 * ones + 2)
     next_state = np.c_[np.zeros_like(ones), np.minimum(ones + 1, _SNS_STATES - 1)]
     return EpsilonMachine.from_tables(np.c_[zero, 1 - zero], next_state)
+
+
+def ising_fixed(coupling: float = 1.0) -> EpsilonMachine:
+    """Spins "+" and "-" with one coupling between neighbours. S1 is constant."""
+    stay = (1 + float(np.tanh(coupling))) / 2
+    up = [("S0", "+", stay, "S0"), ("S0", "-", 1 - stay, "S1")]
+    return EpsilonMachine([*up, ("S1", "-", stay, "S1"), ("S1", "+", 1 - stay, "S0")])
+
+
+def ising_redrawn(interval: int = 1000) -> IsingChain:
+    """The coupling between neighbours is redrawn every `interval` spins. S1 grows as log T."""
+    return IsingChain(interval, reach=1, strength=1.0)
+
+
+def ising_long_range(interval: int = 1000, reach: int = 24, strength: float = 0.5) -> IsingChain:
+    """Couplings at every distance up to `reach` are redrawn. S1 grows as a power of T.
+
+    Bialek, Nemenman and Tishby use strength 1. That nearly freezes most stretches, which hides the
+    power law at the word lengths that a few million spins support.
+    """
+    return IsingChain(interval, reach, strength)
 
 
 def random_machine(states: int, symbols: int, seed: int = 0) -> EpsilonMachine:

@@ -7,19 +7,20 @@ import math
 
 import numpy as np
 
-from predinf_stream.kernel import Floats, Ints, kernel
+from predinf_stream.kernel import Floats, Ints, kernel, subkernel
 
 # A faint leak to a uniform restart makes the balance equations solvable for any graph.
 _LEAK = 1e-13
 _MAX_STEPS = 100_000
 _MIN_WIDTH = 4
 _NO_GAIN = 1e-11
+_FAINT = 8
+_MODULUS = 2**31 - 1
 
 
 def entropy(probabilities: Floats) -> Floats:
     """In bits, along the last axis."""
-    logs = np.log2(probabilities, out=np.zeros(probabilities.shape), where=probabilities > 0)
-    result: Floats = 0.0 - (probabilities * logs).sum(-1)
+    result: Floats = 0.0 - np.vecdot(probabilities, np.log2(probabilities + 1e-300))
     return result
 
 
@@ -38,40 +39,26 @@ def stationary(probability: Floats, next_state: Ints) -> Floats:
 
 
 def information_gains(
-    probability: Floats, next_state: Ints, start: Floats, width: int, seed: int = 0
+    probability: Floats, next_state: Ints, start: Floats, width: int, steps: int = _MAX_STEPS
 ) -> Floats:
     """What each successive symbol of the future reveals about a state drawn from `start`.
 
     From the stationary start the first T gains sum to S1(T), and all of them to the excess entropy.
     The result is exact while an observer can hold at most about `width` distinct beliefs, and
-    beyond that an unbiased estimate that depends only on the arguments.
+    beyond that an estimate by sampling that depends only on the arguments.
     """
-    gains = np.empty(_MAX_STEPS)
-    state_entropy = entropy(probability)
-    beliefs = np.empty((2, width + 4, len(start)))
-    weights = np.empty((2, width + 4))
-    slots = np.empty(4 * width + 1, np.int64)
-    beliefs[0, 0], weights[0, 0] = start, 1.0
-    doubt = float(entropy(start))
-    child = np.zeros(len(start))
-    arrays = beliefs, weights, slots, child, np.empty(len(start), np.int64), gains
-    steps = _follow_beliefs(probability, next_state, state_entropy, doubt, width, seed, *arrays)
-    return gains[:steps].copy()
+    gains = np.empty(steps)
+    found = _follow_beliefs(probability, next_state, start, entropy(probability), width, gains)
+    return gains[:found].copy()
 
 
 @kernel
 def _follow_beliefs(
     probability: Floats,
     next_state: Ints,
+    start: Floats,
     state_entropy: Floats,
-    first_doubt: float,
     width: int,
-    seed: int,
-    beliefs: Floats,
-    weights: Floats,
-    slots: Ints,
-    child: Floats,
-    support: Ints,
     gains: Floats,
 ) -> int:
     """Advance all the beliefs of an observer who is not yet sure of the state, a symbol at a time.
@@ -80,72 +67,113 @@ def _follow_beliefs(
     sampling in proportion to weight times doubt, whose total never grows, and equal ones merge.
     """
     states, symbols = probability.shape
-    count, total_doubt, noise = 1, first_doubt, seed * 7919 + 12345
+    room = 2 * width + 8
+    beliefs, children = np.empty((room, states)), np.empty((room, states))
+    weights, child_weights = np.empty((room, 2)), np.empty((room, 2))  # weight, doubt
+    chances, slots = np.zeros(symbols), np.zeros(4 * room)
+    for s in range(states):
+        beliefs[0, s] = start[s]
+    first_doubt = total_doubt = _normalise(beliefs[0], 1.0)
+    weights[0, 0], weights[0, 1] = 1.0, first_doubt
+    count, scale, noise = 1, 1.0, _MODULUS // 3
     for step in range(len(gains)):
-        if count == 0 or total_doubt <= 0:
-            return step
-        old, new = step % 2, 1 - step % 2
         allowed = max(_MIN_WIDTH, width / (1 + step / 32))
-        stratum = max(total_doubt, math.sqrt(total_doubt * first_doubt)) / allowed
+        stratum = math.sqrt(total_doubt * first_doubt) / allowed
         stratum = min(stratum, max(total_doubt / _MIN_WIDTH, first_doubt / width**2))
-        buckets = min(len(slots), 4 * count * symbols + 1)
+        buckets = min(len(slots), 4 * count * symbols) - 1
         for slot in range(buckets):
             slots[slot] = -1
-        gain, kept, total_doubt = 0.0, 0, 0.0
-        noise = noise * 48271 % 2147483647
-        covered, strata, pick = 0.0, 0, noise / 2147483647
+        gain, kept, total_doubt, kept_doubt = 0.0, 0, 0.0, 0.0
+        turn, noise = noise / _MODULUS, _next_noise(noise)
+        covered, strata, pick = 0.0, 0, noise / _MODULUS
         for i in range(count):
-            belief, weight, possible = beliefs[old, i], weights[old, i], 0
+            belief, weight = beliefs[i], weights[i, 0] * scale
             for s in range(states):
                 if belief[s] > 0:
-                    support[possible] = s
-                    possible += 1
                     gain -= weight * belief[s] * state_entropy[s]
+                    for a in range(symbols):
+                        chances[a] += belief[s] * probability[s, a]
             for a in range(symbols):
-                chance = 0.0
-                for j in range(possible):
-                    s = support[j]
-                    mass = belief[s] * probability[s, a]
-                    child[next_state[s, a]] += mass
-                    chance += mass
+                chance, chances[a] = chances[a], 0.0
                 if chance <= 0:
                     continue
-                gain -= weight * chance * math.log2(chance)
-                # Written into the next free row, which is only claimed if the belief is kept.
-                row, doubt, key = beliefs[new, kept], 0.0, 0.0
-                for s in range(states):
-                    row[s] = child[s] / chance
-                    child[s] = 0.0
-                    if 0 < row[s] < 1:
-                        doubt -= row[s] * math.log2(row[s])
-                        key += row[s] * math.sqrt(s + 2.0)
                 mass = weight * chance
+                gain -= mass * math.log2(chance)
+                # Of many faint symbols, most are dropped before their belief is even worked out.
+                odds = min(1.0, max(chance, mass * weights[i, 1] / stratum) * _FAINT)
+                turn += odds
+                if turn < 1:
+                    continue
+                mass, turn = mass / odds, turn - 1
+                child = children[kept]
+                key = _observe(probability, next_state, belief, a, child) / chance
+                doubt = _normalise(child, chance)
                 if doubt <= 0:
                     continue
+                total_doubt += mass * doubt
                 slot = int(key * 1e9) % buckets
-                twin = slots[slot]
-                for s in range(states if twin >= 0 else 0):
-                    if abs(beliefs[new, twin, s] - row[s]) > 1e-9 * row[s]:
-                        twin = -1
-                        break
-                if twin < 0 and mass * doubt < stratum:
+                twin = int(slots[slot])
+                if twin >= 0 and _same(children[twin], child):
+                    child_weights[twin, 0] += mass
+                    kept_doubt += mass * doubt
+                    continue
+                if mass * doubt < stratum:
                     covered += mass * doubt / stratum
                     mass = 0.0
                     while pick < covered:
                         mass += stratum / doubt
-                        noise, strata = noise * 48271 % 2147483647, strata + 1
-                        pick = strata + noise / 2147483647
-                total_doubt += mass * doubt
-                if twin >= 0:
-                    weights[new, twin] += mass
-                elif mass > 0 and kept < weights.shape[1] - 1:
-                    weights[new, kept], slots[slot] = mass, kept
-                    kept += 1
+                        noise, strata = _next_noise(noise), strata + 1
+                        pick = strata + noise / _MODULUS
+                if mass > 0 and kept < room - 1:
+                    child_weights[kept, 0], child_weights[kept, 1], slots[slot] = mass, doubt, kept
+                    kept, kept_doubt = kept + 1, kept_doubt + mass * doubt
         # The true gains never grow, so nothing follows a zero.
         if gain < _NO_GAIN:
             return step
-        gains[step], count = gain, kept
+        gains[step], count, scale = gain, kept, total_doubt / kept_doubt
+        beliefs, children, weights, child_weights = children, beliefs, child_weights, weights
     return len(gains)
+
+
+@subkernel
+def _observe(
+    probability: Floats, next_state: Ints, belief: Floats, symbol: int, child: Floats
+) -> float:
+    """Fill `child` with p(symbol, next state), and return a linear fingerprint of it."""
+    key = 0.0
+    for s in range(len(child)):
+        child[s] = 0.0
+    for s in range(len(belief)):
+        if belief[s] > 0:
+            mass, target = belief[s] * probability[s, symbol], next_state[s, symbol]
+            child[target] += mass
+            key += mass * math.sqrt(target + 2.0)
+    return key
+
+
+@subkernel
+def _normalise(belief: Floats, total: float) -> float:
+    """Divide by `total`, and return the entropy."""
+    doubt = 0.0
+    for s in range(len(belief)):
+        if belief[s] > 0:
+            belief[s] /= total
+            doubt -= belief[s] * math.log2(belief[s])
+    return doubt
+
+
+@subkernel
+def _same(one: Floats, other: Floats) -> bool:
+    s = 0
+    while s < len(one) and abs(one[s] - other[s]) <= 1e-9 * one[s]:
+        s += 1
+    return s == len(one)
+
+
+@subkernel
+def _next_noise(noise: int) -> int:
+    """Lehmer's generator, which keeps no state outside the call."""
+    return noise * 48271 % _MODULUS
 
 
 @kernel

@@ -1,0 +1,94 @@
+"""Predictive information, and the hierarchy of optimal models.
+
+Each measure takes a live stream's snapshot, a sequence of symbols, or a machine for exact values.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from predinf_stream.information.anneal import Solution, bottleneck
+from predinf_stream.information.entropy import EntropyCurve
+from predinf_stream.information.growth import classify, extrapolated_rate
+from predinf_stream.information.learning import LearningCurve
+from predinf_stream.information.live import Analysis, Information
+from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
+from predinf_stream.information.source import Snapshot
+from predinf_stream.information.table import Table
+from predinf_stream.information.words import count_words
+from predinf_stream.kernel import Codes
+from predinf_stream.limits import BREAK
+from predinf_stream.machine import EpsilonMachine
+
+__all__ = [
+    "EntropyCurve",
+    "Group",
+    "Hierarchy",
+    "Information",
+    "LearningCurve",
+    "Model",
+    "Point",
+    "Solution",
+    "Table",
+    "bottleneck",
+    "entropy_curve",
+    "estimate",
+    "hierarchy",
+    "learning_curve",
+    "tabulate",
+]
+
+Source = Snapshot | EpsilonMachine | Iterable[object]
+
+
+def estimate(snapshot: Snapshot) -> Information:
+    """I_pred with its interval, and the other headline measures."""
+    return Analysis(snapshot).information()
+
+
+def learning_curve(snapshot: Snapshot) -> LearningCurve:
+    return Analysis(snapshot).learning_curve()
+
+
+def entropy_curve(source: Source) -> EntropyCurve:
+    """S(T) and S1(T). A sequence is counted whole, however long."""
+    if isinstance(source, EpsilonMachine):
+        return EntropyCurve.from_machine(source)
+    if not isinstance(source, Iterable):
+        return Analysis(source).entropy_curve()
+    codes, symbols = _encode(source)
+    words = count_words(codes, len(symbols))
+    growth = classify(words)
+    rate = extrapolated_rate(words, growth)
+    return EntropyCurve.from_surprise(words.surprise[: words.supported], rate, growth)
+
+
+def tabulate(source: Source, past: int | None = None, future: int | None = None) -> Table:
+    """The table of histories and futures. Lengths left out are the longest that the data fills."""
+    if isinstance(source, EpsilonMachine):
+        return Table.from_machine(
+            source, 3 if past is None else past, 2 if future is None else future
+        )
+    if isinstance(source, Iterable):
+        return Table.from_codes(*_encode(source), past, future)
+    return Table.from_codes(source.window, source.symbols, past, future)
+
+
+def hierarchy(
+    source: Source | Table, past: int | None = None, future: int | None = None
+) -> Hierarchy:
+    """The rate–distortion curve, and the best model for each number of states."""
+    if not isinstance(source, Table):
+        return build_hierarchy(tabulate(source, past, future))
+    if past is not None or future is not None:
+        raise ValueError("a table already has its lengths")
+    return build_hierarchy(source)
+
+
+def _encode(sequence: Iterable[object]) -> tuple[Codes, list[str]]:
+    """None is a gap."""
+    names: dict[str, int] = {}
+    codes = [BREAK if s is None else names.setdefault(str(s), len(names)) for s in sequence]
+    if len(names) > BREAK:
+        raise ValueError(f"a sequence may have at most {BREAK:,} distinct symbols")
+    return np.array(codes, np.uint16), list(names)

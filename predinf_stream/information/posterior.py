@@ -1,0 +1,70 @@
+"""A learned machine's excess entropy, with the bias and the error that its counts imply."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from predinf_stream import unifilar
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.machine import EpsilonMachine
+
+# Beliefs followed for the value and for each probe: fewer where each costs states × symbols.
+_VALUE_WORK, _MIN_WIDTH, _MAX_WIDTH, _PROBE_SHARE = 1 << 18, 512, 2048, 16
+_PROBE_STEPS = 512
+# Rows of a Hadamard matrix: probes along them recover each of 8 edges' effects exactly.
+_SIGNS = np.kron(np.kron([[1, 1], [1, -1]], [[1, 1], [1, -1]]), [[1, 1], [1, -1]])
+# Probes move √p by about this much at least, to stand clear of the sampling of beliefs.
+_PROBE_SIZE = 0.03
+
+
+class Measured(NamedTuple):
+    value: float
+    error: float
+
+
+def excess_entropy(machine: EpsilonMachine, visits: Floats) -> Measured:
+    """`visits` counts the symbols seen in each state.
+
+    Each √p has a standard error of 1 / (2 √visits). Moving them all by that much, both ways,
+    gives the slope, and so the error, and the curvature, and so the bias.
+    """
+    if len(machine.states) < 2:
+        return Measured(0.0, 0.0)
+    probability, next_state = machine.tables
+    width = int(np.clip(_VALUE_WORK // probability.size, _MIN_WIDTH, _MAX_WIDTH))
+    value = float(unifilar.information_gains(probability, next_state, machine.shares, width).sum())
+    free = (probability > 0) & (np.count_nonzero(probability, axis=1) > 1)[:, None]
+    if not free.any():
+        return Measured(value, 0.0)
+
+    step = 0.5 / np.sqrt(visits + 1)
+    gain = max(1.0, _PROBE_SIZE / math.sqrt(machine.shares @ step**2))
+    moves = np.zeros((len(_SIGNS), *probability.shape))
+    moves[:, free] = _directions(int(free.sum()))
+    moves *= gain * step[:, None]
+    centre = _probe(np.sqrt(probability), next_state, width)
+    up, down = (
+        np.array([_probe(np.sqrt(probability) + move, next_state, width) for move in side])
+        for side in (moves, -moves)
+    )
+    error = math.sqrt(np.mean((up - down) ** 2)) / (2 * gain)
+    bias = float(np.mean(up + down) / 2 - centre) / gain**2
+    sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * error)
+    corrected = min(max(value - bias, 0.0), math.log2(len(machine.states)))
+    return Measured(corrected, math.hypot(error, bias / 2, sampling))
+
+
+def _directions(edges: int) -> Floats:
+    rng = np.random.default_rng(0)
+    blocks = [_SIGNS * rng.choice([-1.0, 1.0], (len(_SIGNS), 1)) for _ in range(0, edges, 8)]
+    return np.hstack(blocks)[:, :edges]
+
+
+def _probe(roots: Floats, next_state: Ints, width: int) -> float:
+    probability = roots**2 / np.vecdot(roots, roots)[:, None]
+    start = unifilar.stationary(probability, next_state)
+    width //= _PROBE_SHARE
+    return float(
+        unifilar.information_gains(probability, next_state, start, width, _PROBE_STEPS).sum()
+    )

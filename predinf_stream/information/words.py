@@ -1,0 +1,122 @@
+"""Entropies of the words of a sequence, corrected for sample size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predinf_stream.kernel import Codes, Floats, Ints, kernel
+
+Labels = NDArray[np.int32]
+
+MAX_LENGTH = 32
+# A length is supported while at most this share of its words were seen only once.
+_MAX_UNSEEN = 0.05
+_MIN_SAMPLES = 20
+# Past the supported lengths, counting goes on while it saves this many bits per symbol.
+_WORTHWHILE = 0.003
+_DISCOUNT, _STRENGTH = 0.8, 1.0
+
+# Grassberger's G(n), which stands in for ln n and all but removes the bias of small counts.
+_SMALL = 16
+_G = np.repeat(np.r_[0, np.cumsum(2 / np.arange(1, _SMALL, 2))], 2) - np.euler_gamma - math.log(2)
+
+
+@dataclass(frozen=True)
+class Words:
+    """Entry T − 1 of each array is about words of length T."""
+
+    samples: int
+    surprise: Floats
+    """S(T) − S(T − 1), in bits. It is too low at lengths that are not supported."""
+    spread: Floats
+    """The standard deviation of one symbol's surprise."""
+    distinct: Floats
+    unseen: Floats
+    """The share of words seen once, which estimates the probability of those never seen."""
+    held_out_rate: float
+    """Bits per symbol of the best predictor that is not shown the symbol it predicts."""
+
+    @property
+    def supported(self) -> int:
+        """The longest length at which the data gives the entropy."""
+        if self.samples < _MIN_SAMPLES:
+            return 0
+        return min(int(np.cumprod(self.unseen <= _MAX_UNSEEN).sum()), self.samples // 4)
+
+
+def count_words(codes: Codes, alphabet: int) -> Words:
+    """A code of `alphabet` or more is a gap, which no word spans."""
+    labels = np.zeros(len(codes) + 1, np.int32)
+    chance = np.full(1, 1 / max(alphabet, 1))
+    rows, samples, held_out = [], 0, math.log2(max(alphabet, 1))
+    for length in range(1, MAX_LENGTH + 1):
+        count, prefix, suffix = _lengthen(codes[length - 1 :], labels, len(chance), alphabet)
+        total = int(count.sum())
+        if total == 0:
+            break
+        samples, weight, once = samples or total, count / total, count == 1
+        context = np.bincount(prefix, count).astype(np.float64)[prefix]
+        bits = (_log_count(context) - _log_count(count)) / math.log(2)
+        surprise, unseen = float(weight @ bits), np.count_nonzero(once) / total
+        spread = math.sqrt(weight @ (bits - surprise) ** 2)
+        rows.append((surprise, spread, len(count), unseen))
+
+        # Interpolated discounting, with each word's own occurrence left out of its counts.
+        escape = _STRENGTH + _DISCOUNT * (np.bincount(prefix)[prefix] - once)
+        own = np.maximum(count - 1 - _DISCOUNT, 0)
+        chance = (own + escape * chance[suffix]) / (context - 1 + _STRENGTH)
+        rate = -float(weight @ np.log2(chance))
+        saving, held_out = held_out - rate, min(held_out, rate)
+        if surprise <= 0 or (unseen > _MAX_UNSEEN and saving < _WORTHWHILE):
+            break
+    columns = np.array(rows).reshape(-1, 4).T
+    return Words(samples, columns[0], columns[1], columns[2], columns[3], max(held_out, 0.0))
+
+
+def _log_count(count: Floats) -> Floats:
+    small = _G[np.minimum(count, _SMALL).astype(np.intp)]
+    return np.where(count < _SMALL, small, np.log(count - 0.5))
+
+
+def _lengthen(
+    last: Codes, labels: Labels, shorter: int, alphabet: int
+) -> tuple[Floats, Ints, Ints]:
+    """Add a symbol to the word at each position. Gives each new word's count, prefix and suffix."""
+    most = min(shorter * alphabet, len(last))
+    slots = np.zeros(2 << most.bit_length(), np.int32)
+    count, keys, suffix = np.zeros(most), np.empty(most, np.int64), np.empty(most, np.int64)
+    direct = shorter * alphabet <= len(slots)
+    words = _label_words(last, labels, alphabet, direct, slots, count, keys, suffix)
+    return count[:words], keys[:words] // max(alphabet, 1), suffix[:words]
+
+
+@kernel
+def _label_words(
+    last: Codes,
+    labels: Labels,
+    alphabet: int,
+    direct: bool,
+    slots: Labels,
+    count: Floats,
+    keys: Ints,
+    suffix: Ints,
+) -> int:
+    """`slots` is a hash table of word numbers plus one. A word that spans a gap is labelled −1."""
+    words, mask = 0, len(slots) - 1
+    for i in range(len(last)):
+        if labels[i] < 0 or last[i] >= alphabet:
+            labels[i] = -1
+            continue
+        key = labels[i] * alphabet + last[i]
+        slot = key if direct else (key * 0x9E3779B1 >> 8) & mask
+        while not direct and slots[slot] > 0 and keys[slots[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        word = slots[slot] - 1
+        if word < 0:
+            word, words = words, words + 1
+            slots[slot], keys[word], suffix[word] = words, key, labels[i + 1]
+        count[word] += 1
+        labels[i] = word
+    return words
