@@ -48,7 +48,7 @@ def test_counted_curves_follow_the_exact_ones_as_far_as_they_go():
     exact = information.entropy_curve(machine)
     short, long = (information.entropy_curve(machine.sample(n)) for n in (500, 50_000))
     assert 0 < len(short.lengths) < len(long.lengths) < len(exact.lengths)
-    assert long.entropy == pytest.approx(exact.entropy[: len(long.lengths)], abs=0.04)
+    assert long.entropy == pytest.approx(exact.entropy[: len(long.lengths)], rel=0.01)
     assert long.predictive_information(2, 2) == pytest.approx(
         exact.predictive_information(2, 2), abs=0.02
     )
