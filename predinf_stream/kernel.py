@@ -1,7 +1,7 @@
 """How kernels are compiled, and the array types that they exchange."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
@@ -13,6 +13,11 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint16]
 States = NDArray[np.uint8]
+Records = NDArray[Any]  # a structured array
+Record = Any  # one element of it, read and written by field name
+
+# A cast inside kernels, where `int` would leave a narrow or unsigned type as it is.
+signed = cast(Callable[[Any], int], np.int64)
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

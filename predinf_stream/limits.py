@@ -7,3 +7,5 @@ MAX_TREE_NODES = 131_072
 
 # Not a symbol: marks a place where the history is broken.
 BREAK = 65_535
+# Not a state: the target of a missing edge.
+NO_STATE = 255

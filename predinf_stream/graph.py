@@ -1,0 +1,105 @@
+"""A learned machine in codes: its table, its counts and the ids of its states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from predinf_stream.kernel import Floats, States
+from predinf_stream.limits import MAX_STATES, NO_STATE
+from predinf_stream.machine import EpsilonMachine
+from predinf_stream.pasts import shortest_pasts
+from predinf_stream.storage import pack, require, unpack, within
+
+_CELL = np.dtype([("symbol", "u2"), ("state", "u1"), ("target", "u1"), ("count", "f8")])
+
+
+class SavedGraph(msgspec.Struct, frozen=True):
+    ids: tuple[int, ...]
+    cells: bytes  # only those with a count, which every edge has
+
+
+def state_name(state_id: int) -> str:
+    return f"S{state_id}"
+
+
+@dataclass(frozen=True)
+class Graph:
+    ids: tuple[int, ...]
+    table: States  # [symbol, state]; NO_STATE where there is no edge
+    counts: Floats  # a count with no edge is noise
+
+    @classmethod
+    def memoryless(cls, symbols: int = 0) -> Self:
+        return cls((0,), np.zeros((symbols, 1), np.uint8), np.zeros((symbols, 1)))
+
+    @property
+    def edge_counts(self) -> Floats:
+        return np.where(self.table == NO_STATE, 0.0, self.counts)
+
+    @property
+    def probabilities(self) -> Floats:
+        counts = self.edge_counts
+        return np.asarray(counts / np.maximum(counts.sum(axis=0), 1e-300))
+
+    @property
+    def fitted_bits(self) -> float:
+        """Bits for each symbol counted, at the probabilities that fit those counts best."""
+        visits = self.counts.sum(axis=0)
+        symbols, states = np.nonzero(self.counts)
+        counts = self.counts[symbols, states]
+        return float((counts * np.log2(visits[states] / counts)).sum() / max(visits.sum(), 1))
+
+    def widened(self, symbols: int) -> Self:
+        """With room for more symbols. A lone state accepts them all."""
+        shape = symbols - len(self.table), len(self.ids)
+        blank = np.full(shape, 0 if len(self.ids) == 1 else NO_STATE, np.uint8)
+        table, counts = np.vstack([self.table, blank]), np.vstack([self.counts, np.zeros(shape)])
+        return type(self)(self.ids, table, counts)
+
+    def machine(self, symbols: Sequence[str]) -> EpsilonMachine:
+        names, probabilities = [state_name(state_id) for state_id in self.ids], self.probabilities
+        states, codes = np.nonzero(probabilities.T)
+        edges = zip(
+            [names[state] for state in states.tolist()],
+            [symbols[code] for code in codes.tolist()],
+            probabilities[codes, states].tolist(),
+            [names[target] for target in self.table[codes, states].tolist()],
+            strict=True,
+        )
+        pasts = shortest_pasts(self.table, self.edge_counts)
+        return EpsilonMachine(
+            edges,
+            {
+                name: [[symbols[code] for code in past] for past in found]
+                for name, found in zip(names, pasts, strict=True)
+            },
+        )
+
+    def save(self) -> SavedGraph:
+        symbols, states = np.nonzero(self.counts)
+        cells = np.empty(len(symbols), _CELL)
+        cells["symbol"], cells["state"] = symbols, states
+        cells["target"], cells["count"] = self.table[symbols, states], self.counts[symbols, states]
+        return SavedGraph(self.ids, pack(cells))
+
+    @classmethod
+    def load(cls, saved: SavedGraph, symbols: int) -> Self:
+        cells, size = unpack(saved.cells, _CELL), len(saved.ids)
+        real = cells[cells["target"] != NO_STATE]
+        require(
+            0 < len(set(saved.ids)) == size <= MAX_STATES
+            and within(cells["symbol"], 0, symbols - 1)
+            and within(cells["state"], 0, size - 1)
+            and within(real["target"], 0, size - 1)
+            and within(real["count"], 1e-9, 1e18)
+            and within(cells["count"], 0, 1e18),
+            "machine",
+        )
+        graph = cls(saved.ids, np.zeros((0, size), np.uint8), np.zeros((0, size))).widened(symbols)
+        graph.table[cells["symbol"], cells["state"]] = cells["target"]
+        graph.counts[cells["symbol"], cells["state"]] = cells["count"]
+        require(size == 1 or graph.edge_counts.any(axis=0).all(), "machine")
+        return graph

@@ -1,0 +1,1 @@
+"""Predicts each symbol and then counts it, at a constant cost."""

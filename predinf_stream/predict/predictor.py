@@ -1,0 +1,255 @@
+"""Owns the arrays that the step kernels work on: grows them, swaps the machine, and saves them."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from predinf_stream.graph import Graph, SavedGraph
+from predinf_stream.kernel import Codes, Floats, Ints
+from predinf_stream.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.predict import change, step, tracker
+from predinf_stream.predict.tree import SavedTree, Tree
+from predinf_stream.storage import pack, require, unpack, within
+
+_LONGEST_WINDOW = WINDOW + WINDOW // 8  # The slack makes sliding rare.
+_MOST_ROWS = 255
+_MOST_FUTURES = 32
+_MOST_RADIX = 16
+_CATCH_UP = 64
+_FREE_NODES = 512
+_FREE_NODES_PER_SYMBOL = 8
+_NODES_PER_BIT_SAVED = 8
+
+
+class SavedPredictor(msgspec.Struct):
+    tally: dict[str, int | float]
+    belief: bytes
+    believed: list[int]
+    weights: list[float]
+    visits: bytes
+    challenger: bytes
+    window: bytes
+    frequencies: bytes
+    tree: SavedTree
+    graph: SavedGraph
+    row_edges: bytes
+    futures: bytes
+
+
+class Predictor:
+    def __init__(self) -> None:
+        self._registers = np.zeros(1, step.REGISTERS)
+        self.tally, self.belief = self._registers["tally"][0], self._registers["belief"][0]
+        self.challenger = self._registers["challenger"][0]
+        self.tally["machine_weight"] = self.tally["settled_weight"] = 0.5
+        self.belief["doubt"] = 1
+        self.tree = Tree(self._registers["cursor"][0])
+        self._window = np.zeros(64, np.uint16)
+        self._frequencies = np.zeros(2)
+        self._install(Graph.memoryless())
+
+    @property
+    def symbols(self) -> int:
+        return int(self.tally["symbols"])
+
+    def learn(
+        self, codes: Codes, surprises: Floats, changes: Floats, start: int
+    ) -> tuple[int, bool]:
+        tree = self.tree
+        return step.learn(
+            codes,
+            surprises,
+            changes,
+            start,
+            self._registers,
+            self._window,
+            self._frequencies,
+            tree.nodes,
+            tree.index,
+            self._states,
+            self._edges,
+            self.futures,
+        )
+
+    def distribution(self) -> Floats:
+        out, tree = np.empty(self.symbols + 1), self.tree
+        step.distribution(
+            out,
+            self._registers,
+            self._frequencies,
+            tree.nodes,
+            tree.index,
+            self._states,
+            self._edges,
+        )
+        return out
+
+    @property
+    def change_declared(self) -> bool:
+        return bool(self.challenger["odds"] >= change.THRESHOLD_BITS)
+
+    def dismiss_change(self) -> int:
+        """Start the new pattern's tallies, and return how many symbols ago the change began."""
+        run = int(self.challenger["run"])
+        self.challenger["odds"] = self.challenger["run"] = self.tally["age"] = self.tally[
+            "bits"
+        ] = 0
+        return run
+
+    def frequencies(self) -> Floats:
+        return np.asarray(self._frequencies[: self.symbols] / self.tally["frequency_total"])
+
+    def state_weights(self) -> Floats:
+        """The belief, with the doubt spread over the states by how often each is visited."""
+        entries, visits = self._states[: self.belief["entries"]], self._states["visits"] + 1e-9
+        weights = self.belief["doubt"] * visits / visits.sum()
+        weights[entries["believed"]] += entries["weight"]
+        return np.asarray(weights)
+
+    def likeliest_state(self) -> int | None:
+        entries = self.belief["entries"]
+        if entries == 0:
+            return None
+        best = self._states["weight"][:entries].argmax() if entries > 1 else 0
+        return self.ids[int(self._states["believed"][best])]
+
+    def recent(self, count: int = WINDOW) -> Codes:
+        """A copy of the last codes, as far as the window goes."""
+        filled = self.tally["filled"]
+        return self._window[max(0, filled - min(count, WINDOW)) : filled].copy()
+
+    def graph(self) -> Graph:
+        edges = self._edges[: self.symbols]
+        return Graph(self.ids, edges["target"].copy(), edges["count"].copy())
+
+    def adopt(self, graph: Graph, unseen: int) -> None:
+        """Switch to a graph whose counts lack the last `unseen` codes."""
+        self._install(graph)
+        codes = self.recent(unseen + _CATCH_UP)
+        step.catch_up(
+            codes,
+            len(codes) - unseen,
+            self._registers,
+            self._frequencies,
+            self._states,
+            self._edges,
+        )
+
+    def _install(self, graph: Graph) -> None:
+        """Only the commonest edges get a row in the history/future table."""
+        counts = graph.edge_counts.ravel()
+        commonest = np.argsort(-counts, kind="stable")[: min(_MOST_ROWS, np.count_nonzero(counts))]
+        self._states = np.zeros(len(graph.ids), tracker.STATE)
+        self._states["visits"] = graph.counts.sum(axis=0)
+        self._lay_out(graph, commonest)
+        radix, span = int(np.clip(self.symbols, 2, _MOST_RADIX)), 1
+        while radix ** (span + 1) <= _MOST_FUTURES:
+            span += 1
+        self.belief["radix"], self.belief["span"], self.belief["future"] = radix, span, 0
+        self.futures = np.zeros((len(commonest), radix**span))
+
+    def _lay_out(self, graph: Graph, row_edges: Ints) -> None:
+        graph = graph.widened(len(self._frequencies))
+        self.ids, self.row_edges = graph.ids, row_edges
+        self._edges = np.zeros(graph.table.shape, tracker.EDGE)
+        self._edges["count"], self._edges["target"] = graph.counts, graph.table
+        self._edges["row"] = -1
+        self._edges["row"].flat[row_edges] = np.arange(len(row_edges))
+
+    def admit(self, code: int) -> None:
+        """Make room for a code at which the kernel stopped."""
+        if code != BREAK and code > min(self.symbols, MAX_SYMBOLS - 1):
+            raise ValueError(f"code {code} skips ahead of the {self.symbols} symbols seen so far")
+        if code == len(self._frequencies):
+            self._frequencies = np.append(self._frequencies, np.zeros(1 + code // 4))[:MAX_SYMBOLS]
+            self._lay_out(self.graph(), self.row_edges)
+
+    def make_room(self) -> None:
+        tally = self.tally
+        if tally["filled"] == len(self._window):
+            self._keep_window(self.recent())
+        if self.tree.full:
+            # The tree may grow only as far as it saves bits over the machine.
+            saved = tally["n"] * (tally["machine_rate"] - tally["mixture_rate"])
+            free = _FREE_NODES + _FREE_NODES_PER_SYMBOL * self.symbols
+            self.tree.make_room(free + _NODES_PER_BIT_SAVED * max(saved, 0))
+
+    def _keep_window(self, codes: Codes) -> None:
+        self._window = np.zeros(min(64 + len(codes) * 5 // 4, _LONGEST_WINDOW), np.uint16)
+        self._window[: len(codes)], self.tally["filled"] = codes, len(codes)
+
+    def forget(self, memory: float) -> None:
+        """Let the tree and the symbol frequencies keep about `memory` counts for each symbol."""
+        self.tree.forget(memory)
+        frequencies = self._frequencies[: self.symbols]
+        frequencies[:] = 1 + (frequencies - 1) * min(
+            1, 8 * memory * self.symbols / frequencies.sum()
+        )
+        self.tally["frequency_total"] = frequencies.sum()
+
+    def save(self) -> SavedPredictor:
+        entries, window = self._states[: self.belief["entries"]], self.recent()
+        tally = dict(zip(step.TALLY.names or (), self.tally.item(), strict=True))
+        return SavedPredictor(
+            tally=tally | {"filled": len(window)},
+            belief=pack(self._registers["belief"]),
+            believed=entries["believed"].tolist(),
+            weights=entries["weight"].tolist(),
+            visits=pack(self._states["visits"]),
+            challenger=pack(self._registers["challenger"]),
+            window=pack(window),
+            frequencies=pack(self._frequencies[: self.symbols]),
+            tree=self.tree.save(),
+            graph=self.graph().save(),
+            row_edges=pack(self.row_edges),
+            futures=pack(self.futures),
+        )
+
+    @classmethod
+    def load(cls, saved: SavedPredictor) -> Self:
+        self = cls()
+        require(set(saved.tally) == set(step.TALLY.names or ()), "tally")
+        require(all(0 <= value < 2**62 for value in saved.tally.values()), "tally")
+        for name, value in saved.tally.items():
+            self.tally[name] = value
+        symbols, tally = self.symbols, self.tally
+        require(
+            symbols <= min(MAX_SYMBOLS, tally["n"]) and tally["last_new"] <= tally["n"], "tally"
+        )
+        require(max(tally["machine_weight"], tally["settled_weight"]) <= 1, "tally")
+        self._frequencies = unpack(saved.frequencies, np.float64, symbols)
+        require(within(self._frequencies, 1, tally["frequency_total"]), "alphabet")
+        window = unpack(saved.window, np.uint16)
+        require(len(window) <= WINDOW and within(window[window != BREAK], 0, symbols - 1), "window")
+        self._keep_window(window)
+        self.tree.load(saved.tree)
+        self._registers["challenger"] = unpack(saved.challenger, change.CHALLENGER, 1)
+        require(change.is_sound(self.challenger), "change detector")
+        self._load_machine(saved)
+        return self
+
+    def _load_machine(self, saved: SavedPredictor) -> None:
+        graph, rows = Graph.load(saved.graph, self.symbols), unpack(saved.row_edges, np.int64)
+        self._registers["belief"] = unpack(saved.belief, tracker.BELIEF, 1)
+        size, belief = len(graph.ids), self.belief
+        require(
+            len(rows) <= _MOST_ROWS
+            and within(rows, 0, graph.table.size - 1)
+            and (graph.table.take(rows) != NO_STATE).all()
+            and belief["entries"] == len(saved.believed) == len(saved.weights) <= size
+            and within(saved.believed, 0, size - 1)
+            and within([*saved.weights, belief["doubt"]], 1e-300, 1.001)
+            and 2 <= belief["radix"] <= _MOST_RADIX
+            and 1 <= belief["span"] <= 5
+            and max(int(belief["recent_rows"]).to_bytes(8)) <= len(rows),
+            "belief",
+        )
+        self._lay_out(graph, rows)
+        columns = int(belief["radix"]) ** int(belief["span"])
+        self.futures = unpack(saved.futures, np.float64, len(rows), columns)
+        self._states = np.zeros(size, tracker.STATE)
+        self._states["visits"] = unpack(saved.visits, np.float64, size)
+        require(within(self.futures, 0, 1e18) and within(self._states["visits"], 0, 1e18), "counts")
+        self._states["believed"][: len(saved.believed)] = saved.believed
+        self._states["weight"][: len(saved.weights)] = saved.weights
