@@ -1,0 +1,1 @@
+"""Finds the machine: the bottleneck proposes transition tables, and Bayesian evidence picks one."""

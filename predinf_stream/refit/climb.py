@@ -1,0 +1,265 @@
+"""Improves a transition table by local moves under the evidence."""
+
+import math
+
+import numpy as np
+
+from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
+from predinf_stream.limits import BREAK, MAX_STATES, NO_STATE
+from predinf_stream.refit.evidence import (
+    LOG_FACTORIAL,
+    Candidate,
+    assess,
+    clear,
+    log_likelihood,
+    log_prior,
+    retrace,
+)
+from predinf_stream.refit.words import tabulate
+
+# Most moves are ruinous, so each is tried on ever longer prefixes and dropped once it lags.
+_FIRST_STAGE = 96
+_STAGES = 8
+_LAG_ALLOWED = 7.0
+_SPARE_STATES = 4
+_FINAL_TEMPERATURE = 0.7
+_TARGETS_TRIED = 3
+
+
+@subkernel
+def _trial(
+    table: States,
+    codes: Codes,
+    path: States,
+    gone: int,
+    heir: int,
+    counts: Ints,
+    stages: Floats,
+    floor: float,
+    log_factorial: Floats,
+) -> tuple[float, int]:
+    """The evidence of a table, or -inf once it lags `stages[0]` by `floor`; and the work done.
+
+    Segments that started in `gone` start in `heir`. Likelihoods by stage go to `stages[1]`.
+    """
+    clear(counts)
+    state, segments, start, end = np.uint8(0), 0, 0, _FIRST_STAGE
+    for stage in range(_STAGES):
+        end = len(codes) if 3 * end > 2 * len(codes) else end
+        for t in range(start, end):
+            symbol = codes[np.uint64(t)]
+            if symbol == BREAK:
+                state = np.uint8(heir) if path[t + 1] == gone else path[t + 1]
+                segments += 1
+            else:
+                counts[symbol, state] += 1
+                state = table[symbol, state]
+        stages[1, stage] = log_likelihood(counts, log_factorial)
+        work = end + (stage + 3) * counts.size
+        if end == len(codes):
+            return stages[1, stage] + log_prior(counts, segments, log_factorial), work
+        if stages[1, stage] - stages[0, stage] < floor - _LAG_ALLOWED:
+            break
+        start, end = end, 3 * end
+    return -np.inf, work
+
+
+@subkernel
+def _copy(source: States, target: States) -> None:
+    for symbol in range(source.shape[0]):
+        for state in range(source.shape[1]):
+            target[symbol, state] = source[symbol, state]
+
+
+@subkernel
+def _merge(table: States, gone: int, heir: int) -> None:
+    for symbol in range(table.shape[0]):
+        for state in range(table.shape[1]):
+            if table[symbol, state] == gone:
+                table[symbol, state] = heir
+
+
+@subkernel
+def _clone(table: States, symbol: int, state: int, spare: int) -> None:
+    """Give an edge its own copy of the state that it leads to."""
+    for other in range(table.shape[0]):
+        table[other, spare] = table[other, table[symbol, state]]
+    table[symbol, state] = spare
+
+
+@subkernel
+def _accept(
+    trial: States, table: States, starts: Ints, path: States, gone: int, heir: int, stages: Floats
+) -> None:
+    _copy(trial, table)
+    for stage in range(_STAGES):
+        stages[0, stage] = stages[1, stage]
+    for t in starts:
+        if path[t] == gone:
+            path[t] = heir
+
+
+@subkernel
+def _draw(generator: Ints, below: int) -> int:
+    """A linear congruential generator, so that results depend on no library's version."""
+    generator[0] = (generator[0] * 48_271) % 2_147_483_647
+    return int((generator[0] * below) >> 31)
+
+
+@subkernel
+def _mutate(table: States, order: Ints, used: int, generator: Ints) -> tuple[int, int]:
+    """Make one random move. `order` lists the `used` states, then the spare ones."""
+    symbols, capacity = table.shape
+    move, symbol = _draw(generator, 100), _draw(generator, symbols)
+    state, target = order[_draw(generator, used)], order[_draw(generator, used)]
+    if move < 3:  # start elsewhere
+        return state, target
+    if move < 15:
+        _merge(table, state, target)
+        return state, target
+    if move < 40 and used < capacity:
+        _clone(table, symbol, state, order[used])
+        if move < 25 and used + 1 < capacity:
+            _clone(table, _draw(generator, symbols), order[used], order[used + 1])
+        elif move < 33:
+            table[_draw(generator, symbols), order[used]] = target
+    else:
+        table[symbol, state] = target
+        if move >= 80:
+            other = order[_draw(generator, used)]
+            table[_draw(generator, symbols), other] = order[_draw(generator, used)]
+    return NO_STATE, NO_STATE
+
+
+@subkernel
+def _visited_first(counts: Ints, order: Ints) -> int:
+    used, spare = 0, len(order)
+    for state in range(len(order)):
+        visits = 0
+        for symbol in range(len(counts)):
+            visits += counts[symbol, state]
+        if visits:
+            order[used] = state
+            used += 1
+        else:
+            spare -= 1
+            order[spare] = state
+    return used
+
+
+@kernel
+def _climb(
+    table: States,
+    codes: Codes,
+    path: States,
+    starts: Ints,
+    moves: Ints,
+    temperature: float,
+    budget: int,
+    generator: Ints,
+    log_factorial: Floats,
+) -> int:
+    """Leave the best table found in `table` and `path`, and return the work done.
+
+    At temperature 0 it tries the listed moves, each (symbol, state, target), where the symbol -1
+    means a merge. Otherwise it anneals with random moves until the budget is spent.
+    """
+    symbols, capacity = table.shape
+    current, trial = np.zeros((symbols, capacity), np.uint8), np.zeros(table.shape, np.uint8)
+    counts, order = np.zeros((symbols, capacity), np.int64), np.zeros(capacity, np.int64)
+    stages, best_starts = np.zeros((2, _STAGES)), np.zeros(len(starts), np.int64)
+    _copy(table, trial)
+    evidence, best, work, step, used = -np.inf, -np.inf, 0, 0, 0
+    gone, heir, floor = NO_STATE + step, NO_STATE + step, -np.inf
+    while True:
+        found, cost = _trial(trial, codes, path, gone, heir, counts, stages, floor, log_factorial)
+        work += cost
+        if found > evidence + floor:
+            evidence = found
+            _accept(trial, current, starts, path, gone, heir, stages)
+            used = _visited_first(counts, order)
+            if evidence > best + 1e-9:
+                best = evidence
+                _copy(current, table)
+                for i in range(len(starts)):
+                    best_starts[i] = path[starts[i]]
+        if work > budget or (temperature == 0 and step == len(moves)):
+            break
+        _copy(current, trial)
+        if temperature > 0:
+            gone, heir = _mutate(trial, order, used, generator)
+            heat = _FINAL_TEMPERATURE + temperature * (1 - work / budget)
+            floor = heat * math.log((_draw(generator, 65_536) + 1) / 65_536)
+        else:
+            symbol, state, heir = moves[step, 0], moves[step, 1], moves[step, 2]
+            gone, floor, step = NO_STATE if symbol >= 0 else state, 1e-9, step + 1
+            if symbol >= 0:
+                trial[symbol, state] = heir
+            else:
+                _merge(trial, gone, heir)
+    for i in range(len(starts)):
+        path[starts[i]] = best_starts[i]
+    retrace(table, codes, path, counts)
+    return work
+
+
+def _run(
+    table: States,
+    start: Candidate,
+    codes: Codes,
+    moves: Ints,
+    temperature: float,
+    budget: int,
+    seed: int,
+) -> tuple[Candidate, int]:
+    path, starts = start.path.copy(), np.flatnonzero(codes == BREAK) + 1
+    generator = np.array([1 + (seed * 2_654_435_761 + 40_503) % 2_147_483_646])
+    work = _climb(table, codes, path, starts, moves, temperature, budget, generator, LOG_FACTORIAL)
+    found = assess(table, codes, path)
+    return (found if found.evidence > start.evidence + 1e-6 else start), work
+
+
+def anneal(start: Candidate, codes: Codes, temperature: float, budget: int, seed: int) -> Candidate:
+    """Search by random moves for `budget` steps of work."""
+    table = np.zeros((len(start.table), min(start.states + _SPARE_STATES, MAX_STATES)), np.uint8)
+    table[:, : start.states] = start.table
+    return _run(table, start, codes, np.zeros((0, 3), np.int64), temperature, budget, seed)[0]
+
+
+def _promising_moves(start: Candidate, codes: Codes, futures: Ints) -> Ints:
+    """Merges, then redirections of edges, toward the states whose futures fit best."""
+    used = np.flatnonzero(start.counts)
+    number = np.full(start.counts.size, -1)
+    number[used] = np.arange(len(used))
+    path = start.path[:-1].astype(np.int64)
+    arrivals = np.where(
+        codes == BREAK, -1, number.take(codes * np.int64(start.states) + path, mode="clip")
+    )
+    by_state, by_edge = tabulate(path, futures), tabulate(np.roll(arrivals, 1), futures)
+    log_morphs = np.log((by_state + 0.1) / (by_state + 0.1).sum(axis=1, keepdims=True))
+    symbols, states = np.divmod(used[: len(by_edge)], start.states)
+    fits = np.einsum("hz,sz->hs", np.concatenate([by_state, by_edge]), log_morphs)
+    everyone = np.arange(len(by_state))
+    symbols = np.concatenate([np.full(len(by_state), -1), symbols])
+    targets = np.concatenate([everyone, start.table.take(used[: len(by_edge)])])
+    states = np.concatenate([everyone, states])
+    rows = np.arange(len(fits))
+    fits -= fits[rows, np.minimum(targets, len(by_state) - 1), None]
+    fits[rows, np.minimum(targets, len(by_state) - 1)] = -np.inf
+    likely = np.argsort(-fits, axis=1, kind="stable")[:, : min(_TARGETS_TRIED, len(by_state) - 1)]
+    rows = np.repeat(rows, likely.shape[1])
+    moves = np.stack([symbols[rows], states[rows], likely.ravel()], axis=1)
+    return moves[np.argsort(-fits[rows, moves[:, 2]], kind="stable")]
+
+
+def polish(start: Candidate, codes: Codes, futures: Ints, budget: int) -> tuple[Candidate, int]:
+    """Merge states and redirect edges while that helps. Also returns the work done."""
+    work = 0
+    while start.states > 1 and work < budget:
+        moves = _promising_moves(start, codes, futures)
+        found, cost = _run(start.table.copy(), start, codes, moves, 0.0, budget - work, 0)
+        work += cost + 8 * len(codes) + 100_000
+        if found is start:
+            break
+        start = found
+    return start, work

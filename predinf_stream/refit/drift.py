@@ -1,0 +1,49 @@
+"""Finds the point from which a machine's probabilities are no longer what they were."""
+
+import numpy as np
+
+from predinf_stream.kernel import Codes, Floats, States, kernel
+from predinf_stream.limits import BREAK
+from predinf_stream.refit.trace import Trace
+
+_SHORTEST = 192
+_MARGIN = 8.0  # nats, on top of the cost of a second set of probabilities
+
+
+@kernel
+def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
+    symbols, states = lifetime.shape
+    recent = np.zeros((symbols, states))
+    best, kept, length = _MARGIN, 0, _SHORTEST
+    for back in range(1, len(codes)):
+        t = len(codes) - back
+        if codes[t] != BREAK:
+            recent[codes[t], path[t]] += 1
+        if back < length and t > 1:
+            continue
+        length += length // 2
+        gain = 0.0
+        for state in range(states):
+            new, old, edges = 0.0, 0.0, 0
+            for symbol in range(symbols):
+                new += recent[symbol, state]
+                old += max(lifetime[symbol, state] - recent[symbol, state], 0.0)
+            if min(new, old) < 1:
+                continue
+            for symbol in range(symbols):
+                after = recent[symbol, state]
+                before = max(lifetime[symbol, state] - after, 0.0)
+                pooled = (before + after) / (old + new)
+                edges += before + after >= 1
+                gain += after * np.log(after / new / pooled) if after > 0 else 0.0
+                gain += before * np.log(before / old / pooled) if before > 0 else 0.0
+            gain -= (edges - 1) / 2 * np.log(1 + new * old / (new + old))
+        if gain > best and back >= _SHORTEST:
+            best, kept = gain, back
+    return kept
+
+
+def still_current(traced: Trace, codes: Codes) -> int:
+    """How many of the last codes differ from all that the graph counted before; 0 if none do."""
+    lifetime = np.maximum(traced.graph.edge_counts, traced.counts - traced.slips())
+    return _best_split(codes, traced.path, lifetime)

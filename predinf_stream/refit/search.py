@@ -1,0 +1,167 @@
+"""The search for the table with the highest evidence.
+
+Effort is counted in steps of work, each about the cost of walking one symbol, so that the result
+depends on no clock.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from predinf_stream.kernel import Codes, Ints
+from predinf_stream.limits import MAX_STATES
+from predinf_stream.refit.beliefs import HiddenModel
+from predinf_stream.refit.climb import anneal, polish
+from predinf_stream.refit.evidence import Candidate, assess
+from predinf_stream.refit.propose import partitions, vote
+from predinf_stream.refit.words import extend_pasts, label_words, leakage, tabulate
+
+MILLION = 1_000_000
+# Leakage above this many standard deviations means that the states miss something.
+LEAKY = 2.5
+
+_MOST_PASTS = 256
+_RECURSION_DEPTH = 3
+_CALL = 25_000  # the work that a few calls from Python are worth
+# Under this many symbols the leakage test is too weak to end a full search.
+_SMALL_SAMPLE = 4000
+# A hidden Markov model has symbols × states² parameters, which bounds where it is worth fitting.
+_MOST_PARAMETERS = 80_000
+# Futures (a multiple of √n) and symbols for each past, for successive fresh starts.
+_RESOLUTIONS = ((0.5, 12), (1.5, 24), (0.25, 8), (1.0, 8), (0.5, 32), (2.0, 16))
+
+
+class Search:
+    def __init__(self, codes: Codes, symbols: int, budget: float) -> None:
+        self.codes, self.symbols, self.budget = codes, symbols, budget
+        self.work = 0
+        self._resolve_futures(_RESOLUTIONS[0][0])
+        self.memoryless = self.best = assess(np.zeros((symbols, 1), np.uint8), codes)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.work >= self.budget
+
+    def _charge(self, passes: int, extra: int = 0) -> None:
+        self.work += passes * len(self.codes) + _CALL + extra
+
+    def _resolve_futures(self, resolution: float) -> None:
+        leaves = max(2 * self.symbols, resolution * math.sqrt(len(self.codes)))
+        self.futures = label_words(self.codes, self.symbols, False, int(min(leaves, 64)), 16)
+        self._charge(20)
+
+    def offer(self, start: Candidate) -> Candidate:
+        """Polish a candidate, and keep it if it is the best so far."""
+        allowance = int(np.clip(self.budget - self.work, MILLION // 2, 300 * MILLION))
+        found, work = polish(start, self.codes, self.futures, allowance)
+        self._charge(0, work)
+        if found.evidence > self.best.evidence + 1e-6:
+            self.best = found
+        return found
+
+    def propose(self, pasts: Ints, rival: Candidate, patience: int = 3) -> Candidate:
+        """Compress the pasts to fewer states. Returns the best result, or a better rival."""
+        joint = tabulate(pasts, self.futures)
+        self._charge(2, len(joint) * joint.size)
+        found: dict[float, Candidate] = {}
+        misses = 0
+        for partition in partitions(joint):
+            table, path = vote(pasts, partition, self.codes, self.symbols)
+            candidate = assess(table, self.codes, path)
+            self._charge(6, joint.size * table.shape[1] // 2)
+            misses = 0 if candidate.evidence > max(found, default=-math.inf) else misses + 1
+            found[candidate.evidence] = candidate
+            if misses > patience and table.shape[1] > 2 * rival.states + 6:
+                break
+        for evidence in sorted(found, reverse=True)[:2]:
+            polished = self.offer(found[evidence])
+            rival = polished if polished.evidence > rival.evidence + 1e-6 else rival
+        return rival
+
+    def _recursive_pasts(self, start: Candidate) -> Iterator[Ints]:
+        """A past is the state k steps ago and the k symbols since, for k = 1, 2..."""
+        pasts = start.path[:-1].astype(np.int64)
+        for _ in range(_RECURSION_DEPTH):
+            pasts = extend_pasts(pasts, self.codes, self.symbols, _MOST_PASTS)
+            self._charge(3)
+            yield pasts
+
+    def recurse(self, start: Candidate) -> None:
+        """Feed a machine's own states back into the bottleneck for as long as that helps."""
+        while True:
+            for pasts in self._recursive_pasts(start):
+                if self.exhausted:
+                    return
+                if (found := self.propose(pasts, start)) is not start:
+                    start = found
+                    break
+            else:
+                return
+
+    def leaky(self) -> bool:
+        """Whether recent symbols tell more about the future than the best machine's state does."""
+        for pasts in self._recursive_pasts(self.best):
+            joint = tabulate(pasts, self.futures)
+            states = np.zeros(len(joint) + 1, np.int64)
+            states[pasts] = self.best.path[:-1]
+            self._charge(3, 4 * joint.size)
+            if leakage(joint, states[:-1]) > LEAKY:
+                return True
+        return False
+
+    def from_words(self, attempt: int) -> None:
+        """Start afresh from the pasts of a context tree."""
+        resolution, symbols_per_past = _RESOLUTIONS[attempt % len(_RESOLUTIONS)]
+        self._resolve_futures(resolution)
+        leaves = int(np.clip(len(self.codes) // symbols_per_past, 8, _MOST_PASTS))
+        pasts = label_words(self.codes, self.symbols, True, leaves, MAX_STATES)
+        self._charge(40)
+        self.recurse(self.propose(pasts, self.memoryless))
+
+    def from_beliefs(self, states: int, rounds: int, work: int, seed: int) -> None:
+        """Start afresh from the states of a hidden Markov model, looking in on it as it trains."""
+        if self.symbols * states**2 > _MOST_PARAMETERS:
+            return
+        model, before = HiddenModel(self.symbols, states, seed), self.best
+        for _ in range(rounds):
+            settled = self.best is not before and not self.leaky()
+            before, record = self.best, self.best.evidence
+            model.train(self.codes, work)
+            self._charge(states * 8, work)
+            pasts = model.label(self.codes)
+            found = self.propose(pasts, self.memoryless, MAX_STATES)
+            if rounds > 1:
+                pasts = extend_pasts(pasts, self.codes, self.symbols, _MOST_PASTS)
+                found = self.propose(pasts, found, MAX_STATES)
+            if rounds == 1 or found.evidence > record:
+                self.recurse(found)
+            if settled:
+                return
+
+    def routine(self, attempt: int) -> None:
+        """What a scheduled refit can afford: carry on from the best so far, if it leaks."""
+        if not self.leaky():
+            return
+        if self.best.states > 1:
+            self.recurse(self.best)
+        if not self.exhausted and self.leaky():
+            self.from_words(attempt)
+
+    def thorough(self) -> None:
+        n = len(self.codes)
+        self.from_words(0)
+        self.recurse(self.best)
+        if self.best.evidence > -math.log(n) - 10 or (n >= _SMALL_SAMPLE and not self.leaky()):
+            return
+        for attempt in range(1, len(_RESOLUTIONS)):
+            self.from_words(attempt)
+            self.from_beliefs(8 + 3 * attempt, 1, min(6000 * n, 8 * MILLION), attempt)
+        for seed in range(4):
+            self.offer(
+                anneal(self.best, self.codes, 1.0 + seed, min(10_000 * n, 3 * MILLION), seed)
+            )
+        if n >= _SMALL_SAMPLE and self.leaky():
+            self.from_beliefs(32, 2, 4000 * n, 0)
+        if n >= 3 * _SMALL_SAMPLE and self.leaky():
+            self.from_beliefs(96, 7, 300 * MILLION, 0)

@@ -1,0 +1,118 @@
+"""Follows a sample through a graph that lacks some edges, and tells noise from structure.
+
+A slip is a symbol for which the state has no edge. A few slips are taken for corrupt, lost or
+repeated readings, and are cut out of the sample so that no state is added to explain them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predinf_stream.graph import Graph
+from predinf_stream.kernel import Codes, Floats, States, kernel
+from predinf_stream.limits import BREAK, NO_STATE
+from predinf_stream.refit.evidence import Candidate, assess, likeliest_start
+
+Flags = NDArray[np.bool_]
+
+_MOST_SLIPS = 0.004  # of the sample
+_RARE = 0.02  # of a state's visits
+_CUT_BEFORE_SLIP = 8  # A corrupt symbol may lead the path astray for a while before it shows.
+_LATELY = 64
+
+
+class Trace(NamedTuple):
+    graph: Graph
+    path: States
+    counts: Floats  # slips included
+
+    def slips(self) -> Floats:
+        return np.where(self.graph.table == NO_STATE, self.counts, 0.0)
+
+
+@kernel
+def _follow(
+    table: States, chances: Floats, visits: Floats, codes: Codes, path: States, counts: Floats
+) -> None:
+    state = np.uint8(0)
+    for t in range(len(codes)):
+        symbol = codes[t]
+        if symbol != BREAK:
+            counts[symbol, state] += 1
+            state = table[symbol, state]
+        if symbol == BREAK or state == NO_STATE:
+            state = np.uint8(likeliest_start(table, chances, visits, codes, t + 1))
+        path[t + 1] = state
+
+
+def trace(graph: Graph, codes: Codes) -> Trace:
+    path, counts = np.zeros(len(codes) + 1, np.uint8), np.zeros(graph.table.shape)
+    _follow(graph.table, graph.probabilities, graph.counts.sum(axis=0), codes, path, counts)
+    return Trace(graph, path, counts)
+
+
+def completed(graph: Graph, codes: Codes) -> Candidate:
+    """The graph as a candidate. A missing edge leads where its symbol usually does."""
+    missing = graph.table == NO_STATE
+    usual = graph.table[np.arange(len(missing)), graph.edge_counts.argmax(axis=1)]
+    table = np.where(missing, np.where(usual == NO_STATE, 0, usual)[:, None], graph.table)
+    return assess(table, codes, trace(graph, codes).path)
+
+
+def without_noise(traced: Trace, codes: Codes) -> Codes | None:
+    """The sample with its slips cut out, or None if they are too many to be noise."""
+    slips = traced.slips()
+    if not slips.any():
+        return codes
+    if (
+        slips.sum() > 1 + _MOST_SLIPS * len(codes)
+        or (slips > _RARE * traced.counts.sum(axis=0)).any()
+        or slips[~traced.graph.edge_counts.any(axis=1)].any()
+    ):
+        return None
+    symbols = np.where(codes == BREAK, 0, codes)
+    slipped = (traced.graph.table[symbols, traced.path[:-1]] == NO_STATE) & (codes != BREAK)
+    cut = codes.copy()
+    cut[np.maximum(np.flatnonzero(slipped)[:, None] - np.arange(_CUT_BEFORE_SLIP), 0)] = BREAK
+    return np.asarray(cut[np.append(True, (cut[1:] != BREAK) | (cut[:-1] != BREAK))])
+
+
+def _reachability(table: States, edges: Flags) -> Flags:
+    """[s, t] is whether one or more of the given edges lead from s to t."""
+    reaches = np.zeros((table.shape[1],) * 2, np.bool_)
+    reaches[np.nonzero(edges)[1], table[edges]] = True
+    for via in range(len(reaches)):
+        reaches |= reaches[:, via, None] & reaches[via]
+    return reaches
+
+
+def recurrent_graph(found: Candidate, edges: Flags | None = None) -> Graph:
+    """The strongly connected part in which the sample has lately been. Its ids are provisional."""
+    edges = found.counts > 0 if edges is None else edges
+    reaches = _reachability(found.table, edges)
+    together = reaches & reaches.T
+    lately = np.bincount(found.path[-_LATELY:], minlength=found.states)
+    keep = together[(together * (lately + 1e-6)).sum(axis=1).argmax()]
+    if keep.sum() < 2:
+        return Graph((0,), np.zeros((len(edges), 1), np.uint8), found.counts.sum(1)[:, None] + 0.0)
+    renumber = np.where(keep, np.cumsum(keep) - 1, NO_STATE)
+    table = np.where(edges, renumber[found.table], NO_STATE).astype(np.uint8).compress(keep, 1)
+    return Graph(tuple(range(keep.sum())), table, found.counts.compress(keep, 1) + 0.0)
+
+
+def common_graph(found: Candidate) -> Graph | None:
+    """The graph without the rare edges that look like noise, or None if it has none.
+
+    A rare edge stays if nothing else emits its symbol, or if it links separate parts.
+    """
+    used = found.counts > 0
+    common = found.counts > _RARE * found.counts.sum(axis=0)
+    if (common == used).all():
+        return None
+    reaches = _reachability(found.table, common)
+    closed = (reaches <= reaches.T).all(axis=1) & reaches.diagonal()
+    if not closed.any() or not reaches[np.ix_(closed, closed)].all():
+        return None
+    edges = common | (used & ~common[:, closed].any(axis=1)[:, None])
+    return None if (edges == used).all() else recurrent_graph(found, edges)
