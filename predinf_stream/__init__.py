@@ -1,1 +1,18 @@
 """Learn a stream's ε-machine, predict it, and measure its predictive information."""
+
+from predinf_stream.machine import Edge, EpsilonMachine
+from predinf_stream.refit.job import Fit, RefitJob
+from predinf_stream.snapshot import Snapshot
+from predinf_stream.stream import Prediction, Step, Steps, Stream
+
+__all__ = [
+    "Edge",
+    "EpsilonMachine",
+    "Fit",
+    "Prediction",
+    "RefitJob",
+    "Snapshot",
+    "Step",
+    "Steps",
+    "Stream",
+]

@@ -1,0 +1,258 @@
+"""Learns a stream of codes: predicts each, counts it, and refits the machine on schedule."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from predinf_stream.graph import Graph, SavedGraph, state_name
+from predinf_stream.kernel import Codes, Floats
+from predinf_stream.limits import WINDOW
+from predinf_stream.machine import EpsilonMachine
+from predinf_stream.predict.ahead import Outlook
+from predinf_stream.predict.predictor import Predictor, SavedPredictor
+from predinf_stream.refit.job import Effort, Fit, RefitJob
+from predinf_stream.refit.schedule import Schedule
+from predinf_stream.snapshot import Rates, Snapshot
+from predinf_stream.storage import require, within
+
+_FIRST_CHECKPOINT = 8
+# Counts that the tree keeps for each symbol of a context: always, and just after a change.
+_TREE_MEMORY = 512.0
+_MEMORY_AFTER_CHANGE = 32.0
+_SHORTEST_AGEING = 8192
+# The detector's estimate of a change's onset may be this early, so these symbols are not trusted.
+_ONSET_DOUBT = 128
+
+
+class Regime(msgspec.Struct):
+    """The stretch of the stream since the pattern last changed."""
+
+    start: int = 0  # a position
+    stale: bool = False  # the machine still dates from before it
+    curve: list[tuple[int, float, float]] = []  # age, bits paid, bits in hindsight
+
+    @property
+    def next_checkpoint(self) -> int:
+        return self.curve[-1][0] * 4 // 3 if self.curve else _FIRST_CHECKPOINT
+
+
+class SavedLearner(msgspec.Struct):
+    predictor: SavedPredictor
+    schedule: Schedule
+    regime: Regime
+    former: SavedGraph | None
+    changes: list[int]
+    next_id: int
+    next_ageing: int
+
+
+class Learner:
+    """Codes are dense, in order of first appearance. `limits.BREAK` breaks the history.
+
+    With `auto_refit` off, the caller runs `refit_job()` when `refit_due`, and `adopt`s its result.
+    """
+
+    def __init__(self, auto_refit: bool = True, *, _predictor: Predictor | None = None) -> None:
+        self.auto_refit = auto_refit
+        self._predictor = _predictor or Predictor()
+        self._tally = self._predictor.tally
+        self._schedule, self._regime = Schedule(), Regime()
+        self._former: Graph | None = None
+        self._changes: list[int] = []  # positions, within the window
+        self._next_id, self._next_ageing = 1, _SHORTEST_AGEING
+        self._code, self._surprise, self._change = np.zeros(1, np.uint16), np.zeros(1), np.zeros(1)
+        self._plan_pause()
+
+    @property
+    def n(self) -> int:
+        return int(self._tally["n"])
+
+    @property
+    def size(self) -> int:
+        """How many symbols have been seen."""
+        return self._predictor.symbols
+
+    @property
+    def state(self) -> str | None:
+        """The likeliest current state, or None after a break."""
+        state_id = self._predictor.likeliest_state()
+        return None if state_id is None else state_name(state_id)
+
+    @property
+    def states(self) -> int:
+        return len(self._predictor.ids) if self.size else 0
+
+    def learn(self, code: int) -> tuple[float, float]:
+        """Returns the surprise in bits, and the evidence for a change, where 1 declares one."""
+        self._code[0] = code
+        done, has_work = self._predictor.learn(self._code, self._surprise, self._change, 0)
+        if has_work:
+            self._carry_on(self._code, self._surprise, self._change, done)
+        return self._surprise.item(), self._change.item()
+
+    def learn_many(self, codes: Codes) -> tuple[Floats, Floats]:
+        codes = np.require(codes, np.uint16, ["C", "W"])
+        surprises, changes = np.empty(len(codes)), np.empty(len(codes))
+        self._carry_on(codes, surprises, changes, 0)
+        return surprises, changes
+
+    def _carry_on(self, codes: Codes, surprises: Floats, changes: Floats, done: int) -> None:
+        """Do what the kernel paused for and resume it, until all codes are learned."""
+        has_work = done > 0
+        while True:
+            if has_work:
+                self._keep_house()
+            if done == len(codes):
+                return
+            self._predictor.admit(int(codes[done]))
+            done, has_work = self._predictor.learn(codes, surprises, changes, done)
+
+    def _keep_house(self) -> None:
+        """Each chore has its own trigger, so an extra call changes nothing."""
+        predictor, tally = self._predictor, self._tally
+        if predictor.change_declared:
+            self._begin_regime()
+        if tally["n"] >= self._next_ageing:
+            predictor.forget(_TREE_MEMORY)
+            self._next_ageing = self.n + max(_SHORTEST_AGEING, len(predictor.tree.nodes))
+        predictor.make_room()
+        if self.auto_refit and self.refit_due:
+            self.adopt(self.refit_job().run())
+        if tally["age"] >= self._regime.next_checkpoint:
+            age, graph = int(tally["age"]), predictor.graph()
+            self._regime.curve.append((age, float(tally["bits"]), age * graph.fitted_bits))
+        self._plan_pause()
+
+    def _plan_pause(self) -> None:
+        n = self.n
+        checkpoint = n + self._regime.next_checkpoint - int(self._tally["age"])
+        refit = self._schedule.due if self.auto_refit else checkpoint
+        self._tally["pause_at"] = min(checkpoint, refit, self._next_ageing)
+
+    def _begin_regime(self) -> None:
+        predictor, graph = self._predictor, self._predictor.graph()
+        if not self._regime.stale and (
+            self._former is None or 4 * graph.counts.sum() >= min(self._former.counts.sum(), WINDOW)
+        ):
+            self._former = graph
+        start = int(self._tally["position"]) - max(0, predictor.dismiss_change() - _ONSET_DOUBT)
+        self._regime = Regime(max(start, self._regime.start + 1), stale=True)
+        self._note_change(start)
+        predictor.forget(_MEMORY_AFTER_CHANGE)
+        self._schedule.restart(self.n)
+
+    def _note_change(self, position: int) -> None:
+        self._changes = [*(at for at in self._changes if at > position - WINDOW), position]
+
+    @property
+    def _regime_length(self) -> int:
+        return int(self._tally["position"]) - self._regime.start
+
+    @property
+    def refit_due(self) -> bool:
+        return bool(self._tally["n"] >= self._schedule.due)
+
+    def refit_job(self, full: bool = False) -> RefitJob:
+        predictor = self._predictor
+        effort, budget = self._schedule.plan(self.n, self._regime_length)
+        return RefitJob(
+            window=predictor.recent(self._regime_length),
+            position=int(self._tally["position"]),
+            regime=self._regime.start,
+            graph=predictor.graph(),
+            stale=self._regime.stale,
+            former=self._former and self._former.widened(self.size),
+            futures=predictor.futures.copy(),
+            row_edges=predictor.row_edges,
+            next_id=self._next_id,
+            effort=Effort.FULL if full else effort,
+            budget=budget,
+            attempt=self._schedule.attempts,
+        )
+
+    def adopt(self, fit: Fit) -> None:
+        """Take up a refit's result, however many codes have come since its job was made."""
+        unseen = int(self._tally["position"]) - fit.position
+        require(unseen >= 0 and fit.regime <= fit.start <= fit.position, "refit")
+        if fit.regime != self._regime.start:  # The pattern has changed since.
+            return
+        if fit.graph is not None:
+            graph = Graph.load(fit.graph, self.size)
+            self._predictor.adopt(graph, unseen)
+            self._next_id = max(self._next_id, max(graph.ids) + 1)
+            if fit.start != fit.regime:
+                self._note_change(fit.start)
+            if self._former and self._former.ids == graph.ids:
+                self._former = None
+            self._regime.start, self._regime.stale = fit.start, False
+        self._schedule.record(fit, self.n - unseen, self._regime_length - unseen)
+        self._plan_pause()
+
+    def refit(self, full: bool = True) -> None:
+        self.adopt(self.refit_job(full).run())
+
+    def distribution(self, horizon: int = 1) -> Floats:
+        """The chance of each code `horizon` readings from now, and last that of a new symbol."""
+        chances = self._predictor.distribution()
+        if horizon > 1 and self.size:
+            chances[:-1] = self._outlook().symbol_after(horizon) * (1 - chances[-1])
+        return chances
+
+    def expected_wait(self, code: int) -> float:
+        return self._outlook().wait_for(code)
+
+    def _outlook(self) -> Outlook:
+        predictor = self._predictor
+        return Outlook(predictor.graph(), predictor.state_weights(), predictor.frequencies())
+
+    def machine(self, names: Sequence[str]) -> EpsilonMachine:
+        return self._predictor.graph().machine(names)
+
+    def snapshot(self, names: Sequence[str]) -> Snapshot:
+        tally, recent = self._tally, self._predictor.recent()
+        curve = np.array(self._regime.curve).reshape(-1, 3)
+        return Snapshot(
+            n=self.n,
+            symbols=tuple(names),
+            recent=recent,
+            window=recent[max(0, len(recent) - self._regime_length) :],
+            changes=sum(at > tally["position"] - len(recent) for at in self._changes),
+            graph=self._predictor.graph(),
+            rates=Rates(*(float(tally[f"{name}_rate"]) for name in Rates._fields)),
+            curve_n=curve[:, 0].astype(np.int64),
+            curve_bits=curve[:, 1],
+            curve_ideal_bits=curve[:, 2],
+        )
+
+    def save(self) -> SavedLearner:
+        return SavedLearner(
+            self._predictor.save(),
+            copy.copy(self._schedule),
+            msgspec.structs.replace(self._regime, curve=list(self._regime.curve)),
+            self._former.save() if self._former else None,
+            list(self._changes),
+            self._next_id,
+            self._next_ageing,
+        )
+
+    @classmethod
+    def load(cls, saved: SavedLearner, auto_refit: bool = True) -> Self:
+        """Raises ValueError if what was saved is damaged."""
+        self = cls(auto_refit, _predictor=Predictor.load(saved.predictor))
+        self._schedule, self._regime = saved.schedule, saved.regime
+        self._former = Graph.load(saved.former, self.size) if saved.former else None
+        self._changes, self._next_id = saved.changes, saved.next_id
+        self._next_ageing = saved.next_ageing
+        counters = [*msgspec.structs.astuple(saved.schedule), saved.next_ageing]
+        require(
+            0 <= saved.regime.start <= self._tally["position"]
+            and saved.next_id > max(self._predictor.ids)
+            and all(abs(counter) < 2**60 for counter in counters)
+            and within(saved.regime.curve, 0, 1e18),
+            "learner",
+        )
+        self._plan_pause()
+        return self

@@ -1,0 +1,1 @@
+"""Turns readings into the codes that the learner counts."""
