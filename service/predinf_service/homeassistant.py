@@ -13,8 +13,8 @@ from importlib.metadata import version
 from typing import Any, Protocol
 
 import msgspec
-from paho.mqtt.client import topic_matches_sub
 
+from predinf_service.decode import matches
 from predinf_stream import Stream
 from predinf_stream.machine import EpsilonMachine
 
@@ -76,7 +76,7 @@ class Discovery:
         return messages
 
     def _is_chosen(self, name: str) -> bool:
-        return any(topic_matches_sub(chosen, name) for chosen in self._filters)
+        return any(matches(chosen, name) for chosen in self._filters)
 
     def _due(self, now: float, streams: Mapping[str, HasStream]) -> list[str]:
         for name in self._told.keys() - streams.keys():  # Handed to another worker.

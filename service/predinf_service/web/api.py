@@ -9,15 +9,13 @@ from typing import Annotated, TypeVar
 import msgspec
 from aiohttp import web
 
-from predinf_service.engine import Summary, Tracked
+from predinf_service.engine import Tracked
 from predinf_service.errors import UserError
 from predinf_service.web import views
 from predinf_service.web.source import Source, summaries_in_turns
 
 Result = TypeVar("Result")
 Positive = Annotated[int, msgspec.Meta(ge=1)]
-
-_SECONDS_BETWEEN_EVENTS = 0.25
 
 
 class _Named(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,10 +26,6 @@ class _HierarchyQuery(_Named):
     past: Positive | None = None
     future: Positive | None = None
     states: Positive | None = None
-
-
-class _LiveQuery(msgspec.Struct, forbid_unknown_fields=True):
-    name: str | None = None
 
 
 def answer(body: object, status: int = 200) -> web.Response:
@@ -66,7 +60,6 @@ class Api:
             web.delete("/api/stream", self._forget),
             web.get("/api/hierarchy", self._hierarchy),
             web.get("/api/skipped", self._skipped),
-            web.get("/api/live", self._live, allow_head=False),
         ]
 
     def close(self) -> None:
@@ -74,9 +67,6 @@ class Api:
 
     async def _aside(self, work: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
-
-    async def _summaries(self) -> list[Summary]:
-        return [row async for rows in summaries_in_turns(self._source.engine) for row in rows]
 
     def _find(self, name: str) -> Tracked:
         tracked = self._source.engine.streams.get(name)
@@ -98,7 +88,8 @@ class Api:
 
     async def _streams(self, request: web.Request) -> web.Response:
         selection = _query(request, views.Selection)
-        return answer(views.listing(await self._summaries(), selection))
+        rows = [row async for turn in summaries_in_turns(self._source.engine) for row in turn]
+        return answer(views.listing(rows, selection))
 
     async def _stream(self, request: web.Request) -> web.Response:
         tracked = self._find(_query(request, _Named).name)
@@ -120,23 +111,3 @@ class Api:
     async def _skipped(self, _: web.Request) -> web.Response:
         skipped = self._source.engine.skipped
         return answer({"skipped": skipped.rows(), "totals": dict(skipped.totals)})
-
-    async def _live(self, request: web.Request) -> web.StreamResponse:
-        """Server-sent events that each hold the streams that changed. A slow reader skips some."""
-        name = _query(request, _LiveQuery).name
-        if name is not None:
-            self._find(name)
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await response.prepare(request)
-        sent: dict[str, Summary] | None = None
-        while True:
-            if name is None:
-                rows = await self._summaries()
-            else:
-                tracked = self._source.engine.streams.get(name)
-                rows = [tracked.summary()] if tracked else []
-            changed = [row for row in rows if sent is None or sent.get(row.stream) != row]
-            if changed or sent is None:
-                await response.write(b"data: %b\n\n" % msgspec.json.encode({"streams": changed}))
-            sent = {row.stream: row for row in rows}
-            await asyncio.sleep(_SECONDS_BETWEEN_EVENTS)

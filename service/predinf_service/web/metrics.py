@@ -22,9 +22,9 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 # increase() misses the first count of a series that was not there before, so these start at 0.
 _DROPS = ("overload", "refused")
-_FAILURES = ("connection", "subscription", "publish", "storage", "damage", "refit", "message")
+_FAILURES = ("connection", "access", "client id", "subscription", "publish", "storage", "damage")
 _REMOVALS = ("expired", "evicted", "forgotten")
-_ALARMS = ("sequence", "level", "change", "stuck", "silent")
+_ALARMS = ("surprise", "level", "change", "stuck", "silent")
 
 
 class _PerStream(NamedTuple):

@@ -60,7 +60,7 @@ async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
     try:
         await web.TCPSite(runner, host, port).start()
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise UserError(
             f"cannot serve HTTP on {host}:{port}: {cause}; choose another address with --http"
         ) from error

@@ -10,7 +10,7 @@ from predinf_service.engine import Summary
 from predinf_service.errors import UserError
 from predinf_service.history import History
 from predinf_stream import Stream, information
-from predinf_stream.learner import Snapshot
+from predinf_stream.snapshot import Snapshot
 
 Json = dict[str, Any]
 Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]

@@ -45,6 +45,7 @@ function SignIn() {
       <p class="about">Sensor data shows when people are at home, so this daemon asks for its HTTP token.</p>
       <label>Token <input name="token" type="password" autocomplete="current-password" pattern="\\s*[!-~]+\\s*" required /></label>
       <button class="primary">Sign in</button>
+      ${source.hasToken() && html`<p class="banner" role="alert">That token was not accepted.</p>`}
     </form>`;
 }
 

@@ -21,6 +21,7 @@ async function ask(path, query = {}, method = "GET") {
 
 const daemon = {
   live: true,
+  hasToken: () => localStorage.getItem(TOKEN) !== null,
   signIn: (token) => localStorage.setItem(TOKEN, token),
   status: () => ask("status"),
   streams: (query) => ask("streams", query),
