@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from predinf_service.background import Background
-from predinf_service.engine import Engine, Work, warm_up
+from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.health import Health
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.process import alongside, reassure_systemd, unless_stopped
@@ -21,8 +21,8 @@ _COMPILING_NOTICE_SECONDS = 2.5
 # Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
 _SWITCH_SECONDS = 0.0005
 _SHARE_WHILE_BEHIND = 0.05
-_SHARE_AT_LEISURE = 0.01
-_LEISURE_RESERVE_SECONDS = 0.25
+# Each kind of work that can wait earns this share of a core, and may save up this much of it.
+_RATION_SHARE, _RATION_SECONDS = 0.003, 0.3
 
 
 class Runtime:
@@ -42,7 +42,7 @@ class Runtime:
         self.oldest_waiting: Callable[[], float | None] = lambda: None
         self._background = Background("refit")
         self._ticked = asyncio.Event()
-        self._leisure = _LEISURE_RESERVE_SECONDS
+        self._rations = dict.fromkeys((Need.REFRESH, Need.SEARCH), _RATION_SECONDS)
 
     @property
     def problem(self) -> str | None:
@@ -91,21 +91,20 @@ class Runtime:
             self.counters.lag_seconds = 0.0 if oldest is None else max(0.0, now - oldest)
             self.engine.tick(now, oldest)
             self.flush()
-            earned = _SHARE_AT_LEISURE * TICK_SECONDS
-            self._leisure = min(self._leisure + earned, _LEISURE_RESERVE_SECONDS)
+            for need, saved in self._rations.items():
+                self._rations[need] = min(saved + _RATION_SHARE * TICK_SECONDS, _RATION_SECONDS)
             self._ticked.set()
 
     async def _work(self) -> None:
         while True:
-            work = self.engine.next_work(at_leisure=False)
-            if at_leisure := work is None and self._leisure > 0:
-                work = self.engine.next_work(at_leisure=True)
+            work = self.engine.next_work(need for need in Need if self._rations.get(need, 1) > 0)
             if work is None:
                 self._ticked.clear()
                 await self._ticked.wait()
                 continue
             seconds = await self._do(work)
-            self._leisure -= seconds * at_leisure
+            if work.need in self._rations:
+                self._rations[work.need] -= seconds
             await self._give_way(seconds / _SHARE_WHILE_BEHIND)
 
     async def _do(self, work: Work) -> float:

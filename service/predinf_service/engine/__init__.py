@@ -9,12 +9,13 @@ from .skipped import Skipped
 from .summary import Estimate, Summary, estimate, summarise
 from .tracked import Tracked
 from .warm_up import warm_up
-from .work import Work
+from .work import Need, Work
 
 __all__ = [
     "Counters",
     "Engine",
     "Estimate",
+    "Need",
     "Publication",
     "Record",
     "Skipped",

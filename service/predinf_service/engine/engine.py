@@ -1,6 +1,6 @@
 """Takes messages and the time, and keeps the table of streams."""
 
-from predinf_stream.learner import Fit
+from collections.abc import Iterable
 
 from predinf_service.decode import Decoder, Reading
 from predinf_service.health import Counters
@@ -8,6 +8,7 @@ from predinf_service.history import Alarm
 from predinf_service.homeassistant import Discovery
 from predinf_service.publication import Publication
 from predinf_service.settings import SECONDS_PER_DAY, Learning
+from predinf_stream.refit.job import Fit
 
 from .outputs import Outputs
 from .records import (
@@ -25,10 +26,9 @@ from .replay import create, learn_many, take_alarms
 from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
 from .table import Table
 from .tracked import Tracked
-from .work import Measured, Schedule, Work
+from .work import Measured, Need, Schedule, Work
 
 _CHECKS_PER_TICK = 2_000
-_REPUBLISHED_PER_TICK = 100
 # Ticks further apart than this mean that the clock was set, or the machine slept.
 _LONGEST_TICK_SECONDS = 30.0
 
@@ -47,7 +47,7 @@ class Engine:
         self.hurried = False
         self._table = Table(settings.max_streams)
         self.streams = self._table.streams
-        self._schedule = Schedule(self._table)
+        self._schedule = Schedule()
         self._decode = Decoder(settings.rules, settings.prefix).decode
         self._outputs = Outputs(settings.prefix, settings.output)
         self._discovery = Discovery(
@@ -56,7 +56,6 @@ class Engine:
         self._journal: list[Record] = []
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
-        self._unpublished: list[Tracked] = []
         self._listening_since: float | None = None
         self._last_tick = 0.0
         self._outages = 0
@@ -166,7 +165,7 @@ class Engine:
 
     def republish(self) -> None:
         """Send every retained message again, a few at a time: the broker may have lost them."""
-        self._unpublished = list(self.streams.values())
+        self._schedule.unpublished.update(self.streams)
         for name in self.streams:
             self._discovery.announce(name)
 
@@ -181,10 +180,6 @@ class Engine:
         heard = now if heard_until is None else heard_until
         for tracked in self._table.next_in_turn(_CHECKS_PER_TICK):
             self._check(tracked, heard, heard - self._listening_since)
-        for tracked in self._unpublished[-_REPUBLISHED_PER_TICK:]:
-            if tracked.estimate and self._table.holds(tracked):
-                self._outputs.model(tracked, tracked.stream.machine.to_dict())
-        del self._unpublished[-_REPUBLISHED_PER_TICK:]
         for topic, payload in self._discovery.take(now, self.streams):
             self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
 
@@ -200,28 +195,31 @@ class Engine:
         # Measured as a span, since a stream that brings its own times has its own clock.
         if min(idle, listened) > silent_at - stream.time:
             stream.check_silence(time := stream.time + idle)
-            self._journal.append(FoundSilent(tracked.name, time))
-            tracked.unsaved += 1
+            self._note(tracked, FoundSilent(tracked.name, time))
             self._raise(tracked, take_alarms(tracked, stream.take_events(), now))
 
-    def next_work(self, at_leisure: bool = True) -> Work | None:
-        return self._schedule.next(at_leisure)
+    def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
+        return self._schedule.next(needs)
 
     def finish(self, work: Work, result: Fit | Measured, seconds: float, now: float) -> None:
         tracked = work.tracked
         if not self._table.holds(tracked):
             return
         if isinstance(result, Measured):
-            tracked.note_estimate(result.estimate, now)
-            self._journal.append(Estimated(tracked.name, result.estimate, now))
+            if result.estimate is not tracked.estimate:
+                tracked.note_estimate(result.estimate, now)
+                self._note(tracked, Estimated(tracked.name, result.estimate, now))
             self._outputs.model(tracked, result.machine)
         else:
             tracked.stream.adopt(result)
-            self._journal.append(Refitted(tracked.name, result))
+            self._note(tracked, Refitted(tracked.name, result))
             self.counters.refits += 1
             self.counters.refit_seconds += seconds
-        tracked.unsaved += 1
         self._schedule.finished(tracked, result)
+
+    def _note(self, tracked: Tracked, record: Record) -> None:
+        self._journal.append(record)
+        tracked.unsaved += 1
 
     def forget(self, name: str, now: float | None = None) -> bool:
         """Drop a stream for good, with its retained topics. False if there is none."""

@@ -3,7 +3,8 @@
 from typing import Any, Literal
 
 import msgspec
-from predinf_stream.learner import Fit
+
+from predinf_stream.refit.job import Fit
 
 from .summary import Estimate
 

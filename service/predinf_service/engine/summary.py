@@ -3,9 +3,9 @@
 from typing import Any
 
 import msgspec
-from predinf_stream.learner import Snapshot
 
 from predinf_stream import Stream, information
+from predinf_stream.snapshot import Snapshot
 
 
 class Estimate(msgspec.Struct, frozen=True, gc=False):

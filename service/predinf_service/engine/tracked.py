@@ -40,7 +40,6 @@ class Tracked:
     outages_seen: int = -1
     rested_at: int = 0  # `n` when it last paused.
     on_trial: bool = True
-    wants_search: bool = False
     wants_estimate: bool = False
     just_refitted: bool = False
     escaped: str = field(init=False)

@@ -8,7 +8,7 @@ from .summary import estimate
 
 
 def warm_up() -> None:
-    symbols = processes.golden_mean().sample(300, seed=0)
+    symbols = processes.random_machine(6, 2, 0).sample(3_000, seed=0)
     numbers = [math.sin(step / 3) + step % 7 / 50 for step in range(300)]
     for values in (symbols, numbers):
         stream = Stream(auto_refit=False)
