@@ -16,7 +16,7 @@ _JSON_STARTS = b'{["'
 _PLAIN_NUMBER = re.compile(rb"-?\d{1,11}(?:\.\d{1,20})?").fullmatch
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 # Strings are matched first, so that a "nan" inside one is left alone.
-_NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
+_SLIPS = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,\s*+([]}])|-?\b(?i:nan|inf(?:inity)?)\b')
 _MSGPACK_STARTS = range(0x80, 0xE0)
 """Any other first byte is a whole msgpack integer, which is no evidence of msgpack."""
 
@@ -56,13 +56,13 @@ def read_text(payload: bytes) -> str | None:
 
 
 def read_json(payload: bytes) -> Any:
-    """A JSON document. The NaN that many encoders write for a failed measurement becomes null."""
+    """A JSON document, forgiving two slips of small encoders: NaN for null, and a last comma."""
     try:
         try:
             return _json(payload)
         except ValueError:
             text = payload.decode(errors="replace")
-            return _json(_NOT_FINITE.sub(lambda found: found[1] or "null", text))
+            return _json(_SLIPS.sub(lambda found: found[1] or found[2] or "null", text))
     except ValueError:
         raise Refusal(Reason.MALFORMED) from None
     except RecursionError:

@@ -1,0 +1,71 @@
+"""What a file is read with, and what it is read into."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predinf_service.decode import Reason, Rules, Value
+from predinf_service.decode.numbers import DecimalMark
+
+Floats: TypeAlias = NDArray[np.float64]
+
+MAX_STREAMS = 10_000
+_SHUFFLED = 0.1
+"""With more than this share of steps going back in time, the rows are in no order at all."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each settles something that is otherwise worked out from the file."""
+
+    format: Literal["lines", "table", "json", "mqtt"] | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: int | None = None
+    decimal: DecimalMark | None = None
+    time: str | None = None
+    date_order: Literal["ymd", "dmy", "mdy"] | None = None
+    timezone: str | None = None
+    by: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    rules: Rules = field(default_factory=Rules)
+    prefix: str = "predinf"
+
+
+@dataclass(frozen=True)
+class Series:
+    """One stream's readings. NaN and None are gaps."""
+
+    name: str
+    values: Floats | list[Value]
+    times: Floats | None = None
+    merge_repeats: bool = False
+
+    def in_time_order(self) -> "Series":
+        """Oldest first. A few steps back are left in place: they are a clock being set."""
+        if self.times is None:
+            return self
+        steps = np.diff(self.times)
+        back, forward = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
+        if min(back, forward) > _SHUFFLED * len(steps):
+            order = np.argsort(self.times, kind="stable")
+        elif back > forward:
+            order = np.arange(len(self.times))[::-1]
+        else:
+            return self
+        values = self.values
+        ordered = [values[at] for at in order.tolist()] if isinstance(values, list) else values[order]
+        return Series(self.name, ordered, self.times[order], self.merge_repeats)
+
+
+@dataclass
+class Contents:
+    """A file's streams, and a count of everything in it that was left out."""
+
+    series: list[Series] = field(default_factory=list)
+    skipped: Counter[tuple[str, Reason]] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+    """Sentences about rows or cells that were meant as readings but could not be read."""

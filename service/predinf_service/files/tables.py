@@ -1,0 +1,153 @@
+"""Turns a table into series: one for each value column, and for each entry of the key columns."""
+
+import numpy as np
+import polars as pl
+
+from predinf_service.decode import Reason, Value
+from predinf_service.decode.limits import MAX_SYMBOL_LENGTH
+from predinf_service.decode.numbers import DecimalMark
+from predinf_service.errors import UserError
+
+from .cells import is_gap, proven_marks, to_numbers
+from .columns import Layout, is_value_heading, lay_out
+from .dates import to_seconds
+from .grid import SAMPLE_ROWS, Grid
+from .series import MAX_STREAMS, Contents, Floats, Options, Series
+
+_CODES = 32
+"""Up to this many different whole numbers, mixed with words, are codes and not measurements."""
+
+
+def read_table(grid: Grid, delimiter: str, options: Options, contents: Contents) -> None:
+    """Adds the table's series to `contents`."""
+    layout = lay_out(grid, options)
+    for name, reason in layout.skipped.items():
+        contents.skipped[name, reason] += grid.cells.height
+    if not layout.values:
+        raise UserError(f"no column has readings: {', '.join(grid.cells.columns[:20])}")
+    times = _times(grid, layout, options, contents)
+    usual = options.decimal or _usual_mark(grid, layout, delimiter, contents)
+    for key, rows in _groups(grid, layout, times):
+        for column in layout.values:
+            alone = key and len(layout.values) == 1 and is_value_heading(column)
+            name = "/".join(key if alone else [*key, column])
+            if options.rules.excludes(name):
+                contents.skipped[name, Reason.EXCLUDED] += len(rows)
+                continue
+            name, cells = options.rules.renamed(name), grid.cells[column].gather(rows)
+            own = rows
+            if times is not None:  # an empty cell: this stream had no reading at that time
+                own, cells = rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
+            values = read_column(name, cells, grid.lines.gather(own), usual, options, contents)
+            contents.series.append(Series(name, values, None if times is None else times[own]))
+
+
+def read_column(
+    name: str,
+    cells: pl.Series,
+    lines: pl.Series,
+    usual: DecimalMark | None,
+    options: Options,
+    contents: Contents,
+) -> Floats | list[Value]:
+    """A stream's cells as numbers if most of them are numbers, and otherwise as symbols."""
+    rule = options.rules.for_stream(name)
+    if rule.kind != "symbol":
+        numbers = to_numbers(cells, options.decimal or rule.decimal, usual)
+        odd = np.flatnonzero(np.isnan(numbers))
+        words = odd[~is_gap(cells.gather(odd), among_numbers=True).to_numpy()]
+        if rule.kind == "number" or _are_measurements(numbers, len(odd), len(words)):
+            contents.skipped[name, Reason.MISSING] += len(odd) - len(words)
+            if len(words):
+                contents.skipped[name, Reason.NOT_A_READING] += len(words)
+                first = int(words[0])
+                contents.warnings.append(
+                    f"{name}: {cells[first][:40]!r} on line {lines[first]} is not a number like "
+                    f"the rest; {len(words):,} such read as gaps"
+                )
+            return numbers
+    gaps = is_gap(cells)
+    contents.skipped[name, Reason.MISSING] += int(gaps.sum())
+    return to_symbols(cells.set(gaps, None))
+
+
+def to_symbols(cells: pl.Series) -> list[Value]:
+    """The cells as strings, with one object for each distinct symbol."""
+    distinct = cells.unique()
+    symbols = distinct.str.slice(0, MAX_SYMBOL_LENGTH).to_list()
+    codes = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
+    values: list[Value] = np.array(symbols, dtype=object)[codes].tolist()
+    return values
+
+
+def _are_measurements(numbers: Floats, odd: int, words: int) -> bool:
+    if words >= len(numbers) - odd:
+        return False
+    if words < max(3, len(numbers) / 100):
+        return True
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    return len(distinct) > _CODES or bool((distinct % 1).any())
+
+
+def _times(grid: Grid, layout: Layout, options: Options, contents: Contents) -> Floats | None:
+    if not layout.time:
+        return None
+    cells = grid.cells[layout.time[0]]
+    if len(layout.time) == 2:
+        cells = cells + " " + grid.cells[layout.time[1]]
+    times = to_seconds(cells, options)
+    bad = np.flatnonzero(np.isnan(times))
+    if len(bad):
+        first = int(bad[0])
+        problem = f"cannot read the time {(cells[first] or '')[:40]!r} on line {grid.lines[first]}"
+        if 2 * len(bad) > len(times):
+            raise UserError(f"{problem}: pass --time COLUMN, or --time none to go by row order")
+        contents.skipped[cells.name, Reason.BAD_TIME] += len(bad)
+        contents.warnings.append(f"{problem}; {len(bad):,} such left out")
+    return times
+
+
+def _usual_mark(grid: Grid, layout: Layout, delimiter: str, contents: Contents) -> DecimalMark | None:
+    """The decimal mark for a column in which every number could be read both ways."""
+    samples = [grid.cells[name].drop_nulls().head(SAMPLE_ROWS) for name in layout.values]
+    if proven := proven_marks(samples):
+        return proven.pop() if len(proven) == 1 else None
+    if delimiter != ";":
+        return None
+    # Semicolons are usually chosen because the comma is the decimal mark.
+    cells = pl.concat(samples)
+    if cells.str.contains("[0-9],[0-9]").any():
+        return ","
+    pointed = cells.filter(cells.str.contains(r"^-?[0-9]+\.[0-9]{3}$"))
+    if len(pointed):
+        doubt = f"the point of {pointed[0]!r} could be a decimal mark or could group thousands"
+        if any(_rolls_over(sample) for sample in samples):
+            raise UserError(f"{doubt}: pass --decimal . or --decimal ,")
+        contents.warnings.append(f"{doubt}; read as a decimal mark unless you pass --decimal ,")
+    return None
+
+
+def _rolls_over(cells: pl.Series) -> bool:
+    """Whether a column has both "987" and "1.234"."""
+    return cells.str.contains("^[0-9]{3}$").any() and cells.str.contains(r"^[0-9]\.[0-9]{3}$").any()
+
+
+def _groups(grid: Grid, layout: Layout, times: Floats | None) -> list[tuple[list[str], np.ndarray]]:
+    """Each entry of the key columns, with its rows that have a readable time."""
+    rows = np.arange(grid.cells.height) if times is None else np.flatnonzero(~np.isnan(times))
+    if not layout.keys:
+        return [([], rows)]
+    keys = [grid.cells[name].gather(rows).alias(f"key {at}") for at, name in enumerate(layout.keys)]
+    groups = pl.DataFrame([*keys, pl.Series("rows", rows)]).group_by(
+        pl.exclude("rows"), maintain_order=True
+    )
+    entries = groups.agg("rows")
+    if entries.height * len(layout.values) > MAX_STREAMS:
+        raise UserError(
+            f"{', '.join(layout.keys)} would make over {MAX_STREAMS:,} streams: "
+            "pass --by with the column that names a stream"
+        )
+    return [
+        ([part for part in key if part], own.to_numpy())
+        for key, own in zip(entries.drop("rows").rows(), entries["rows"], strict=True)
+    ]
