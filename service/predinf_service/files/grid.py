@@ -151,7 +151,8 @@ def _data_rows(rows: list[list[str]]) -> tuple[list[bool], list[int]]:
     misfits = (filled & ~numbers)[:, numeric].sum(axis=1)
     is_data = dates[:, dated].any(axis=1) if dated.any() else fits > misfits
     # "Exported,2024-01-31" and "Time,1,2,3" half fit, but no data follows them.
-    is_data[:-1] &= (misfits == 0)[:-1] | is_data[1:]
+    for at in reversed(range(len(rows) - 1)):
+        is_data[at] &= misfits[at] == 0 or is_data[at + 1]
     if not dated.any():
         # Between words and data, "about 5" and "NaN" are a first row and not more heading.
         spoilt = (has_digit | (has_text & ~filled))[:, numeric].any(axis=1)
