@@ -37,7 +37,9 @@ def table(headings: str, rows: Iterable[Iterable[object]]) -> Table:
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings.split("|"):
         right = heading.endswith(">")
-        result.add_column(heading.rstrip(">"), justify="right" if right else "left", overflow="fold")
+        result.add_column(
+            heading.rstrip(">"), justify="right" if right else "left", overflow="fold"
+        )
     for row in rows:
         result.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     return result
@@ -52,7 +54,9 @@ def streams_table(summaries: Iterable[Json]) -> Table:
                 row["stream"],
                 f"{row['n']:,}",
                 "" if row["value"] is None else row["value"],
-                plain(row["incident"]["kind"], "bold red") if row.get("incident") else row["status"],
+                plain(row["incident"]["kind"], "bold red")
+                if row.get("incident")
+                else row["status"],
                 row["states"],
                 _bits(row["predictive_information"]),
                 _bits(row["entropy_rate"]),
@@ -101,7 +105,9 @@ def print_hierarchy(console: Console, hierarchy: Json) -> None:
     fully = "less than" if hierarchy["fully_compressible"] else "all of"
     sentence = f"Compressibility: {hierarchy['compressibility']}."
     if best > 1:
-        sentence += f" Full prediction takes {fully} the past's {_bits(hierarchy['history_entropy'])} bits."
+        sentence += (
+            f" Full prediction takes {fully} the past's {_bits(hierarchy['history_entropy'])} bits."
+        )
     console.print(plain(sentence))
     model = hierarchy.get("model") or next(m for m in hierarchy["models"] if m["states"] == best)
     groups = (

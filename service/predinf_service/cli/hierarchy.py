@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from predinf_service.cli.options import _group
+from predinf_service.cli.options import option_group
 
 _LENGTH = click.IntRange(min=1)
 
 
-@_group(
+@option_group(
     "hierarchy",
     click.option("--hierarchy", is_flag=True, help="Show the best model of each size."),
     click.option("--past", type=_LENGTH, help="How many symbols those models look back."),

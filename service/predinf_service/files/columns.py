@@ -176,7 +176,9 @@ def _is_key(grid: Grid, name: str, numeric: bool, time: list[str]) -> bool:
     if is_value_heading(name) or _DESCRIPTION.search(words):
         return False
     role = key_role(name)
-    named = role is Role.IDENTIFIER or (not numeric and (role is Role.LABEL or _KEY.fullmatch(words)))
+    named = role is Role.IDENTIFIER or (
+        not numeric and (role is Role.LABEL or _KEY.fullmatch(words))
+    )
     if numeric and not (named or _KEY.fullmatch(words)):
         return False
     if not named and not time:
@@ -187,7 +189,9 @@ def _is_key(grid: Grid, name: str, numeric: bool, time: list[str]) -> bool:
         return True
     # Under any heading: times repeat, but hardly ever for one entry of this column.
     repeats = cells.height - cells.n_unique(time)
-    return 3 * repeats > cells.height and cells.height - cells.n_unique([*time, name]) < repeats / 20
+    return (
+        3 * repeats > cells.height and cells.height - cells.n_unique([*time, name]) < repeats / 20
+    )
 
 
 def _objection(grid: Grid, name: str, numeric: bool, free: dict[str, pl.Series]) -> Reason | None:

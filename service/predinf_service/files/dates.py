@@ -20,7 +20,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DATE = (
     r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}"
-    rf"|[0-9]{{1,4}}[-/. ]+{_MONTH}[-/., ]+[0-9]{{1,4}}|{_MONTH}[-/. ]+[0-9]{{1,2}}[-/, ]+[0-9]{{2,4}}"
+    rf"|[0-9]{{1,4}}[-/. ]+{_MONTH}[-/., ]+[0-9]{{1,4}}"
+    rf"|{_MONTH}[-/. ]+[0-9]{{1,2}}[-/, ]+[0-9]{{2,4}}"
 )
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
@@ -43,7 +44,9 @@ _CLEARLY_SHORTER = 5
 
 def is_stamp(cells: pl.Series) -> pl.Series:
     """Which cells are a date, with or without a time. 1.234.567 is a number."""
-    return cells.str.contains(_STAMP) & ~cells.str.contains(r"^[0-9]+\.[0-9]+\.([0-9]{1}|[0-9]{3})$")
+    return cells.str.contains(_STAMP) & ~cells.str.contains(
+        r"^[0-9]+\.[0-9]+\.([0-9]{1}|[0-9]{3})$"
+    )
 
 
 def to_seconds(cells: pl.Series, options: Options) -> Floats:
@@ -70,13 +73,21 @@ def _spelled_out(cells: pl.Series) -> pl.Series:
 
 def _from_counts(cells: pl.Series) -> Floats:
     """Epoch counts, a spreadsheet's days, or seconds from some start."""
-    counts: Floats = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    counts: Floats = (
+        cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    )
     known = counts[np.isfinite(counts)]
     if not len(known):
         return np.full(len(cells), np.nan)
     if unit := epoch_unit(float(np.median(known))):
-        return np.where((counts >= EARLIEST * unit) & (counts < LATEST * unit), counts / unit, np.nan)
-    if _SPREADSHEET_DAYS[0] < known.min() and known.max() < _SPREADSHEET_DAYS[1] and not _SECONDS.search(cells.name):
+        return np.where(
+            (counts >= EARLIEST * unit) & (counts < LATEST * unit), counts / unit, np.nan
+        )
+    if (
+        _SPREADSHEET_DAYS[0] < known.min()
+        and known.max() < _SPREADSHEET_DAYS[1]
+        and not _SECONDS.search(cells.name)
+    ):
         return np.round((counts - _SPREADSHEET_EPOCH) * DAY)
     words = re.findall("[a-z]+", cells.name.lower())
     scale = next((_HEADING_UNITS[word] for word in words if word in _HEADING_UNITS), 1)

@@ -119,7 +119,9 @@ def _locate(rows: list[list[str]], lines: list[int], header: int | None) -> tupl
         blank_lines_above = lines[at] - at
         return len(words), names_time, blank_lines_above, -at
 
-    headings = [at for at in range(start) if 2 * sum(map(bool, rows[at])) >= sum(map(bool, rows[start]))]
+    headings = [
+        at for at in range(start) if 2 * sum(map(bool, rows[at])) >= sum(map(bool, rows[start]))
+    ]
     return start, max(headings, key=merit, default=None)
 
 
@@ -194,7 +196,9 @@ def _split(body: str, delimiter: str, width: int, first_line: int) -> pl.DataFra
     return cells.select(pl.when(trimmed != "").then(trimmed)).with_row_index("line", first_line)
 
 
-def _without_overflow(body: pl.DataFrame, width: int, headed: bool, contents: Contents) -> pl.DataFrame:
+def _without_overflow(
+    body: pl.DataFrame, width: int, headed: bool, contents: Contents
+) -> pl.DataFrame:
     """Drops rows with more cells than the heading: there is no telling which cell is which."""
     extra = body.select(pl.any_horizontal(pl.nth(range(width + 1, body.width)).is_not_null()))
     lines = body["line"].filter(extra.to_series())

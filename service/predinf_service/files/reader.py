@@ -62,7 +62,9 @@ def _read(text: str, name: Path, options: Options, contents: Contents) -> None:
         read_json_records(text, name.stem, options, contents)
     elif form == "mqtt" or (not form and is_mqtt_log(head)):
         read_mqtt_log(text, options, contents)
-    elif form != "lines" and (delimiter := _delimiter(head, bool(form) or suffix in _TABLES, options)):
+    elif form != "lines" and (
+        delimiter := _delimiter(head, bool(form) or suffix in _TABLES, options)
+    ):
         if delimiter == " ":
             text, delimiter = _blanks_to_tabs(text, head), "\t"
         grid = read_grid(text, delimiter, options, contents)

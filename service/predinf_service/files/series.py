@@ -44,6 +44,10 @@ class Series:
     times: Floats | None = None
     merge_repeats: bool = False
 
+    def part(self, start: int, stop: int) -> "Series":
+        times = None if self.times is None else self.times[start:stop]
+        return Series(self.name, self.values[start:stop], times, self.merge_repeats)
+
     def in_time_order(self) -> "Series":
         """Oldest first. A few steps back are left in place: they are a clock being set."""
         if self.times is None:
@@ -57,7 +61,9 @@ class Series:
         else:
             return self
         values = self.values
-        ordered = [values[at] for at in order.tolist()] if isinstance(values, list) else values[order]
+        ordered = (
+            [values[at] for at in order.tolist()] if isinstance(values, list) else values[order]
+        )
         return Series(self.name, ordered, self.times[order], self.merge_repeats)
 
 

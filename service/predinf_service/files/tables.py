@@ -107,7 +107,9 @@ def _times(grid: Grid, layout: Layout, options: Options, contents: Contents) -> 
     return times
 
 
-def _usual_mark(grid: Grid, layout: Layout, delimiter: str, contents: Contents) -> DecimalMark | None:
+def _usual_mark(
+    grid: Grid, layout: Layout, delimiter: str, contents: Contents
+) -> DecimalMark | None:
     """The decimal mark for a column in which every number could be read both ways."""
     samples = [grid.cells[name].drop_nulls().head(SAMPLE_ROWS) for name in layout.values]
     if proven := proven_marks(samples):
