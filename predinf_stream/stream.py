@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from predinf_stream import information
+from predinf_stream.information import EntropyCurve, Hierarchy, Information, LearningCurve
 from predinf_stream.kernel import Floats
 from predinf_stream.learner import Learner, SavedLearner
 from predinf_stream.machine import EpsilonMachine
@@ -91,6 +93,22 @@ class Stream:
 
     def snapshot(self) -> Snapshot:
         return self._learner.snapshot(self._alphabet.names)
+
+    def information(self) -> Information:
+        """I_pred with its 95% interval, its growth class, and how far learning has got."""
+        return information.estimate(self.snapshot())
+
+    def entropy_curve(self) -> EntropyCurve:
+        """S(T) and S1(T), for the lengths that the data supports."""
+        return information.entropy_curve(self.snapshot())
+
+    def learning_curve(self) -> LearningCurve:
+        """Λ(N): the bits per symbol still paid for not knowing the source."""
+        return information.learning_curve(self.snapshot())
+
+    def hierarchy(self, past: int | None = None, future: int | None = None) -> Hierarchy:
+        """The best model for each number of states, from pasts and futures of these lengths."""
+        return information.hierarchy(self.snapshot(), past, future)
 
     def to_bytes(self) -> bytes:
         learner = self._learner

@@ -11,14 +11,14 @@ from predinf_stream.information.anneal import Solution, bottleneck
 from predinf_stream.information.entropy import EntropyCurve
 from predinf_stream.information.growth import classify, extrapolated_rate
 from predinf_stream.information.learning import LearningCurve
-from predinf_stream.information.live import Analysis, Information
+from predinf_stream.information.live import Analysis, Information, described_codes
 from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
-from predinf_stream.information.source import Snapshot
 from predinf_stream.information.table import Table
 from predinf_stream.information.words import count_words
 from predinf_stream.kernel import Codes
 from predinf_stream.limits import BREAK
 from predinf_stream.machine import EpsilonMachine
+from predinf_stream.snapshot import Snapshot
 
 __all__ = [
     "EntropyCurve",
@@ -54,7 +54,7 @@ def entropy_curve(source: Source) -> EntropyCurve:
     """S(T) and S1(T). A sequence is counted whole, however long."""
     if isinstance(source, EpsilonMachine):
         return EntropyCurve.from_machine(source)
-    if not isinstance(source, Iterable):
+    if isinstance(source, Snapshot):
         return Analysis(source).entropy_curve()
     codes, symbols = _encode(source)
     words = count_words(codes, len(symbols))
@@ -69,9 +69,9 @@ def tabulate(source: Source, past: int | None = None, future: int | None = None)
         return Table.from_machine(
             source, 3 if past is None else past, 2 if future is None else future
         )
-    if isinstance(source, Iterable):
-        return Table.from_codes(*_encode(source), past, future)
-    return Table.from_codes(source.window, source.symbols, past, future)
+    if isinstance(source, Snapshot):
+        return Table.from_codes(described_codes(source), source.symbols, past, future)
+    return Table.from_codes(*_encode(source), past, future)
 
 
 def hierarchy(

@@ -8,14 +8,20 @@ import numpy as np
 
 from predinf_stream.information import posterior
 from predinf_stream.information.entropy import EntropyCurve
-from predinf_stream.information.growth import Growth, GrowthClass, classify
+from predinf_stream.information.growth import Growth, GrowthClass, classify, extrapolated_rate
 from predinf_stream.information.learning import LearningCurve
-from predinf_stream.information.source import Snapshot
+from predinf_stream.information.posterior import Measured
 from predinf_stream.information.words import count_words
+from predinf_stream.kernel import Codes
+from predinf_stream.snapshot import Snapshot
 
 # Student's t at 95%, for an error that is itself estimated from a few probes.
 _T95 = 2.2
 _MIN_SYMBOLS, _SYMBOLS_PER_PARAMETER = 100, 20
+# With this many recent changes of pattern, changing is the pattern.
+_RESTLESS = 3
+# The mixture must beat the machine by this many bits a symbol, and this many in all, to count.
+_CLEAR_GAIN, _CLEAR_BITS = 0.004, 40.0
 
 
 class Information(msgspec.Struct, frozen=True):
@@ -44,42 +50,54 @@ class Information(msgspec.Struct, frozen=True):
     samples: int
 
 
+def _restless(snapshot: Snapshot) -> bool:
+    return snapshot.changes >= _RESTLESS and 3 * len(snapshot.window) < len(snapshot.recent)
+
+
+def described_codes(snapshot: Snapshot) -> Codes:
+    """The present pattern's symbols, or all recent ones if no pattern lasts."""
+    return snapshot.recent if _restless(snapshot) else snapshot.window
+
+
 class Analysis:
     """Weighs the machine, which sees any distance back, against words, which assume nothing."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.machine = snapshot, snapshot.machine
-        self.words = count_words(snapshot.window, len(snapshot.symbols))
+        self.words = count_words(described_codes(snapshot), len(snapshot.symbols))
         visits = dict.fromkeys(self.machine.states, 0.0)
         for (state, _), count in snapshot.edge_counts.items():
-            if state in visits:
-                visits[state] += count
-        self.visits = np.array(list(visits.values()))
-        self.samples = max(round(self.visits.sum()), self.words.samples)
+            visits[state] += count
+        self.counted = sum(visits.values())
         self.parameters = len(self.machine.edges) - len(self.machine.states)
+        self.machine_part = posterior.excess_entropy(self.machine, np.array([*visits.values()]))
 
     def information(self) -> Information:
-        part = self.machine_part
-        value, error = self.word_bound if self.words_know_more else part
-        missed = value - part.value
-        learning = self.learning_curve()
+        part, learning = self.machine_part, self.learning_curve()
+        value, error = part.value + self.mixture_gain, part.error
+        if self.words_know_more and self.word_bound.value > value:
+            value, error = self.word_bound
+        low, high = value - _T95 * error, value + _T95 * error + self.hidden
+        if not self.fits:
+            low = min(low, max(part.value, self.word_bound.value) - _T95 * error)
+            high += max(value - part.value, self.mixture_gain * len(self.words.surprise))
         return Information(
             predictive_information=value,
-            interval=(max(0.0, value - _T95 * error), value + _T95 * error + missed + self.hidden),
+            interval=(max(0.0, low), high),
             growth=self.growth.kind,
             entropy_rate=self.entropy_rate,
             statistical_complexity=self.machine.statistical_complexity,
             states=len(self.machine.states),
             machine_part=part.value,
             lower_bound=not self.fits,
-            representation_efficiency=part.value / value if missed else 1.0,
+            representation_efficiency=part.value / value if value > part.value else 1.0,
             growth_coefficient=self.growth.coefficient,
             growth_exponent=self.growth.exponent,
             parameters=self.parameters,
             effective_parameters=learning.effective_parameters,
             learning_efficiency=learning.efficiency,
             finished_learning=learning.finished,
-            samples=self.samples,
+            samples=max(round(self.counted), self.words.samples),
         )
 
     def entropy_curve(self) -> EntropyCurve:
@@ -87,28 +105,36 @@ class Analysis:
         if self.growth.kind == "finite" and self.fits:
             return EntropyCurve.from_machine(self.machine, longest)
         surprise = self.words.surprise[:longest]
-        return EntropyCurve.from_surprise(surprise, self.entropy_rate, self.growth)
+        rate = float(surprise.min(initial=self.entropy_rate))
+        return EntropyCurve.from_surprise(surprise, rate, self.growth)
 
     def learning_curve(self) -> LearningCurve:
-        n = np.asarray(self.snapshot.curve_n, np.float64)
-        regret = np.asarray(self.snapshot.curve_bits) - n * self.entropy_rate
-        return LearningCurve.from_regret(n, regret, self.entropy_rate, self.parameters, self.fits)
+        """Each code length is set against the machine's for the same symbols, so luck cancels.
+
+        That needs the machine of that moment to have been as good as today's.
+        """
+        snapshot, rate = self.snapshot, self.entropy_rate
+        n = snapshot.curve_n.astype(np.float64)
+        ideal = n * rate
+        if self.fits:
+            luck = 3 * self.words.spread[-1:].sum() * np.sqrt(n)
+            ideal = np.where(
+                snapshot.curve_ideal_bits < ideal + luck, snapshot.curve_ideal_bits, ideal
+            )
+        regret = snapshot.curve_bits - ideal
+        return LearningCurve.from_regret(n, regret, rate, self.parameters, self.fits)
 
     @cached_property
-    def machine_part(self) -> posterior.Measured:
-        return posterior.excess_entropy(self.machine, self.visits)
-
-    @cached_property
-    def word_bound(self) -> posterior.Measured:
+    def word_bound(self) -> Measured:
         """I_pred ≥ S(T) − T h at every T, and any predictor's held-out rate is at least h."""
         words = self.words
-        bounds = np.r_[0, np.cumsum(words.surprise - words.held_out_rate)]
+        bounds = np.cumsum([0, *(words.surprise - words.held_out_rate)])
         length = int(bounds.argmax())
         if length == 0:
-            return posterior.Measured(0.0, 0.0)
-        # Neighbouring words overlap, so there are only about n / T independent ones.
+            return Measured(0.0, 0.0)
+        # The surprises of overlapping words go together, which widens the error of their sum.
         spread = math.sqrt(np.sum(words.spread[:length] ** 2) * min(length, 4) / words.samples)
-        return posterior.Measured(float(bounds[length]), math.hypot(spread, 2 / words.samples))
+        return Measured(float(bounds[length]), math.hypot(spread, 2 / words.samples))
 
     @cached_property
     def words_know_more(self) -> bool:
@@ -116,23 +142,36 @@ class Analysis:
         return bound.value - part.value > 2 * max(bound.error, part.error)
 
     @cached_property
+    def mixture_gain(self) -> float:
+        """Bits about the next symbol that the past holds and the machine's state does not."""
+        rates, n = self.snapshot.rates, self.words.samples + 1
+        gain = rates.machine - rates.mixture
+        # The recent rate still remembers earlier, poorer machines. Today's rate does not.
+        luck = 2 * self.words.spread[-1:].sum() / math.sqrt(n)
+        gain = min(gain, self.snapshot.graph.fitted_bits - rates.mixture + luck)
+        return float(gain) if gain > _CLEAR_GAIN + _CLEAR_BITS / n else 0.0
+
+    @cached_property
     def fits(self) -> bool:
-        return not self.words_know_more
+        return not (self.words_know_more or self.mixture_gain or _restless(self.snapshot))
 
     @cached_property
     def entropy_rate(self) -> float:
-        rate = self.machine.entropy_rate
-        return rate if self.fits else min(rate, self.words.held_out_rate)
+        if self.fits:  # A fitted machine flatters itself by half a nat for each parameter.
+            optimism = self.parameters / (2 * math.log(2) * max(self.counted, 1))
+            most = math.log2(max(len(self.machine.symbols), 1))
+            return min(self.machine.entropy_rate + optimism, most)
+        return extrapolated_rate(self.words, self.growth)
 
     @cached_property
     def hidden(self) -> float:
         """What could be there and still be too faint to earn the machine another state."""
-        symbols = max(len(self.snapshot.symbols), 2)
-        n = self.samples + 2
-        return (symbols + len(self.machine.states)) * math.log2(n) / n
+        n = self.counted + 2
+        return (max(len(self.snapshot.symbols), 2) + len(self.machine.states)) * math.log2(n) / n
 
     @cached_property
     def growth(self) -> Growth:
-        if self.samples < max(_MIN_SYMBOLS, _SYMBOLS_PER_PARAMETER * self.parameters):
-            return Growth("undecided")
-        return Growth("finite") if self.fits else classify(self.words)
+        if not self.fits:
+            return classify(self.words)
+        enough = self.counted >= max(_MIN_SYMBOLS, _SYMBOLS_PER_PARAMETER * self.parameters)
+        return Growth("finite" if enough else "undecided")
