@@ -1,0 +1,37 @@
+"""Kernel state as records with named fields, and how it is stored."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Records = NDArray[np.void]
+Record = Any  # One element of Records. Only kernels handle these, and numba types them itself.
+Fields = dict[str, bytes]
+
+
+def layout(**fields: str) -> np.dtype[np.void]:
+    """A little-endian record type. A field is "f8", "i8" or an array such as "8f8"."""
+    return np.dtype(list(fields.items()), align=True).newbyteorder("<")
+
+
+def pack(records: Records) -> Fields:
+    """Each field's bytes by name, leaving out those that are all zero."""
+    names = records.dtype.names or ()
+    return {name: data for name in names if (data := records[name].tobytes()).strip(b"\0")}
+
+
+def unpack(fields: Fields, records: Records) -> None:
+    """Fill `records` from `pack`'s result, or raise ValueError if that is damaged.
+
+    Kernels take each index modulo its array's length, so any finite state is safe to run.
+    """
+    names = records.dtype.names or ()
+    if unknown := fields.keys() - names:
+        raise ValueError(f"unknown field {min(unknown)!r}")
+    records.view(np.uint8).fill(0)
+    for name, data in fields.items():
+        column = records[name]
+        column[...] = np.frombuffer(data, column.dtype).reshape(column.shape)
+        if not np.isfinite(column).all():
+            raise ValueError(f"field {name!r} is not finite")

@@ -1,0 +1,1 @@
+"""From surprise and records to anomaly scores, incidents and forecasts."""

@@ -1,0 +1,155 @@
+"""Evidence that any stream can give, and the rule that turns evidence into incidents.
+
+All evidence is on one scale, called strength: 1 is just enough for an alarm.
+"""
+
+import numpy as np
+
+from predinf_stream.kernel import subkernel
+from predinf_stream.record import Record, layout
+from predinf_stream.score.envelope import doubling, novelty, observe
+
+WARM_UP = 150  # readings
+CALM = 30  # Readings without evidence that end an incident.
+
+NOTHING, STARTS, ENDS = range(3)
+NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the evidence.
+
+SLOTS = 8  # The first symbols have their own runs and durations; the rest share the last slot.
+RECENT = 128
+MIN_SURPRISE, SURPRISE_MARGIN = 10.0, 3.0  # bits
+MIN_RUNS = 20
+
+WATCH = layout(
+    n="i8",
+    odds_factor="f8",  # The sensitivity.
+    threshold="f8",  # The strength at which the odds are even.
+    score="f8",
+    strength="f8",
+    cause="i8",
+    open="i8",
+    calm_left="i8",  # Readings until the last evidence is over.
+    peak="f8",
+    excused="i8",  # The next duration has had its alarm already.
+    recent=f"{RECENT}u2",  # A ring of codes, from which reasons are written.
+    surprise="f8",
+    total_surprise="f8",
+    top_surprise="f8",
+    run="i8",
+    slot="i8",
+    runs=f"{SLOTS}i8",
+    longest_run=f"{SLOTS}i8",
+    all_runs="i8",
+    longest_of_all="i8",
+    held="f8",
+    held_slot="i8",
+    holds=f"{SLOTS}i8",  # This and the next four describe the logarithms of durations.
+    hold_mean=f"{SLOTS}f8",
+    hold_squares=f"{SLOTS}f8",
+    hold_least=f"{SLOTS}f8",
+    hold_most=f"{SLOTS}f8",
+)
+
+
+@subkernel
+def note(watch: Record, cause: int, strength: float) -> None:
+    """Keep the strongest evidence about the present reading."""
+    if strength > watch.strength:
+        watch.strength, watch.cause = strength, cause
+
+
+@subkernel
+def weigh_surprise(watch: Record, average: Record, surprise: float, fade: float) -> None:
+    """A symbol, or a stretch of them, much less likely than any before."""
+    limit = max(MIN_SURPRISE, watch.top_surprise + SURPRISE_MARGIN)
+    note(watch, SYMBOL, surprise / limit)
+    if watch.n > WARM_UP // 3:  # Before that, the surprise is the learner's ignorance.
+        # It climbs by steps, so that a fault is still a fault the second time.
+        climbed = min(surprise, limit - SURPRISE_MARGIN + 1)
+        watch.top_surprise = max(watch.top_surprise * (1 - fade / 8), climbed)
+        observe(average, climbed, fade)
+        if average.value > average.high:
+            strength = novelty(average, average.value, 0.5, 6.0)
+            note(watch, SEQUENCE, min(strength, doubling(average, average.value)))
+
+
+@subkernel
+def weigh_run(watch: Record, slot: int, same: bool) -> None:
+    """The same reading for three times as long as ever before."""
+    last = watch.slot % SLOTS
+    if not same:
+        watch.runs[last] += 1
+        watch.longest_run[last] = max(watch.longest_run[last], watch.run)
+        watch.all_runs += 1
+        watch.longest_of_all = max(watch.longest_of_all, watch.run)
+        watch.run, watch.slot = 0, slot
+    watch.run += 1
+    if watch.all_runs >= MIN_RUNS:
+        longest = watch.longest_run[slot] if watch.runs[slot] >= MIN_RUNS else watch.longest_of_all
+        limit = 3 * longest + 16
+        if watch.run < max(10 * limit, 5000):  # In the end even this is the new normal.
+            note(watch, STUCK, min(watch.run / limit, 1.4))
+
+
+@subkernel
+def hold_limits(watch: Record, slot: int) -> tuple[float, float]:
+    """The logarithms of the shortest and longest durations that need no alarm."""
+    if watch.holds[slot] < MIN_RUNS:
+        return -np.inf, np.inf
+    mean, deviation = watch.hold_mean[slot], np.sqrt(watch.hold_squares[slot] / watch.holds[slot])
+    # Waits are more often very short than very long, on this scale.
+    shortest = min(watch.hold_least[slot] - np.log(2.0), mean - 10 * deviation)
+    longest = max(watch.hold_most[slot] + np.log(2.0), mean + 3 * deviation)
+    return shortest, longest
+
+
+@subkernel
+def weigh_duration(watch: Record, held: float) -> None:
+    """The last value of a report-on-change stream lasted far more or less than it ever has."""
+    slot, logarithm = watch.slot % SLOTS, np.log(held)
+    shortest, longest = hold_limits(watch, slot)
+    if not watch.excused:
+        note(watch, DURATION, np.exp(max(logarithm - longest, shortest - logarithm) / 4))
+    watch.held, watch.held_slot = held, slot
+    if watch.holds[slot] >= MIN_RUNS:
+        logarithm = min(max(logarithm, shortest), longest)
+    elif not watch.holds[slot]:
+        watch.hold_least[slot] = watch.hold_most[slot] = logarithm
+    watch.holds[slot] += 1
+    offset = logarithm - watch.hold_mean[slot]
+    watch.hold_mean[slot] += offset / watch.holds[slot]
+    watch.hold_squares[slot] += offset * (logarithm - watch.hold_mean[slot])
+    watch.hold_least[slot] = min(watch.hold_least[slot], logarithm)
+    watch.hold_most[slot] = max(watch.hold_most[slot], logarithm)
+
+
+@subkernel
+def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
+    """Score the reading, and say whether an incident starts or ends with it.
+
+    `novel` is evidence that raises the score but is not sure enough for an alarm.
+    """
+    watch.recent[watch.n % RECENT], watch.surprise = code, surprise
+    watch.n += 1
+    watch.total_surprise += surprise
+    sure, watch.strength, watch.excused = watch.strength, 0.0, 0
+    if watch.n <= WARM_UP:
+        watch.score = 0.0
+        return NOTHING
+    strength = min(max(sure, novel), 50.0)
+    odds = watch.odds_factor * strength**8
+    watch.score = odds / (1 + odds)
+    event = NOTHING
+    if sure >= watch.threshold and not watch.open:
+        watch.open, event = 1, STARTS
+    if strength >= watch.threshold:
+        if not watch.calm_left:
+            watch.peak = 0.0
+        elif event != STARTS and strength < 2 * watch.peak:
+            watch.score /= 2  # More of the same trouble is not news.
+        watch.calm_left, watch.peak = CALM, max(watch.peak, strength)
+    elif watch.calm_left > 0:
+        watch.calm_left -= 1
+    elif watch.open:
+        watch.open, event = 0, ENDS
+    return event

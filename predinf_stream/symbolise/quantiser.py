@@ -1,0 +1,247 @@
+"""Numbers to symbols, with no range known beforehand.
+
+Each value is its own symbol until there are too many. From then on values fall into bins, or,
+for a counter, its rate does. A symbol never changes its meaning: when the bins must be drawn
+anew, the quantiser hands back the past in the new symbols, to be learned again.
+"""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.limits import BREAK
+from predinf_stream.snapshot import Snapshot
+from predinf_stream.symbolise.alphabet import Alphabet
+from predinf_stream.symbolise.bins import (
+    bin_names,
+    entropy,
+    equal_edges,
+    natural_edges,
+    number_name,
+)
+
+MAX_EXACT = 32  # distinct values
+MAX_CATEGORIES = 8
+_LABELS = frozenset(range(-1, 10))  # A few of these are labels rather than amounts.
+CATEGORIES, VALUES, BINS = range(3)
+
+KEPT = 768  # Recent readings, from which bins are drawn.
+EARLY_REVIEWS = (128, 384, KEPT)
+REVIEW_GAP = 1024
+UNKNOWN = -1
+
+
+class Past(NamedTuple):
+    """Readings as places in `symbols`, with UNKNOWN where the history breaks."""
+
+    symbols: list[str]
+    places: Ints
+
+
+class QuantiserState(msgspec.Struct):
+    bins: int | None = None
+    exact: list[float] = []
+    edges: list[float] = []
+    coding: int = VALUES
+    counter: bool = False
+    unit: str = ""
+    n: int = 0  # Readings and gaps.
+    review_at: int = 0
+    last: float = 0.0
+    rate: float = 0.0
+    rises: int = 0  # Evidence for and against a counter, summed over the reviews.
+    falls: float = 0.0
+    misfits: int = 0  # Reviews in a row at which the bins no longer suited the readings.
+    patience: int = 2
+    values: bytes = b""  # Only in a saved state: the kept readings, NaN for a gap.
+    spans: bytes = b""
+
+
+def _rate(rise: Floats | float, span: Floats | float) -> Floats:
+    # Single precision drops the rounding noise of a difference between two large totals.
+    return np.float32(rise / span).astype(np.float64)  # type: ignore[return-value]
+
+
+class Quantiser:
+    __slots__ = ("_codes", "_spans", "_values", "state")
+
+    def __init__(self, state: QuantiserState) -> None:
+        self._values = array("d", np.frombuffer(state.values, "<f8").tolist())
+        self._spans = array("f", np.frombuffer(state.spans, "<f4").tolist())
+        if len(self._values) != len(self._spans) or not all(span > 0 for span in self._spans):
+            raise ValueError("the kept readings do not match their times")
+        if not all(map(math.isfinite, [state.last, state.rate, *state.edges, *state.exact])):
+            raise ValueError("a bin is not finite")
+        self.state = msgspec.structs.replace(state, values=b"", spans=b"")
+        self._codes: dict[float, int] = {}  # By exact value, or else by bin.
+
+    def save(self) -> QuantiserState:
+        values, spans = self.kept()
+        return msgspec.structs.replace(
+            self.state, values=values.astype("<f8").tobytes(), spans=spans.astype("<f4").tobytes()
+        )
+
+    def take(self, value: float, span: float, alphabet: Alphabet) -> tuple[float, int]:
+        """The signal (the value, or a counter's rate) and its code."""
+        state = self.state
+        signal = self._count(value, span) if state.counter else value
+        key = bisect_right(state.edges, signal) if state.edges else signal
+        code = self._codes.get(key)
+        if code is None:
+            code = alphabet.code(name := self._name(key))
+            if name in alphabet.codes:
+                self._codes[key] = code
+        state.last = value
+        state.n += 1
+        self._values.append(value)
+        self._spans.append(span)
+        return signal, code
+
+    def skip(self) -> None:
+        """Note a gap, or a reading that is no number."""
+        if self._values and not math.isnan(self._values[-1]):
+            self.state.n += 1
+            self._values.append(math.nan)
+            self._spans.append(1.0)
+
+    def peek(self, values: Floats, spans: Floats) -> tuple[Floats, Ints]:
+        """What `take` would give, with UNKNOWN for each reading that needs `take` itself."""
+        state, signals = self.state, values
+        if state.counter:
+            signals = _rate(np.diff(values, prepend=self._values[-1]), spans)
+        known = sorted(self._codes)
+        keys = np.searchsorted(state.edges, signals, side="right") if state.edges else signals
+        places = np.searchsorted(known, keys)
+        codes = np.array([*map(self._codes.__getitem__, known), UNKNOWN])[places]
+        codes[(np.array([*known, np.nan])[places] != keys) | np.isnan(signals)] = UNKNOWN
+        if state.counter:
+            codes[signals < 0] = UNKNOWN
+        return signals, codes
+
+    def take_many(self, values: Floats, spans: Floats, signals: Floats) -> None:
+        """Take readings for which `peek` gave codes."""
+        self.state.last = float(values[-1])
+        if self.state.counter:
+            self.state.rate = float(signals[-1])
+        self.state.n += len(values)
+        self._values.frombytes(values.tobytes())
+        self._spans.frombytes(spans.astype(np.float32).tobytes())
+
+    def in_units(self, signals: tuple[float, float, float], span: float) -> tuple[float, ...]:
+        """The next readings that would give these signals."""
+        if not self.state.counter:
+            return signals
+        return tuple(self.state.last + max(signal, 0.0) * span for signal in signals)
+
+    def signals(self) -> Floats:
+        """The kept readings as signals, with NaN at gaps and resets."""
+        values, spans = self.kept()
+        if not self.state.counter:
+            return values
+        rates = _rate(np.diff(values, prepend=np.nan), spans)
+        return np.where(rates < 0, np.nan, rates)
+
+    def review(self, timed: bool, snapshot: Callable[[], Snapshot]) -> Past | None:
+        """Call when `n` reaches `review_at`. If the symbols change, returns the past in them."""
+        state = self.state
+        self._schedule()
+        del self._values[:-KEPT], self._spans[:-KEPT]
+        counter = self._is_counter()
+        if not state.edges and len(state.exact) <= min(state.bins or MAX_EXACT, MAX_EXACT):
+            return None
+        if not state.edges and not counter:
+            return self._bin_exact_values(snapshot())
+        turned = counter != state.counter
+        if turned:
+            state.counter, state.unit = counter, "" if not counter else "/s" if timed else " more"
+        signals = self.signals()
+        sample = signals[~np.isnan(signals)]
+        if not (turned or self._misfit(sample)):
+            return None
+        places = np.searchsorted(self._draw(sample), signals, side="right")
+        if turned:
+            state.rate = float(sample[-1])
+        return Past(
+            bin_names(state.edges, state.unit), np.where(np.isnan(signals), UNKNOWN, places)
+        )
+
+    def _schedule(self) -> None:
+        n = self.state.n
+        later = (n // REVIEW_GAP + 1) * REVIEW_GAP
+        self.state.review_at = next((early for early in EARLY_REVIEWS if early > n), later)
+
+    def kept(self) -> tuple[Floats, Floats]:
+        """The recent values, with NaN for a gap, and the seconds that each stands for."""
+        return np.array(self._values[-KEPT:]), np.array(self._spans[-KEPT:], np.float64)
+
+    def _name(self, key: float) -> str:
+        state = self.state
+        if state.edges:
+            return bin_names(state.edges, state.unit)[int(key)]
+        if key not in state.exact:
+            state.exact.append(key)
+            labels = len(state.exact) <= MAX_CATEGORIES and set(state.exact) <= _LABELS
+            state.coding, state.review_at = CATEGORIES if labels else VALUES, 0
+        return number_name(key)
+
+    def _count(self, value: float, span: float) -> float:
+        """The counter's rate. Across a gap or a reset it is taken to be unchanged."""
+        rise = value - self._values[-1]
+        if rise >= 0:
+            self.state.rate = float(_rate(rise, span))
+        elif rise < 0 and not 0 <= value < self.state.last / 2:
+            self.state.review_at = 0  # Not a reset, so perhaps not a counter.
+        return self.state.rate
+
+    def _is_counter(self) -> bool:
+        """Whether the readings only rise, but for rare resets to near zero."""
+        state, values = self.state, self.kept()[0]
+        before, after = values[:-1], values[1:]
+        falls = after < before
+        resets = np.count_nonzero(falls & (after >= 0) & (after < before / 2))
+        state.rises += int(np.count_nonzero(after > before))
+        state.falls += float(np.count_nonzero(falls) - resets * 7 / 8)
+        usable = state.counter or bool((after >= before).any())
+        return usable and state.rises >= 16 and state.falls <= state.rises / 200
+
+    def _edges(self, sample: Floats) -> list[float]:
+        return equal_edges(sample, self.state.bins) if self.state.bins else natural_edges(sample)
+
+    def _draw(self, sample: Floats) -> list[float]:
+        self.state.edges, self.state.exact, self._codes = self._edges(sample), [], {}
+        self.state.coding = BINS
+        return self.state.edges
+
+    def _bin_exact_values(self, snapshot: Snapshot) -> Past:
+        """Merge exact symbols into bins, which loses nothing that the learner still holds."""
+        by_name = {number_name(value): value for value in self.state.exact}
+        values = np.array([by_name.get(symbol, np.nan) for symbol in snapshot.symbols])
+        places = np.where(snapshot.window == BREAK, UNKNOWN, snapshot.window.astype(np.int64))
+        sample = np.append(values[places[places != UNKNOWN]], self.state.exact)
+        edges = self._draw(sample[~np.isnan(sample)])
+        names = bin_names(edges, "")
+        symbols = [
+            names[bisect_right(edges, by_name[symbol])] if symbol in by_name else symbol
+            for symbol in snapshot.symbols
+        ]
+        return Past(symbols, places)
+
+    def _misfit(self, sample: Floats) -> bool:
+        """Whether to draw the bins again: freely while all the past is kept, then reluctantly."""
+        state = self.state
+        if state.n <= KEPT:
+            return abs(entropy(state.edges, sample) - entropy(self._edges(sample), sample)) > 0.1
+        middle = bisect_right(state.edges, np.partition(sample, len(sample) // 2)[len(sample) // 2])
+        outlying = abs(middle - len(state.edges) / 2) >= min(2, len(state.edges) / 2)
+        blind = outlying and entropy(state.edges, sample) < entropy(self._edges(sample), sample) / 3
+        state.misfits = state.misfits + 1 if blind else 0
+        if state.misfits < state.patience:
+            return False
+        state.misfits, state.patience = 0, 2 * state.patience
+        return True
