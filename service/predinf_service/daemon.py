@@ -24,7 +24,6 @@ from predinf_service.web.server import serve_http
 
 log = logging.getLogger("predinf")
 
-COMMIT_SECONDS = 0.25
 RETRY_SECONDS = 2.0
 BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
 _SLICE_SECONDS = 0.01
@@ -42,6 +41,7 @@ async def serve(
     state: Path,
     learning: Learning,
     http: Http,
+    commit_seconds: float,
 ) -> None:
     with open_database(state) as database:
         runtime = Runtime(Engine(learning), stopping)
@@ -55,7 +55,7 @@ async def serve(
                 former = database.remember_filters([*filters, f"{learning.prefix}/in/#"])
                 client_id = client_id or database.client_id
             session = Session(client_id, learning.prefix, filters, former, ledger.receipts)
-            await Daemon(runtime, database, ledger, broker, session).run()
+            await Daemon(runtime, database, ledger, broker, session, commit_seconds).run()
 
 
 async def _recover(ledger: Ledger, runtime: Runtime) -> bool:
@@ -72,10 +72,16 @@ async def _recover(ledger: Ledger, runtime: Runtime) -> bool:
 
 class Daemon:
     def __init__(
-        self, runtime: Runtime, database: Database, ledger: Ledger, broker: Broker, session: Session
+        self,
+        runtime: Runtime,
+        database: Database,
+        ledger: Ledger,
+        broker: Broker,
+        session: Session,
+        commit_seconds: float,
     ) -> None:
         self._runtime, self._engine, self._health = runtime, runtime.engine, runtime.health
-        self._database, self._ledger = database, ledger
+        self._database, self._ledger, self._commit_seconds = database, ledger, commit_seconds
         self._link = Link(
             broker, session, self._health, self._pump, self._up, self._engine.interrupt
         )
@@ -128,24 +134,31 @@ class Daemon:
         self._plan_commit()
 
     def _plan_commit(self) -> None:
-        """Wait for more to commit at once, unless the broker may be waiting for us."""
-        unstored = self._inbound.unstored
-        if self._ledger.saving or (unstored and 2 * unstored >= self._inbound.widest_window):
+        """Each commit wears the disk, so wait for more unless someone is waiting for us."""
+        if not (self._inbound.unstored or self._ledger.pending):
+            return
+        delay = 0.0 if self._ledger.urgent else self._inbound.patience(self._commit_seconds)
+        if delay == 0:
             self._commit_due.set()
-        elif self._commit_timer is None and (unstored or self._ledger.pending):
-            self._commit_timer = self._loop.call_later(COMMIT_SECONDS, self._commit_due.set)
+        elif self._commit_timer is None or self._commit_timer.when() > self._loop.time() + delay:
+            self._cancel_timer()
+            self._commit_timer = self._loop.call_later(delay, self._commit_due.set)
+
+    def _cancel_timer(self) -> None:
+        if self._commit_timer:
+            self._commit_timer.cancel()
+            self._commit_timer = None
 
     async def _write(self) -> None:
         while not self._closing:
             await self._commit_due.wait()
             await self._commit()
             self._commit_due.clear()
+            self._cancel_timer()
             self._plan_commit()
 
     async def _commit(self, saving_seconds: float = _SAVING_SECONDS) -> None:
-        if self._commit_timer:
-            self._commit_timer.cancel()
-            self._commit_timer = None
+        self._cancel_timer()
         if not (self._inbound.unstored or self._ledger.pending):
             return
         mark = self._inbound.mark()
@@ -179,7 +192,7 @@ class Daemon:
 
     def _delivered(self, key: int) -> None:
         self._ledger.delivered.append(key)
-        self._commit_due.set()  # The sooner this is stored, the rarer an alarm sent twice.
+        self._plan_commit()
 
     async def _close(self, writing: asyncio.Task[None]) -> None:
         log.info("stopping")

@@ -220,7 +220,7 @@ def broker_options(
     return parsed
 
 
-def _positive(text: str) -> float:
+def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(f"{text} is not a number above 0")
     return float(text)
@@ -237,7 +237,7 @@ def _positive(text: str) -> float:
     ),
     option(
         "--sensitivity",
-        type=_positive,
+        type=positive,
         metavar="NUMBER",
         default=1.0,
         help="Above 1 gives more alarms, below 1 fewer.",
@@ -250,7 +250,7 @@ def _positive(text: str) -> float:
     ),
     option(
         "--expire-days",
-        type=_positive,
+        type=positive,
         metavar="DAYS",
         default=settings.DEFAULT_EXPIRY_DAYS,
         help="Forget a stream that has been idle this long.",

@@ -15,6 +15,13 @@ from predinf_service.settings import Broker, Http, Learning
 @options.subscribe_option
 @options.client_id_option
 @options.state_option
+@options.option(
+    "--commit-seconds",
+    type=options.positive,
+    metavar="SECONDS",
+    default=1.0,
+    help="The longest that a reading waits to be stored. More spares an SD card.",
+)
 @options.http_options
 @options.learning_options
 @options.log_option
@@ -23,6 +30,7 @@ def serve(
     subscribe: tuple[str, ...],
     client_id: str | None,
     state: Path,
+    commit_seconds: float,
     http: Http,
     learning: Learning,
     log_level: str,
@@ -41,5 +49,6 @@ def serve(
         state=state,
         learning=learning,
         http=http,
+        commit_seconds=commit_seconds,
     )
     process.run(main, log_level)

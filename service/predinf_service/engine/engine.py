@@ -290,3 +290,8 @@ class Engine:
     def unstored(self) -> bool:
         """Whether there is anything for the store."""
         return bool(self._journal or self._outputs.outbox)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether that includes an alarm or a removal."""
+        return bool(self._outputs.outbox or self._removed)

@@ -17,7 +17,9 @@ from .receipts import MAX_UNACKNOWLEDGED, Receipts, receipt_for
 
 log = logging.getLogger("predinf")
 
-_CONFIRM_SECONDS = 0.05
+WINDOW = 2_000  # Unacknowledged messages that we ask for; MQTT 3.1.1 has no way to ask.
+_HALF_A_SMALL_WINDOW = 10  # mosquitto's default window is 20.
+_V5_PATIENCE, _V3_PATIENCE = 0.1, 0.005
 # Stands in for a payload that was thrown away unread, and is refused for its size in the same way.
 _TOO_LARGE = bytes(MAX_PAYLOAD_BYTES + 1)
 
@@ -41,9 +43,9 @@ class Inbound:
         self._connection: Connection | None = None
         # Each packet id to acknowledge, with the message that must be stored first.
         self._owed: deque[tuple[int, int]] = deque()
-        self._stored = self._acknowledged = self._received = 0
-        self._whole = self._late = self._confirming = False
-        self.widest_window = 0
+        self._stored = self._received = 0
+        self._whole = False
+        self.behind = False  # Whether messages are waiting at the broker.
 
     @property
     def unstored(self) -> int:
@@ -53,11 +55,9 @@ class Inbound:
     def attach(self, connection: Connection, session_present: bool) -> None:
         self._connection = connection
         self._receipts.connected(session_present)
-        self._whole = self._late = session_present
-        self._acknowledged = -1
-        self.widest_window = 0
+        self._whole = self.behind = session_present
         if session_present:
-            self._confirm(connection)
+            self._send(connection, [], 0)
 
     def detach(self) -> None:
         self._connection = None
@@ -82,13 +82,13 @@ class Inbound:
                 whole, payload = self._whole and receipt > 0, _TOO_LARGE if cut else payload
                 now = time.time()
                 self._queue(
-                    Delivery(topic, payload, retained, now, self._late, whole, receipt, repeat)
+                    Delivery(topic, payload, retained, now, self.behind, whole, receipt, repeat)
                 )
         if not packet_id:
             return True
         self._owed.append((packet_id, self._receipts.accepted))
         if self._crowded():
-            self._late = True
+            self.behind = True
             return False
         return True
 
@@ -117,42 +117,33 @@ class Inbound:
         connection, owed = self._connection, self._owed
         if connection is None:
             return
-        self.widest_window = max(self.widest_window, len(owed))
-        replies = []
+        replies, number = [], 0
         while owed and owed[0][1] <= self._stored:
             packet_id, number = owed.popleft()
             replies.append(packets.acknowledgement(packets.ACKNOWLEDGEMENT_HEADER, packet_id))
         if replies:
-            self._acknowledge_up_to(connection, number, replies)
+            self._send(connection, replies, number)
         if connection.paused and not self._crowded():
             asyncio.get_running_loop().call_soon(connection.resume)
 
-    def _acknowledge_up_to(self, connection: Connection, number: int, replies: list[bytes]) -> None:
-        # Acknowledging a repeat says nothing of the repeats that are still to come.
-        if number > self._receipts.accepted_at_connection:
-            self._acknowledged = number
-        if self._late:
-            self._confirm(connection, replies)
-            return
-        connection.write(b"".join(replies))
-        if not self._confirming:
-            self._confirming = True
-            asyncio.get_running_loop().call_later(_CONFIRM_SECONDS, self._confirm_later)
-
-    def _confirm_later(self) -> None:
-        self._confirming = False
-        if self._connection:
-            self._confirm(self._connection)
-
-    def _confirm(self, connection: Connection, replies: list[bytes] | None = None) -> None:
-        """Learn by a ping that the acknowledgements arrived, and whether a backlog is over."""
-        number, received, released = self._acknowledged, self._received, len(replies or ())
+    def _send(self, connection: Connection, replies: list[bytes], number: int) -> None:
+        """A ping behind them shows that they arrived, and whether the broker has a backlog."""
+        received, released = self._received, len(replies)
 
         def confirmed() -> None:
-            if number >= 0:
+            # Acknowledging a repeat says nothing of the repeats that are still to come.
+            if number > self._receipts.accepted_at_connection:
                 self._receipts.confirm(number)
             # A broker with a backlog refills at once the room that acknowledgements make.
-            if self._received - received <= released // 2 and len(self._owed) <= released // 2:
-                self._late = False
+            self.behind = self._received - received > released // 2
 
-        connection.ping(confirmed, after=b"".join(replies or ()))
+        connection.ping(confirmed, after=b"".join(replies))
+
+    def patience(self, at_most: float) -> float:
+        """How long storing may be put off, to store more at once, without holding the broker up."""
+        unstored = self.unstored
+        if unstored and (self.behind or unstored >= WINDOW // 4):
+            return 0.0
+        if unstored < _HALF_A_SMALL_WINDOW or self._connection is None:
+            return at_most
+        return min(at_most, _V5_PATIENCE if self._connection.v5 else _V3_PATIENCE)

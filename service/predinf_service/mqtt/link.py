@@ -18,14 +18,13 @@ from predinf_service.settings import Broker
 
 from . import packets
 from .connection import KEEPALIVE_SECONDS, Connection, Lost
-from .inbound import Inbound
+from .inbound import WINDOW, Inbound
 from .outbound import OnDelivered, Outbound, explain_refusal
 from .subscriptions import Subscriptions
 from .wire import open_wire
 
 log = logging.getLogger("predinf")
 
-WINDOW = 2_000
 SESSION_SECONDS = 7 * 86_400
 RETRY_SECONDS = 2.0
 ECHO_SECONDS = 6.0

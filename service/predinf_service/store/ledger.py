@@ -69,7 +69,12 @@ class Ledger:
 
     @property
     def pending(self) -> bool:
-        return self._engine.unstored or bool(self.delivered) or self.saving
+        return self._engine.unstored or self.urgent
+
+    @property
+    def urgent(self) -> bool:
+        """An alarm is not sent until it is stored, and is sent again unless that is stored too."""
+        return self._engine.has_news or bool(self.delivered) or self.saving
 
     def save_everything(self) -> None:
         self._save_before = self._batch + 2
