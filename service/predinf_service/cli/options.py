@@ -12,13 +12,16 @@ import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from predinf_service import settings
 from predinf_service.errors import UserError
 from predinf_service.mqtt.filters import check_filter, check_prefix
+
+if TYPE_CHECKING:
+    from predinf_service.decode import Rules
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -226,6 +229,27 @@ def positive(text: str) -> float:
     return float(text)
 
 
+sensitivity_option = option(
+    "--sensitivity",
+    type=positive,
+    metavar="NUMBER",
+    default=1.0,
+    help="Above 1 gives more alarms, below 1 fewer.",
+)
+
+
+def load_rules() -> "Rules":
+    """The rules for streams in the file of `config_option`."""
+    import msgspec
+
+    from predinf_service.decode import Rules
+
+    try:
+        return msgspec.convert(click.get_current_context().meta.get(_RULES, {}), Rules)
+    except msgspec.ValidationError as error:
+        raise UserError(f"a rule in the configuration file is wrong: {error}") from None
+
+
 @option_group(
     "learning",
     prefix_option,
@@ -235,13 +259,7 @@ def positive(text: str) -> float:
         default="json",
         help="The format of published messages.",
     ),
-    option(
-        "--sensitivity",
-        type=positive,
-        metavar="NUMBER",
-        default=1.0,
-        help="Above 1 gives more alarms, below 1 fewer.",
-    ),
+    sensitivity_option,
     option(
         "--max-streams",
         type=click.IntRange(min=1),
@@ -279,16 +297,8 @@ def learning_options(
     home_assistant: tuple[str, ...],
     home_assistant_prefix: str,
 ) -> settings.Learning:
-    import msgspec
-
-    from predinf_service.decode import Rules
-
-    try:
-        rules = msgspec.convert(click.get_current_context().meta.get(_RULES, {}), Rules)
-    except msgspec.ValidationError as error:
-        raise UserError(f"a rule in the configuration file is wrong: {error}") from None
     return settings.Learning(
-        rules,
+        load_rules(),
         prefix=prefix,
         output=output,
         sensitivity=sensitivity,

@@ -16,6 +16,7 @@ def warm_up() -> None:
         stream.adopt(stream.refit_job(full=True).run())
         stream.update(values[0], time=float(len(values)), merge_repeats=True)
         stream.predict()
+        stream.check_silence(stream.silent_at or 0.0)
         stream.adopt(stream.refit_job().run())
         estimate(stream.snapshot(), stream.n)
         Stream.from_bytes(stream.to_bytes())
