@@ -1,0 +1,234 @@
+"""The state folder: what is committed comes back exactly, and damage costs as little as it can."""
+
+import contextlib
+import json
+import random
+import sqlite3
+import stat
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from predinf_service.engine import Tracked
+from predinf_service.errors import UserError
+from predinf_service.health import Health
+from predinf_service.store import folder as state_folder
+from predinf_service.store import ledger as ledger_module
+from predinf_service.store.database import open_database
+from predinf_service.store.ledger import Ledger
+from predinf_stream import processes
+from tests.daemon.driving import make_engine, pass_time, regularly
+
+pytestmark = pytest.mark.usefixtures("compiled_kernels")
+
+
+class Run:
+    """One life of a daemon, less the network. Leaving the `with` is a crash: nothing is saved."""
+
+    def __init__(self, database, **settings):
+        self.engine = make_engine(**settings)
+        self.database, self.ledger = database, Ledger(self.engine, database)
+        list(self.ledger.recover(Health(self.engine.counters)))
+
+    def commit(self, receipts=b""):
+        self.database.commit(self.ledger.prepare(receipts, saving_seconds=10))
+
+    def checkpoint(self):
+        self.ledger.save_everything()
+        self.commit()
+
+    def state(self):
+        return {name: tracked.to_bytes() for name, tracked in self.engine.streams.items()}
+
+
+@contextlib.contextmanager
+def running(folder, **settings):
+    with open_database(folder) as database:
+        yield Run(database, **settings)
+
+
+def sql(folder, statement, *values):
+    with contextlib.closing(sqlite3.connect(folder / "state.db")) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two streams, each with a checkpoint at 200 readings and 50 more in the journal."""
+    with running(tmp_path) as run:
+        for name in "ab":
+            regularly(run.engine, name, ["on", "off"] * 100)
+        run.checkpoint()
+        for name in "ab":
+            regularly(run.engine, name, ["on", "off"] * 25, start=2_000)
+        run.commit()
+    return tmp_path
+
+
+def counts(folder):
+    with running(folder) as run:
+        found = {name: tracked.stream.n for name, tracked in run.engine.streams.items()}
+        return found, run.engine.counters.failures["damage"]
+
+
+def traffic(engine, chance, now):
+    """A few minutes of everything that can happen to a stream."""
+    for _ in range(chance.randrange(60, 200)):
+        engine.ingest("door", chance.choice([b"open", b"shut", b"shut"]), False, now)
+        level = chance.gauss(20, 1) + 50 * (chance.random() < 0.003)
+        reading = {"level": None if chance.random() < 0.02 else round(level, 2)}
+        engine.ingest("tank", json.dumps(reading).encode(), False, now, late=chance.random() < 0.1)
+        now = pass_time(engine, now, 2)
+    burst = processes.even().sample(300, seed=chance.randrange(100))
+    engine.ingest("predinf/in/burst", json.dumps(burst).encode(), False, now)
+    engine.ingest("predinf/in/timed", b'{"value": 1, "time": %d}' % (1.7e9 + now), False, now)
+    if chance.random() < 0.3:
+        engine.forget(chance.choice(["burst", "timed"]))
+        engine.ingest("predinf/in/burst", b'"0"', False, now)
+    return pass_time(engine, now, chance.choice([3, 400]))
+
+
+@pytest.mark.parametrize("journal_readings", [300, 1_000_000])
+def test_after_a_crash_every_stream_is_exactly_as_it_was(tmp_path, monkeypatch, journal_readings):
+    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS", journal_readings)
+    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS_PER_STREAM", 1)
+    chance, now, before, raised = random.Random(journal_readings), 0.0, {}, 0
+    for _ in range(4):
+        with running(tmp_path) as run:
+            assert run.state() == before
+            assert len(run.ledger.undelivered) >= raised
+            for _ in range(2):
+                now = traffic(run.engine, chance, now)
+                run.commit()
+            before, raised = run.state(), raised + run.engine.counters.alarms.total()
+            traffic(run.engine, random.Random(0), now)
+    assert raised
+    assert bool(sql(tmp_path, "SELECT name FROM streams")) == (journal_readings == 300)
+
+
+def test_the_journal_stays_short_beside_a_stream_that_never_speaks_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS", 500)
+    with running(tmp_path) as run:
+        regularly(run.engine, "once", ["a"])
+        for turn in range(40):
+            regularly(run.engine, "busy", ["a", "b"] * 50, start=1_000 * turn)
+            run.commit(receipts=b"%8d" % turn)
+    assert len(sql(tmp_path, "SELECT batch FROM journal")) <= 6
+    with running(tmp_path) as run:
+        assert run.ledger.receipts == b"%8d" % 39
+    assert counts(tmp_path) == ({"once": 1, "busy": 4_000}, 0)
+
+
+def test_an_alarm_stays_in_the_outbox_until_it_is_delivered(folder):
+    with running(folder) as run:
+        pass_time(run.engine, 2_500, 1_000)
+        run.commit()
+    with running(folder) as run:
+        (first, _), second = run.ledger.undelivered
+        assert json.loads(second[1].payload)["kind"] == "silent"
+        assert run.engine.streams["a"].summary().incident.kind == "silent"
+        run.ledger.delivered.append(first)
+        run.commit()
+    with running(folder) as run:
+        assert run.ledger.undelivered == [second]
+
+
+def test_a_new_sensitivity_reaches_saved_streams_for_good(folder):
+    with running(folder, sensitivity=2.0) as run:
+        before = run.state()
+    assert Tracked.from_bytes(before["a"]).stream.sensitivity == 2.0
+    assert dict(sql(folder, "SELECT name, state FROM streams")) == before
+
+
+def test_a_damaged_stream_costs_only_itself_and_is_kept_aside(folder):
+    sql(folder, "UPDATE streams SET state = substr(state, 1, 99) WHERE name = 'a'")
+    assert counts(folder) == ({"b": 250}, 1)
+    assert sql(folder, "SELECT name, length(content) FROM damaged") == [("a", 99)]
+    assert counts(folder) == ({"b": 250}, 0)
+
+
+def test_a_damaged_batch_costs_only_its_readings(folder):
+    sql(folder, "UPDATE journal SET records = x'00' WHERE batch = (SELECT max(batch) FROM journal)")
+    assert counts(folder) == ({"a": 200, "b": 200}, 1)
+    assert counts(folder) == ({"a": 200, "b": 200}, 0)
+
+
+@pytest.fixture(scope="module")
+def saved_streams(compiled_kernels):
+    engine = make_engine()
+    regularly(engine, "symbols", processes.even().sample(300, seed=0))
+    regularly(engine, "numbers", [i * i % 101 / 7 for i in range(300)])
+    pass_time(engine, 3_000, 2)
+    return [engine.save(name) for name in engine.streams]
+
+
+@given(st.data())
+def test_the_checkpoint_reader_refuses_damage_or_gives_a_stream_that_works(saved_streams, data):
+    blob = bytearray(original := data.draw(st.sampled_from(saved_streams)))
+    place = data.draw(st.integers(5, len(blob) - 1))
+    blob[place : place + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
+    if blob != original:
+        with pytest.raises(ValueError, match="checksum"):
+            Tracked.from_bytes(bytes(blob))
+    blob[1:5] = zlib.crc32(blob[5:]).to_bytes(4, "little")
+    with contextlib.suppress(ValueError):
+        stream = Tracked.from_bytes(bytes(blob)).stream
+        stream.update(stream.value)
+        stream.predict()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("state.db")}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer version"),
+        (lambda folder: sql(folder, "PRAGMA application_id = 7"), "not predinf's"),
+        (lambda folder: (folder / "state.db").write_bytes(b"text" * 5_000), "damaged"),
+    ],
+)
+def test_a_database_that_is_not_ours_to_use_is_left_alone(folder, spoil, words):
+    spoil(folder)
+    before = contents(folder)
+    with pytest.raises(UserError, match=words):
+        counts(folder)
+    assert contents(folder) == before
+
+
+def test_one_writer_at_a_time_and_files_for_the_owner_alone(tmp_path):
+    with running(tmp_path / "new") as run:
+        run.commit()
+        with pytest.raises(UserError, match="another predinf is already using"):
+            counts(tmp_path / "new")
+        for path in (tmp_path / "new", *(tmp_path / "new").iterdir()):
+            assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+
+
+def test_a_backup_restores_and_what_it_replaces_is_kept(folder, tmp_path_factory):
+    backup = tmp_path_factory.mktemp("backups") / "odd name?#%.db"
+    with running(folder) as run:
+        state_folder.back_up(folder, backup)
+        regularly(run.engine, "later", ["x"])
+        run.commit()
+        with pytest.raises(UserError, match="another predinf"):
+            state_folder.restore(backup, folder)
+    with pytest.raises(UserError, match="already exists"):
+        state_folder.back_up(folder, backup)
+    replaced = state_folder.restore(backup, folder)
+    assert counts(folder) == ({"a": 250, "b": 250}, 0)
+    assert counts(replaced) == ({"a": 250, "b": 250, "later": 1}, 0)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in backup.parent.iterdir()] == [0o600]
+
+
+@pytest.mark.parametrize("keep", [0, 100, 12_288])
+def test_a_backup_that_is_cut_short_replaces_nothing(folder, tmp_path_factory, keep):
+    backup = tmp_path_factory.mktemp("backups") / "backup.db"
+    state_folder.back_up(folder, backup)
+    backup.write_bytes(backup.read_bytes()[:keep])
+    with pytest.raises(UserError, match=r"damaged|no state"):
+        state_folder.restore(backup, folder)
+    assert counts(folder) == ({"a": 250, "b": 250}, 0)
