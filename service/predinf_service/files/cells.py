@@ -36,6 +36,14 @@ def is_gap(cells: pl.Series, among_numbers: bool = False) -> pl.Series:
     return cells.str.contains(pattern).fill_null(True)
 
 
+def plain_numbers(cells: pl.Series) -> Floats:
+    """Counts and times, which have no unit and no grouping; NaN for anything else."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return _finite(numbers)
+
+
 def is_number(cells: pl.Series) -> pl.Series:
     """Which cells are a number, in any style and with any unit."""
     return quantities(cells)["digits"].is_not_null()
@@ -75,7 +83,11 @@ def to_numbers(cells: pl.Series, decimal: DecimalMark | None, usual: DecimalMark
         numbers = cells.replace_strict(distinct, values, return_dtype=pl.Float64)
         if parts["unit"].drop_nulls().n_unique() > 1:
             numbers *= _to_commonest_unit(cells.replace_strict(distinct, parts["unit"]))
-    array = numbers.to_numpy()
+    return _finite(numbers)
+
+
+def _finite(numbers: pl.Series) -> Floats:
+    array = numbers.cast(pl.Float64).to_numpy()
     return np.where(np.abs(array) < MAX_MAGNITUDE, array, np.nan)
 
 

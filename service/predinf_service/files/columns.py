@@ -10,10 +10,10 @@ from predinf_service.decode import Reason
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.errors import UserError
 
-from .cells import is_gap, is_number
+from .cells import is_gap, is_number, plain_numbers
 from .dates import CLOCK_ONLY, is_stamp
 from .grid import Grid
-from .series import Options
+from .series import Floats, Options
 
 _SAMPLE = 1000
 _VALUE = re.compile(r"value|val|state|reading|payload|wert")
@@ -87,6 +87,11 @@ def _sample(cells: pl.Series) -> pl.Series:
     return filled.gather_every(max(1, len(filled) // _SAMPLE))
 
 
+def _known(cells: pl.Series) -> Floats:
+    numbers = plain_numbers(cells)
+    return numbers[~np.isnan(numbers)]
+
+
 def _mostly(flags: pl.Series) -> bool:
     return 2 * flags.sum() > len(flags)
 
@@ -110,8 +115,7 @@ def _time_columns(
 
 def _counts_time(grid: Grid, name: str, sample: pl.Series) -> bool:
     """Whether a column of numbers is the time, unlike "response time" or a meter's total."""
-    numbers = sample.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    counts = numbers.drop_nulls().to_numpy()
+    counts = _known(sample)
     if 2 * len(counts) <= len(sample):
         return name in grid.timed and key_role(name) is Role.CLOCK and "up" not in name.lower()
     epoch = any(low <= np.median(counts) < high for low, high in _EPOCHS)
@@ -123,7 +127,7 @@ def _counts_time(grid: Grid, name: str, sample: pl.Series) -> bool:
     return bool(named and (epoch or ordered))
 
 
-def _are_spreadsheet_minutes(days: np.ndarray) -> bool:
+def _are_spreadsheet_minutes(days: Floats) -> bool:
     minutes = days * 1440
     on_minutes = np.abs(minutes - np.round(minutes)).max() < 0.01
     return bool(days.min() > 36_526 and days.max() < 55_000 and on_minutes and (days * 8 % 1).any())
@@ -208,7 +212,7 @@ def _objection(grid: Grid, name: str, numeric: bool, free: dict[str, pl.Series])
 
 
 def _numbers_rows(grid: Grid, name: str) -> bool:
-    numbers = grid.cells[name].head(_SAMPLE).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    numbers = _known(grid.cells[name].head(_SAMPLE))
     words = snake_case(name)
     if len(numbers) < 3 or _COUNTER.search(words) or np.mean(np.abs(np.diff(numbers)) == 1) < 0.95:
         return False

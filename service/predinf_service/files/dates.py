@@ -9,6 +9,7 @@ import polars as pl
 from predinf_service.decode.times import EARLIEST, LATEST, epoch_unit
 from predinf_service.errors import UserError
 
+from .cells import plain_numbers
 from .series import Floats, Options
 
 DAY = 86_400
@@ -73,9 +74,7 @@ def _spelled_out(cells: pl.Series) -> pl.Series:
 
 def _from_counts(cells: pl.Series) -> Floats:
     """Epoch counts, a spreadsheet's days, or seconds from some start."""
-    counts: Floats = (
-        cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-    )
+    counts = plain_numbers(cells)
     known = counts[np.isfinite(counts)]
     if not len(known):
         return np.full(len(cells), np.nan)

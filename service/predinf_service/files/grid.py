@@ -163,11 +163,16 @@ def _data_rows(rows: list[list[str]]) -> tuple[list[bool], list[int]]:
     return is_data.tolist(), dated.nonzero()[0].tolist()
 
 
+def column_name(heading: str) -> str:
+    """A heading on one line, and in brackets where polars would take it for a pattern."""
+    name = " ".join(heading.split()).removeprefix("# ")
+    return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def _unique(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
     for column, heading in enumerate(headings, 1):
-        name = " ".join(heading.split()).removeprefix("# ")
-        name = name or f"column {column}"
+        name = column_name(heading) or f"column {column}"
         names[f"{name} ({column})" if name in names else name] = None
     return list(names)
 

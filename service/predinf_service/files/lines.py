@@ -7,7 +7,7 @@ from predinf_stream.limits import MAX_SYMBOLS
 
 from .cells import is_gap, is_number
 from .dates import is_stamp
-from .grid import is_name
+from .grid import column_name, is_name
 from .series import Contents, Options, Series
 from .tables import read_column, to_symbols
 
@@ -30,7 +30,7 @@ def read_lines(text: str, name: str, is_csv: bool, options: Options, contents: C
         raise UserError("it has no readings")
     if options.format is None:
         _refuse_prose(cells)
-    name = options.rules.renamed(name)
+    name = options.rules.renamed(column_name(name))
     if options.rules.for_stream(name).kind != "number" and not heading and _are_symbols(cells):
         contents.series.append(Series(name, to_symbols(cells)))
         return

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from predinf_service.decode import Decoded, Decoder, Reason, Skip, Value
+from predinf_service.decode import Decoded, Decoder, Reading, Reason, Skip, Value
 from predinf_service.decode.documents import flatten
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.decode.payloads import read_json
@@ -72,7 +72,7 @@ def read_json_records(text: str, name: str, options: Options, contents: Contents
 
     def decode(record: Any) -> tuple[str | None, Decoded]:
         if not isinstance(record, dict):
-            record = {name: record}
+            return None, decoder.decode(f"{options.prefix}/in/{name}", msgspec.json.encode(record))
         if (keys := tuple(record)) not in time_keys:
             time_keys[keys] = options.time or _time_key(record)
         time = record.pop(time_keys[keys], None)
@@ -153,7 +153,8 @@ def _decode_record(decoder: Decoder, record: dict[str, Any]) -> Decoded:
         fields = flatten("", record)
     except Refusal as refusal:
         return Decoded([], [Skip("a record", refusal.reason)])
-    return decoder.select("", [(name[1:], raw, owner) for name, raw, owner in fields])
+    readings, skips = decoder.select("", [(name[1:], raw, owner) for name, raw, owner in fields])
+    return Decoded([Reading(name, value, time, False) for name, value, time, _ in readings], skips)
 
 
 def _gather(
@@ -178,10 +179,12 @@ def _gather(
     for name, stream in streams.items():
         times = np.array(stream.own_times, dtype=np.float64)
         times = np.where(np.isnan(times), arrivals[stream.messages], times)
+        numeric = str not in map(type, stream.values)
+        whole = np.array(stream.values, dtype=np.float64) if numeric else stream.values
         if np.isnan(times).any():
-            contents.series.append(Series(name, stream.values))
+            contents.series.append(Series(name, whole))
         else:
-            contents.series.append(Series(name, stream.values, times, stream.merge_repeats))
+            contents.series.append(Series(name, whole, times, stream.merge_repeats))
     return any(stamps)
 
 

@@ -57,6 +57,8 @@ def read_text(text: str, name: Path, options: Options) -> Contents:
 def _read(text: str, name: Path, options: Options, contents: Contents) -> None:
     suffix = name.suffix.lower()
     head = [line for line in text[: line_start(text, SAMPLE_ROWS)].split("\n") if line.strip()]
+    if not head:
+        raise UserError("it starts with nothing but blank lines")
     form = options.format or ("table" if options.delimiter else None)
     if form == "json" or (not form and (suffix in _JSON or _JSON_START.match(text))):
         read_json_records(text, name.stem, options, contents)
@@ -75,7 +77,7 @@ def _read(text: str, name: Path, options: Options, contents: Contents) -> None:
 
 
 def _delimiter(head: list[str], is_table: bool, options: Options) -> str | None:
-    if options.delimiter or not head:
+    if options.delimiter:
         return options.delimiter
     delimiter = find_delimiter(head)
     if delimiter == "," and all(_DECIMAL_COMMA.fullmatch(line.strip()) for line in head[1:]):

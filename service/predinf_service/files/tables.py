@@ -38,6 +38,8 @@ def read_table(grid: Grid, delimiter: str, options: Options, contents: Contents)
             own = rows
             if times is not None:  # an empty cell: this stream had no reading at that time
                 own, cells = rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
+            if cells.is_empty():
+                continue
             values = read_column(name, cells, grid.lines.gather(own), usual, options, contents)
             contents.series.append(Series(name, values, None if times is None else times[own]))
 

@@ -1,0 +1,89 @@
+"""`predinf analyze`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from predinf_service.cli.hierarchy import hierarchy_options
+from predinf_service.cli.options import config_option, load_rules, prefix_option, sensitivity_option
+
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def _delimiter(text: str) -> str:
+    delimiter = _DELIMITERS.get(text.lower(), text)
+    if len(delimiter.encode()) != 1 or delimiter.isalnum() or delimiter in '"\r\n':
+        raise ValueError("give one punctuation mark, or tab, or space")
+    return delimiter
+
+
+@click.command()
+@click.argument("file", type=click.Path(allow_dash=True, path_type=Path), default="-")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+@click.option("--html", type=_OUTPUT, help="Write a self-contained web page.")
+@click.option("--readings", type=_OUTPUT, help="Write each reading's results as CSV.")
+@click.option("--details", is_flag=True, help="Show the machine of every stream.")
+@hierarchy_options
+@click.option(
+    "--stream", "wanted", metavar="FILTER", multiple=True, help="Only these. May be repeated."
+)
+@click.option("--kind", type=click.Choice(["symbol", "number"]), help="How to take the values.")
+@click.option("--bins", type=click.IntRange(min=2), help="How many bins numbers fall into.")
+@click.option("--step", type=click.FloatRange(min=0, min_open=True), help="The streams' step.")
+@sensitivity_option
+@click.option(
+    "--format", type=click.Choice(["lines", "table", "json", "mqtt"]), help="What the file holds."
+)
+@click.option("--encoding", metavar="NAME", help="Such as shift-jis or cp1251.")
+@click.option("--delimiter", type=_delimiter, metavar="MARK", help="Such as , or ; or tab.")
+@click.option(
+    "--header", type=click.IntRange(0, 10_000), metavar="LINE", help="The heading's line; 0: none."
+)
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+@click.option("--time", metavar="COLUMN", help="The column or key with the time, or none.")
+@click.option("--date-order", type=click.Choice(["ymd", "dmy", "mdy"]), help="For 01/02/03.")
+@click.option("--timezone", metavar="ZONE", help="For times that give none.  [default: UTC]")
+@click.option("--by", metavar="COLUMN", multiple=True, help="Names the stream. May be repeated.")
+@click.option(
+    "--column", "columns", metavar="COLUMN", multiple=True, help="Has readings. May be repeated."
+)
+@prefix_option
+@config_option
+def analyze(
+    file: Path,
+    as_json: bool,
+    html: Path | None,
+    readings: Path | None,
+    details: bool,
+    hierarchy: dict[str, int] | None,
+    wanted: tuple[str, ...],
+    kind: Any,
+    bins: int | None,
+    step: float | None,
+    sensitivity: float,
+    **reading: Any,
+) -> None:
+    """Learn the streams in a file, and list their incidents.
+
+    FILE has one symbol or number on each line, or is CSV, TSV, JSON lines or an MQTT log.
+    With no FILE, or with -, standard input is read.
+    """
+    path = None if str(file) == "-" else file
+    if path is None and click.get_text_stream("stdin").isatty():
+        raise click.UsageError("give a FILE to analyze, or pipe one in")
+
+    import msgspec
+
+    from predinf_service.analysis import run
+    from predinf_service.decode import StreamRule
+    from predinf_service.files import Options
+
+    rules = load_rules()
+    if forced := {key: v for key, v in {"kind": kind, "bins": bins, "step": step}.items() if v}:
+        streams = (*rules.streams, StreamRule("#"))
+        changed = tuple(msgspec.structs.replace(rule, **forced) for rule in streams)
+        rules = msgspec.structs.replace(rules, streams=changed)
+    request = run.Request(wanted, sensitivity, as_json, details, hierarchy, html, readings)
+    run.analyze(path, Options(rules=rules, **reading), request)
