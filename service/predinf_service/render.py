@@ -1,7 +1,7 @@
 """Streams in a terminal, from the JSON of /api/streams, /api/stream and /api/hierarchy."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from rich import box
@@ -16,6 +16,7 @@ Json = Mapping[str, Any]
 
 _STATES_SHOWN = 16
 _WORDS_SHOWN = 4
+_RARE = 0.005
 
 
 def plain(value: object, style: str = "") -> Text:
@@ -27,9 +28,9 @@ def moment(time: float | None) -> str:
     """A time in UTC, or in seconds where a file counts from its own start."""
     if time is None:
         return ""
-    if not EARLIEST <= time < LATEST:
+    if not EARLIEST <= abs(time) < LATEST:
         return f"{time:,.10g} s"
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
+    return f"{datetime(1970, 1, 1) + timedelta(seconds=time):%Y-%m-%d %H:%M:%S}"
 
 
 def table(headings: str, rows: Iterable[Iterable[object]]) -> Table:
@@ -99,7 +100,7 @@ def print_hierarchy(console: Console, hierarchy: Json) -> None:
     )
     _section(
         console,
-        f"Models that predict {hierarchy['future']} symbols from the last {hierarchy['past']}",
+        f"Models that predict the next {hierarchy['future']} from the last {hierarchy['past']}",
         table("States>|Keeps I(s;h)>|Predicts I(s;z)>|Corrected>|Gives up>|", rows),
     )
     fully = "less than" if hierarchy["fully_compressible"] else "all of"
@@ -211,8 +212,10 @@ def _print_blocks(console: Console, curve: Json) -> None:
 
 def _chances(items: Iterable[tuple[str, float]]) -> str:
     likeliest = sorted(items, key=lambda item: -item[1])
-    shown = [f"{name} {_share(chance)}" for name, chance in likeliest[:_WORDS_SHOWN]]
-    return ", ".join(shown + ["…"] * (len(likeliest) > _WORDS_SHOWN))
+    shown = [
+        f"{name} {_share(chance)}" for name, chance in likeliest[:_WORDS_SHOWN] if chance >= _RARE
+    ]
+    return ", ".join(shown + ["…"] * (len(likeliest) > len(shown)))
 
 
 def _word(symbols: Sequence[str]) -> str:
@@ -228,4 +231,4 @@ def _bits(value: float | None) -> str:
 
 
 def _share(value: float) -> str:
-    return f"{value:.0%}" if value >= 0.01 or value <= 0 else "<1%"
+    return f"{value:.0%}" if value >= _RARE or value <= 0 else "<1%"

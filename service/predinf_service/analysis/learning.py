@@ -1,24 +1,44 @@
 """Runs one series through a stream."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
 from predinf_service.decode import StreamRule
+from predinf_service.engine import Summary, summarise
+from predinf_service.engine.summary import Incident as OpenIncident
 from predinf_service.errors import UserError
 from predinf_service.files import Series
+from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream
 
 CHUNK = 32_768
 """Readings between two moves of the progress bar."""
 
-Listener = Callable[[Series, Steps], None]
-"""Is given each chunk of a series, with its results."""
+_WEEK = 7 * 86_400
+
+Timed = TypeVar("Timed", AlarmEvent, OpenIncident)
+
+
+class Chunk(NamedTuple):
+    """Part of a series, with each reading's results."""
+
+    series: Series
+    start: int
+    steps: Steps
+    forecasts: Floats
+    """Rows of expected, low and high, made before each reading. NaN where there is none."""
+
+
+Listener = Callable[[Chunk], None]
 
 
 class Incident(msgspec.Struct):
-    """An alarm from its start to its end, which is None while it is open."""
+    """An alarm from its start to its end. `reading` counts from 1."""
 
     stream: str
     kind: str
@@ -33,7 +53,7 @@ class Incident(msgspec.Struct):
 class Learned:
     """A stream that has seen a whole series."""
 
-    name: str
+    summary: Summary
     stream: Stream
     events: list[AlarmEvent]
 
@@ -41,28 +61,59 @@ class Learned:
         found: dict[str, Incident] = {}
         for event in self.events:
             if event.event == "start":
-                found[event.id] = Incident(self.name, event.kind, event.reason, event.n, event.time)
+                name = self.summary.stream
+                found[event.id] = Incident(name, event.kind, event.reason, event.n, event.time)
             else:
                 found[event.id].end, found[event.id].open = event.time, False
         return list(found.values())
 
 
 def learn(
-    series: Series, rule: StreamRule, sensitivity: float, listeners: Sequence[Listener]
+    series: Series,
+    rule: StreamRule,
+    sensitivity: float,
+    listeners: Sequence[Listener],
+    with_forecasts: bool = False,
 ) -> Learned:
     """Scores and learns every reading in order, then searches once more for the machine."""
-    events: list[AlarmEvent] = []
+    # A stream's clock starts in 1970. Moving older records by whole weeks keeps their cycles.
+    shift = 0 if series.times is None else _WEEK * math.ceil(max(0, -series.times.min()) / _WEEK)
+    numeric = not isinstance(series.values, list) and rule.kind != "symbol"
+    take = _one_by_one if with_forecasts and numeric else _all_at_once
     try:
         stream = Stream(rule.kind, sensitivity=sensitivity, bins=rule.bins, step=rule.step)
         for start in range(0, len(series.values), CHUNK):
-            chunk = series.part(start, start + CHUNK)
-            steps = stream.extend(
-                chunk.values, chunk.times, merge_repeats=series.merge_repeats, report_silence=True
-            )
-            events += stream.take_events()
+            part = series.part(start, start + CHUNK)
+            chunk = Chunk(part, start, *take(stream, part, shift))
             for listener in listeners:
-                listener(chunk, steps)
+                listener(chunk)
     except ValueError as error:
         raise UserError(f"{series.name}: {error}") from None
     stream.refit()
-    return Learned(series.name, stream, events)
+    summary = summarise(series.name, stream, time=stream.time and stream.time - shift)
+    summary.incident = summary.incident and _earlier(summary.incident, shift)
+    return Learned(summary, stream, [_earlier(event, shift) for event in stream.take_events()])
+
+
+def _extend(stream: Stream, part: Series, shift: float) -> Steps:
+    times = None if part.times is None else part.times + shift
+    return stream.extend(part.values, times, merge_repeats=part.merge_repeats, report_silence=True)
+
+
+def _all_at_once(stream: Stream, part: Series, shift: float) -> tuple[Steps, Floats]:
+    return _extend(stream, part, shift), np.broadcast_to(np.nan, (3, len(part.values)))
+
+
+def _one_by_one(stream: Stream, part: Series, shift: float) -> tuple[Steps, Floats]:
+    forecasts = np.full((3, len(part.values)), np.nan)
+    steps = []
+    for at in range(len(part.values)):
+        prediction = stream.predict()
+        if prediction.interval:
+            forecasts[:, at] = prediction.expected, *prediction.interval
+        steps.append(_extend(stream, part.part(at, at + 1), shift))
+    return Steps(*map(np.concatenate, zip(*steps, strict=True))), forecasts
+
+
+def _earlier(event: Timed, shift: float) -> Timed:
+    return msgspec.structs.replace(event, time=event.time and event.time - shift)

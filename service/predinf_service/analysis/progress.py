@@ -19,7 +19,7 @@ class _CompilingNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: object) -> None:
         if not self._given:
-            self._console.print("Compiling kernels, which takes half a minute on the first run.")
+            self._console.print("Compiling kernels. This is done once, and may take a minute.")
         self._given = True
 
     def on_end(self, _: object) -> None:
@@ -36,4 +36,4 @@ def progress(readings: int, console: Console) -> Iterator[Listener]:
         Progress(*columns, console=console, transient=True, disable=hidden) as bar,
     ):
         task = bar.add_task("Learning", total=readings)
-        yield lambda chunk, _: bar.advance(task, len(chunk.values))
+        yield lambda chunk: bar.advance(task, len(chunk.series.values))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from predinf_service.files import Series
-from predinf_stream import Steps
+
+from .learning import Chunk
 
 _FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r\n]"
 
@@ -18,26 +19,27 @@ class ReadingsWriter:
         self._file = file
         self._started = False
 
-    def __call__(self, chunk: Series, steps: Steps) -> None:
+    def __call__(self, chunk: Chunk) -> None:
+        part, _, steps, (expected, low, high) = chunk
         rows = pl.DataFrame(
             {
-                "stream": _as_text(pl.Series([chunk.name]))[0],
-                "time": chunk.times,
-                "value": _values(chunk),
+                "stream": _as_text(pl.Series([part.name]))[0],
+                "time": part.times,
+                "value": _values(part),
                 "surprise_bits": steps.surprise_bits,
                 "anomaly_score": steps.anomaly_score,
                 "alarm": steps.alarm.astype(np.uint8),
-                "expected": steps.expected,
-                "low": steps.low,
-                "high": steps.high,
+                "expected": expected,
+                "low": low,
+                "high": high,
             }
         )
         rows.fill_nan(None).write_csv(self._file, include_header=not self._started)
         self._started = True
 
 
-def _values(chunk: Series) -> pl.Series:
-    values = chunk.values
+def _values(part: Series) -> pl.Series:
+    values = part.values
     if not isinstance(values, list):
         return pl.Series(values)
     texts = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

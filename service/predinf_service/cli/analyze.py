@@ -1,5 +1,6 @@
 """`predinf analyze`"""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,12 @@ def _delimiter(text: str) -> str:
 )
 @click.option("--kind", type=click.Choice(["symbol", "number"]), help="How to take the values.")
 @click.option("--bins", type=click.IntRange(min=2), help="How many bins numbers fall into.")
-@click.option("--step", type=click.FloatRange(min=0, min_open=True), help="The streams' step.")
+@click.option(
+    "--step",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Learn one reading this often.",
+)
 @sensitivity_option
 @click.option(
     "--format", type=click.Choice(["lines", "table", "json", "mqtt"]), help="What the file holds."
@@ -71,7 +77,7 @@ def analyze(
     With no FILE, or with -, standard input is read.
     """
     path = None if str(file) == "-" else file
-    if path is None and click.get_text_stream("stdin").isatty():
+    if path is None and sys.stdin.isatty():
         raise click.UsageError("give a FILE to analyze, or pipe one in")
 
     import msgspec

@@ -58,7 +58,7 @@ def to_seconds(cells: pl.Series, options: Options) -> Floats:
     elif 2 * sample.str.contains(CLOCK_ONLY).sum() > len(sample):
         seconds = _from_stamps("1970-01-01 " + cells, Options())
         midnights = pl.Series(seconds).fill_nan(None).forward_fill().diff() < -DAY / 2
-        return seconds + DAY * np.cumsum(midnights.fill_null(False).to_numpy())
+        return seconds + np.cumsum(midnights.fill_null(False).to_numpy(), dtype=np.float64) * DAY
     elif 2 * is_stamp(sample).sum() <= len(sample):
         return _from_counts(cells)
     return _from_stamps(cells, options)
@@ -144,11 +144,12 @@ def _wall_clock(parts: pl.DataFrame, order: str | None) -> Floats:
     for candidate in [order] if order else ["ymd", "dmy", "mdy"]:
         days = pl.Series([_day(text, candidate) for text in written], dtype=pl.Float64)
         day = parts["date"].replace_strict(written, days, return_dtype=pl.Float64)
-        wall = (day * DAY + parts["clock"]).to_numpy()
+        wall: Floats = (day * DAY + parts["clock"]).to_numpy()
         if not any(np.array_equal(wall, other, equal_nan=True) for other in readings):
             readings.append(wall)
     fewest_faults = min(np.isnan(wall).sum() for wall in readings)
-    best, *rivals = sorted((w for w in readings if np.isnan(w).sum() == fewest_faults), key=_span)
+    readings = sorted((w for w in readings if np.isnan(w).sum() == fewest_faults), key=_span)
+    best, rivals = readings[0], readings[1:]
     # Readings that run on through midnight show which number is the day.
     runs_on = parts["clock"].n_unique() > 1
     if rivals and not (runs_on and _span(best) * _CLEARLY_SHORTER < _span(rivals[0])):

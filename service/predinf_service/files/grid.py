@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import multimode
 
 import clevercsv
+import numpy as np
 import polars as pl
 
 from predinf_service.decode.keys import snake_case
@@ -151,7 +152,7 @@ def _data_rows(rows: list[list[str]]) -> tuple[list[bool], list[int]]:
     numeric = 2 * numbers[below].sum(axis=0) > filled[below].sum(axis=0)
     fits = numbers[:, numeric].sum(axis=1)
     misfits = (filled & ~numbers)[:, numeric].sum(axis=1)
-    is_data = dates[:, dated].any(axis=1) if dated.any() else fits > misfits
+    is_data = np.array(dates[:, dated].any(axis=1) if dated.any() else fits > misfits)
     # "Exported,2024-01-31" and "Time,1,2,3" half fit, but no data follows them.
     for at in reversed(range(len(rows) - 1)):
         is_data[at] &= misfits[at] == 0 or is_data[at + 1]

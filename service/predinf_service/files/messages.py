@@ -16,6 +16,7 @@ from predinf_service.decode.payloads import read_json
 from predinf_service.decode.results import Refusal
 from predinf_service.errors import UserError
 
+from .columns import find
 from .dates import STAMP, to_seconds
 from .grid import TIME_HEADING, Grid
 from .series import MAX_STREAMS, Contents, Options, Series
@@ -59,7 +60,11 @@ def read_mqtt_table(grid: Grid, options: Options, contents: Contents) -> bool:
     if "topic" not in names or not payload:
         return False
     time = options.time or next((name for name in names.values() if name in grid.timed), None)
-    stamps = grid.cells[time].to_list() if time in names.values() else [None] * grid.cells.height
+    stamps = (
+        grid.cells[find(grid, time, "--time")].to_list()
+        if time and time != "none"
+        else [None] * grid.cells.height
+    )
     texts = (grid.cells[name].fill_null("") for name in (names["topic"], payload))
     _read_messages(zip(stamps, *texts, strict=True), options, contents)
     return True

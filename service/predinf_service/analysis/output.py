@@ -1,0 +1,87 @@
+"""Prints what was found in a file, as text or as JSON."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from rich.console import Console
+
+from predinf_service import render
+from predinf_service.engine import Skipped
+from predinf_service.errors import UserError
+from predinf_service.history import History
+from predinf_service.web import views
+
+from .learning import Incident, Learned
+
+_SKIPS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Findings:
+    streams: list[Learned]
+    skipped: list[Skipped]
+    hierarchy: dict[str, int] | None
+    """The lengths and the size asked for, or None if no hierarchy is wanted."""
+
+    def incidents(self) -> list[Incident]:
+        found = (incident for learned in self.streams for incident in learned.incidents())
+        return sorted(found, key=lambda incident: (incident.start or 0.0, incident.reading))
+
+    def describe(self, learned: Learned) -> dict[str, Any]:
+        """As /api/stream, with no recent readings or alarms."""
+        detail = views.describe(learned.summary, learned.stream, History())
+        detail["mean_surprise_bits"] = learned.stream.mean_surprise_bits
+        if self.hierarchy is not None:
+            try:
+                snapshot = learned.stream.snapshot()
+                detail["hierarchy"] = views.describe_hierarchy(snapshot, **self.hierarchy)
+            except UserError as error:
+                if len(self.streams) == 1:
+                    raise
+                detail["hierarchy_error"] = str(error)
+        return detail
+
+
+def print_json(findings: Findings, warnings: list[str]) -> None:
+    empty = ("recent", "alarms", "information_history")
+    streams = [
+        {key: value for key, value in findings.describe(learned).items() if key not in empty}
+        for learned in findings.streams
+    ]
+    document = {
+        "streams": streams,
+        "incidents": findings.incidents(),
+        "skipped": findings.skipped,
+        "warnings": warnings,
+    }
+    sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+
+
+def print_text(findings: Findings, details: bool) -> None:
+    console = Console(highlight=False)
+    if len(findings.streams) == 1 or details or findings.hierarchy is not None:
+        for detail in map(findings.describe, findings.streams):
+            render.print_stream(console, detail, detail.get("hierarchy"))
+            if "hierarchy_error" in detail:
+                console.print(render.plain(f"No hierarchy: {detail['hierarchy_error']}"))
+            console.print()
+    if len(findings.streams) > 1:
+        summaries = msgspec.to_builtins([learned.summary for learned in findings.streams])
+        console.print(render.streams_table(summaries), "")
+    if skipped := findings.skipped:
+        console.print(render.skipped_table(msgspec.to_builtins(skipped[:_SKIPS_SHOWN])))
+        more = len(skipped) - _SKIPS_SHOWN
+        console.print(f"and {more:,} more, which --json lists\n" if more > 0 else "")
+    incidents = findings.incidents()
+    console.print(f"{len(incidents) or 'No'} incident{'s' * (len(incidents) != 1)}", style="bold")
+    for each in incidents:
+        console.print(render.plain(f"{_when(each)}  {each.stream}  {each.kind}"), soft_wrap=True)
+        console.print(render.plain(f"  {each.reason}", "dim"), soft_wrap=True)
+
+
+def _when(incident: Incident) -> str:
+    if incident.start is None:
+        return f"reading {incident.reading:,}"
+    return f"{render.moment(incident.start)} to {render.moment(incident.end) or 'the end'}"
