@@ -34,11 +34,14 @@ class Alarm(msgspec.Struct, frozen=True, gc=False):
     kind: str
     time: float | None
     reason: str
+    n: int | None = None
 
 
 class Recent(msgspec.Struct):
     """Readings in columns, each beside the forecast that was made for it. NaN is unknown."""
 
+    back: list[int]
+    """How many readings before the newest each one is."""
     time: list[float]
     value: list[Value]
     expected: list[float]
@@ -149,7 +152,8 @@ class History:
         values[aside] = list(self._symbols)[len(self._symbols) - len(aside) :]
         chosen = slice(None) if at_most is None or len(rows) <= at_most else _peaks(rows, at_most)
         columns = {name: rows[name][chosen].tolist() for name in _READING.names or ()}
-        return Recent(**columns | {"value": values[chosen].tolist()})
+        back = np.arange(len(rows))[::-1][chosen].tolist()
+        return Recent(back, **columns | {"value": values[chosen].tolist()})
 
     def information(self) -> dict[str, list[float]]:
         points = np.frombuffer(self._estimates, _ESTIMATE)

@@ -41,6 +41,7 @@ def test_thinning_keeps_spikes_and_the_most_anomalous_reading():
     history.record_many(np.arange(100_000), values, 0.0, scores)
     recent = history.recent(at_most=300)
     assert len(recent.time) <= 300
+    assert [99_999 - back for back in recent.back] == recent.time
     assert {123, 50_001, 77_777} <= set(recent.time)
 
 

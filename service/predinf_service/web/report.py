@@ -7,10 +7,12 @@ import msgspec
 
 from predinf_service.engine import Summary
 from predinf_service.errors import UserError
-from predinf_service.history import History
+from predinf_service.history import RECENT_READINGS, History
 from predinf_service.web import views
 from predinf_service.web.page import saved_page
 from predinf_stream import Stream
+
+_POINTS_IN_ALL = 100_000  # About 10 MB, however many streams share them.
 
 
 class Subject(NamedTuple):
@@ -25,6 +27,7 @@ def render_report(title: str, subjects: Sequence[Subject], skipped: Sequence[obj
     listing = views.listing([subject.summary for subject in subjects], views.Selection())
     rows: list[Summary] = listing["streams"]
     place = {row.stream: index for index, row in enumerate(rows)}
+    points = max(RECENT_READINGS, min(views.POINTS_DRAWN, _POINTS_IN_ALL // max(1, len(rows))))
     data = {
         "title": title,
         "listing": listing,
@@ -32,7 +35,7 @@ def render_report(title: str, subjects: Sequence[Subject], skipped: Sequence[obj
             sort: [place[row.stream] for row in views.in_order(rows, sort)]
             for sort in get_args(views.Sort)
         },
-        "details": [views.describe(*by_name[row.stream]) for row in rows],
+        "details": [views.describe(*by_name[row.stream], points) for row in rows],
         "hierarchies": [_hierarchy(by_name[row.stream].stream) for row in rows],
         "skipped": {"skipped": skipped},
     }

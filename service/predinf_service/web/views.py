@@ -15,7 +15,7 @@ from predinf_stream.snapshot import Snapshot
 Json = dict[str, Any]
 Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]
 
-_POINTS_DRAWN = 3000
+POINTS_DRAWN = 3000
 _MODELS_SHOWN = 12
 _WORDS_SHOWN = 8
 
@@ -64,7 +64,9 @@ class Moment(NamedTuple):
     snapshot: Snapshot
 
     @classmethod
-    def of(cls, summary: Summary, stream: Stream, history: History) -> Self:
+    def of(
+        cls, summary: Summary, stream: Stream, history: History, points: int = POINTS_DRAWN
+    ) -> Self:
         prediction = stream.predict()
         facts = msgspec.structs.asdict(summary) | {
             "state": stream.state,
@@ -74,7 +76,7 @@ class Moment(NamedTuple):
                 "expected": prediction.expected,
                 "interval": prediction.interval,
             },
-            "recent": history.recent(_POINTS_DRAWN),
+            "recent": history.recent(points),
             "alarms": history.alarms,
             "information_history": history.information(),
         }
@@ -93,9 +95,11 @@ def measure(snapshot: Snapshot) -> Json:
     }
 
 
-def describe(summary: Summary, stream: Stream, history: History) -> Json:
+def describe(
+    summary: Summary, stream: Stream, history: History, points: int = POINTS_DRAWN
+) -> Json:
     """What /api/stream gives, as plain lists and dictionaries."""
-    moment = Moment.of(summary, stream, history)
+    moment = Moment.of(summary, stream, history, points)
     return _plain(moment.describe(measure(moment.snapshot)))
 
 

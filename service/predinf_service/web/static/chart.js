@@ -1,6 +1,6 @@
 // uPlot as a component that follows its container's width and the page's theme.
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { html } from "predinf/ui";
+import { html, useWidth } from "predinf/ui";
 
 const { uPlot } = globalThis;
 const FONT = "12px system-ui, sans-serif";
@@ -39,11 +39,11 @@ export const band = (first) => ({ series: [first + 1, first], fill: colour("band
 export const fromZero = (least) => (_, low, high) => [Math.min(0, low), Math.max(least, 1.1 * high)];
 
 /**
- * `options()` gives uPlot's options, and is called again when `shape` or the theme changes.
+ * `options()` gives uPlot's options, and is called again when `shape`, the width or the theme changes.
  * New `data` is drawn in place, unless the reader has dragged to zoom in.
  */
 export function Chart({ label, data, options, shape, height = 220 }) {
-  const box = useRef();
+  const [box, width] = useWidth();
   const plot = useRef();
   const [theme, setTheme] = useState(0);
   useEffect(() => {
@@ -52,19 +52,13 @@ export function Chart({ label, data, options, shape, height = 220 }) {
     return () => removeEventListener("theme", redraw);
   }, []);
   useLayoutEffect(() => {
-    const size = () => ({ width: box.current.clientWidth, height });
-    const chart = new uPlot({ ...size(), padding: [10, 14, 0, 0], ...options() }, data, box.current);
-    const resizer = new ResizeObserver(() => requestAnimationFrame(() => box.current && chart.setSize(size())));
-    resizer.observe(box.current);
-    plot.current = chart;
-    return () => {
-      resizer.disconnect();
-      chart.destroy();
-    };
-  }, [theme, shape]);
+    const size = { width: box.current.clientWidth, height };
+    const chart = (plot.current = new uPlot({ ...size, padding: [10, 18, 0, 0], ...options() }, data, box.current));
+    return () => chart.destroy();
+  }, [theme, shape, width]);
   useLayoutEffect(() => {
-    const { scales, data: [xs] } = plot.current;
-    const zoomed = scales.x.min > xs[0] || (scales.x.max != null && scales.x.max < xs.at(-1));
+    const { cursor, scales, data: [xs] } = plot.current;
+    const zoomed = cursor.drag.x && scales.x.max != null && (scales.x.min > xs[0] || scales.x.max < xs.at(-1));
     if (!zoomed) plot.current.setData(data);
   }, [data]);
   return html`<div class="chart" ref=${box} role="img" aria-label=${label}></div>`;

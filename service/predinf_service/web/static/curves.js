@@ -56,7 +56,7 @@ export function Learning({ curve: learning }) {
       line("Λ", "accent", small, { points: dots("accent", 4) }),
       line("best possible", "muted", small, { width: 1, dash: [4, 3] }),
     ], {
-      scale: { distr: 3, range: (_, low, high) => [low, high] }, ticks: shortTicks,
+      scale: { distr: 3, range: (_, low, high) => [low, high] }, ticks: { ...shortTicks, grid: { show: false } },
     });
   const verdict = learning.finished ? "It has finished learning." : "It is still learning.";
   return html`<${Curve} id="learning" title="Learning curve, Λ(N)" options=${options} data=${[learning.n, learning.excess, learning.limit]}

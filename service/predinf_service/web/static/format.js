@@ -2,8 +2,7 @@
 const UNKNOWN = "–";
 const known = (write) => (value, ...rest) => (value == null ? UNKNOWN : write(value, ...rest));
 const whole = new Intl.NumberFormat();
-const compact = new Intl.NumberFormat(undefined, { notation: "compact" });
-const relative = new Intl.RelativeTimeFormat(undefined, { style: "narrow" });
+const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 
 export const count = known((n) => whole.format(n));
@@ -32,17 +31,31 @@ export const clip = (text, most) => {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
 
-export const word = (symbols) => symbols.join(symbols.every((s) => s.length === 1) ? "" : " → ");
+/** Symbols in a row: letters run together, and longer names are counted when they repeat. */
+export function word(symbols) {
+  if (symbols.every((symbol) => symbol.length === 1)) return symbols.join("");
+  const runs = [];
+  for (const symbol of symbols) {
+    if (runs.at(-1)?.symbol === symbol) runs.at(-1).times += 1;
+    else runs.push({ symbol, times: 1 });
+  }
+  return runs.map(({ symbol, times }) => (times > 1 ? `${symbol} ×${times}` : symbol)).join(" → ");
+}
 
 /** Files without a time column count rows instead. */
 export const isClock = (time) => time > 1e8;
 
 export const moment = known((time) =>
-  isClock(time) ? new Date(1000 * time).toLocaleString() : `reading ${count(time)}`);
+  isClock(time) ? new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : `reading ${count(time)}`);
+
+const unitFor = (seconds) => UNITS.find(([, length]) => seconds >= 2 * length) ?? UNITS.at(-1);
+
+export function duration(seconds) {
+  const [unit, length] = unitFor(seconds);
+  return Math.round(seconds / length).toLocaleString(undefined, { style: "unit", unit });
+}
 
 export const ago = known((time) => {
   const seconds = Date.now() / 1000 - time;
-  if (seconds < 2) return "now";
-  const [unit, length] = UNITS.find(([, length]) => seconds >= length);
-  return relative.format(-Math.floor(seconds / length), unit);
+  return seconds < 2 ? "now" : `${duration(seconds)} ago`;
 });

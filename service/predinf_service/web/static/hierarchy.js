@@ -29,6 +29,8 @@ function RateDistortion({ curve, models, chosen }) {
   return html`<${Chart} label="Bits predicted against bits remembered" data=${data} options=${options} height=${240} />`;
 }
 
+const readings = (length) => (length > 1 ? `${length} readings` : "reading");
+
 function Walk({ hierarchy: { curve, models, best_states: best, past, future } }) {
   const [wanted, setWanted] = useState(null);
   const index = Math.max(0, models.findLastIndex((model) => model.states <= (wanted ?? best)));
@@ -39,20 +41,19 @@ function Walk({ hierarchy: { curve, models, best_states: best, past, future } })
       <div>
         <label class="slider">
           <strong>${plural(model.states, "state")}</strong>
-          <input type="range" min="0" max=${models.length - 1} value=${index} disabled=${models.length < 2}
+          <input type="range" min="0" max=${models.length - 1} value=${index}
             aria-label="Size of the model" aria-valuetext=${plural(model.states, "state")}
             onInput=${(event) => setWanted(models[event.target.value].states)} />
         </label>
         <p id="trade">
-          Remembers ${bits(model.coding_rate)} bits of the last ${plural(past, "reading")}, predicts
-          ${" "}${bits(model.predicted)} bits of the next ${future}, and gives up ${bits(model.gives_up)}.
-          The data supports ${plural(best, "state")}.
+          ${`Remembers ${bits(model.coding_rate)} bits of the last ${readings(past)}, predicts ${bits(model.predicted)} bits of
+          the next ${readings(future)}, and gives up ${bits(model.gives_up)}. The data supports ${plural(best, "state")}.`}
         </p>
         <${Table} label="States of the chosen model" head=${[["Share", "number"], ["After"], ["Then comes"]]}>
           ${model.groups.map((group) => html`
             <tr>
               <td class="number">${percent(group.probability)}</td>
-              <td><${Words} words=${group.pasts} most=${4} /></td>
+              <td><${Words} words=${group.pasts} /></td>
               <td><${Chances} chances=${group.futures.map(([symbols, p]) => [word(symbols), p])} /></td>
             </tr>`)}
         <//>
@@ -62,12 +63,12 @@ function Walk({ hierarchy: { curve, models, best_states: best, past, future } })
 
 export function Hierarchy({ name }) {
   const { data, error } = usePolled(() => source.hierarchy(name), every(10), [name]);
-  const verdict = COMPRESSIBILITY[data?.compressibility] ?? "";
+  const verdict = data?.best_states > 1 ? COMPRESSIBILITY[data.compressibility] : "";
   return html`
-    <${Card} id="hierarchy" title="Simpler models" wide
+    <${Card} id="hierarchy" title="Simpler models"
       about="The rate–distortion curve: the most that can be predicted for each bit remembered. ${verdict}">
-      ${data?.models.length
+      ${data?.models.length > 1
         ? html`<${Walk} hierarchy=${data} />`
-        : html`<${Waiting}>${error?.message ?? (data ? "Too few readings so far." : "Working it out…")}<//>`}
+        : html`<${Waiting}>${error?.message ?? (data ? "So far the past tells nothing about the future, so one state is enough." : "Working it out…")}<//>`}
     <//>`;
 }

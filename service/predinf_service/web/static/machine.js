@@ -1,14 +1,13 @@
-// The ε-machine as a graph, laid out by dagre, and its states as a table.
-import { Graph, layout } from "dagre";
+// The ε-machine as a graph, and its states as a table.
 import { useMemo, useState } from "preact/hooks";
 import { clip, percent, plural, word } from "predinf/format";
-import { Card, html, Table, Waiting } from "predinf/ui";
+import { arrange, labelSize, LINE, RADIUS } from "predinf/layout";
+import { Card, html, Table, useWidth, Waiting } from "predinf/ui";
 
 // More than this is a tangle that nobody can read, and takes seconds to lay out.
 const MOST_STATES = 24;
-const MOST_ARROWS = 48;
+const MOST_ARROWS = 40;
 const LABEL_LINES = 3;
-const [RADIUS, LOOP, LINE, LETTER] = [22, 30, 15, 6.8];
 
 const weightOf = (edges) => edges.reduce((sum, edge) => sum + edge.probability, 0);
 
@@ -28,7 +27,11 @@ function simplify({ states, edges }) {
     return { key, from, to, lines, edges: group, share: weightOf(group) };
   });
   const traffic = (arrow) => visits.get(arrow.from) * arrow.share;
-  const arrows = all.sort((a, b) => traffic(b) - traffic(a)).slice(0, MOST_ARROWS);
+  all.sort((a, b) => traffic(b) - traffic(a));
+  // Each state's main way in and out comes first, so that no circle is left stranded.
+  const main = (end) => [...Map.groupBy(all.filter(({ from, to }) => from !== to), (arrow) => arrow[end]).values()].map(([first]) => first);
+  const needed = new Set([...main("from"), ...main("to")]);
+  const arrows = [...new Set([...needed, ...all])].slice(0, Math.max(needed.size, MOST_ARROWS));
   return {
     ids: states.map((state) => state.id).filter((id) => visits.has(id)),
     arrows: arrows.sort((a, b) => a.key.localeCompare(b.key)),
@@ -36,87 +39,43 @@ function simplify({ states, edges }) {
   };
 }
 
-// Room is left for the longest percentage, so that drifting probabilities never move the graph.
-const labelSize = ({ lines }) => ({
-  width: LETTER * (Math.max(...lines.map(([symbol]) => symbol.length)) + 6),
-  height: LINE * lines.length,
-});
-
-function place(ids, arrows) {
-  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 16, edgesep: 14, ranksep: 44, marginx: 8, marginy: 8 });
-  for (const id of ids) {
-    const loop = arrows.find((arrow) => arrow.from === id && arrow.to === id);
-    const label = loop ? labelSize(loop) : { width: 0, height: -LOOP };
-    graph.setNode(id, { width: Math.max(2 * RADIUS, label.width), height: 2 * (RADIUS + LOOP + label.height) });
-  }
-  for (const arrow of arrows) {
-    if (arrow.from !== arrow.to) graph.setEdge(arrow.from, arrow.to, { ...labelSize(arrow), labelpos: "c" });
-  }
-  layout(graph);
-  return graph;
-}
-
-function onRim(centre, toward, radius) {
-  const angle = Math.atan2(toward.y - centre.y, toward.x - centre.x);
-  return { x: centre.x + radius * Math.cos(angle), y: centre.y + radius * Math.sin(angle) };
-}
-
-/** A curve from rim to rim that is level at each of dagre's bends. */
-function curve(from, bends, to) {
-  const points = [onRim(from, bends[0], RADIUS), ...bends, onRim(to, bends.at(-1), RADIUS + 2)];
-  const handle = (i, other) => {
-    const point = points[i];
-    const reach = points[other].x - point.x;
-    if (i > 0 && i < points.length - 1) return `${point.x + reach / 2},${point.y}`;
-    const { x, y } = onRim(i ? to : from, points[other], RADIUS + Math.abs(reach) / 3);
-    return `${x},${y}`;
-  };
-  const pieces = points.slice(1).map(({ x, y }, i) => `C${handle(i, i + 1)} ${handle(i + 1, i)} ${x},${y}`);
-  return `M${points[0].x},${points[0].y}${pieces.join("")}`;
-}
-
-function route(graph, arrow) {
-  const from = graph.node(arrow.from);
-  if (arrow.from !== arrow.to) {
-    const { points, x, y } = graph.edge(arrow.from, arrow.to);
-    return { path: curve(from, points.slice(1, -1), graph.node(arrow.to)), x, y };
-  }
-  const [x, top] = [from.x, from.y - RADIUS];
-  const path = `M${x - 11},${top + 3}C${x - 30},${top - LOOP - 6} ${x + 30},${top - LOOP - 6} ${x + 12},${top + 1}`;
-  return { path, x, y: top - LOOP - labelSize(arrow).height / 2 };
-}
-
-function Drawing({ ids, arrows, current }) {
+function Drawing({ ids, arrows, current, width }) {
+  const [enlarged, setEnlarged] = useState(false);
   const shape = JSON.stringify([ids, arrows.map((arrow) => [arrow.key, labelSize(arrow)])]);
-  const graph = useMemo(() => place(ids, arrows), [shape]);
-  const { width, height } = graph.graph();
-  const routed = arrows.map((arrow) => ({ ...arrow, ...route(graph, arrow), lit: arrow.from === current ? "lit" : "" }));
+  const { states, routes, box, scale } = useMemo(() => arrange(ids, arrows, width), [shape, width]);
+  const routed = arrows.map((arrow, i) => ({ ...arrow, ...routes[i], lit: arrow.from === current ? "lit" : "" }));
+  const small = scale < 0.8;
   return html`
-    <svg class="graph" viewBox="0 0 ${width} ${height}" role="img" aria-label="The machine; the table below lists its states"
-      style=${{ maxWidth: `${1.35 * width}px`, minWidth: `${0.7 * width}px` }}>
-      ${["", "lit"].map((lit) => html`
-        <marker id="head${lit}" class=${lit} viewBox="0 0 10 10" refX="8" refY="5" orient="auto"
-          markerUnits="userSpaceOnUse" markerWidth="10" markerHeight="10"><path d="M0,0L10,5L0,10z" /></marker>`)}
-      ${routed.map(({ path, lit, share }) => html`
-        <path class="arrow ${lit}" d=${path} stroke-width=${0.8 + 1.6 * share} marker-end="url(#head${lit})" />`)}
-      ${routed.map(({ x, y, lit, lines, edges }) => html`
-        <g class="label ${lit}">
-          <title>${edges.map((edge) => `${edge.symbol}: ${percent(edge.probability)}`).join("\n")}</title>
-          ${lines.map(([symbol, chance], i) => html`
-            <text x=${x} y=${y + LINE * (i - (lines.length - 1) / 2)}>${symbol} <tspan>${chance}</tspan></text>`)}
-        </g>`)}
-      ${ids.map((id) => html`
-        <g class="state ${id === current ? "lit" : ""}" transform="translate(${graph.node(id).x},${graph.node(id).y})">
-          <circle r=${RADIUS} /><text>${id}</text>
-        </g>`)}
-    </svg>`;
+    <div class="scroll" tabindex=${small && enlarged ? 0 : -1} role="region" aria-label="Graph">
+      <svg class="graph" viewBox="${box.x} ${box.y} ${box.width} ${box.height}" role="img"
+        aria-label="The machine; the table below lists its states"
+        width=${Math.floor(box.width * (small && enlarged ? 1 : scale))}>
+        ${["", "lit"].map((lit) => html`
+          <marker id="head${lit}" class=${lit} viewBox="0 0 10 10" refX="8" refY="5" orient="auto"
+            markerUnits="userSpaceOnUse" markerWidth="9" markerHeight="9"><path d="M0,0L10,5L0,10z" /></marker>`)}
+        ${routed.map(({ path, lit, share }) => html`
+          <path class="arrow ${lit}" d=${path} stroke-width=${0.6 + 1.6 * share} marker-end="url(#head${lit})" />`)}
+        ${routed.map(({ x, y, width, height, lit, lines, edges }) => html`
+          <g class="label ${lit}" transform="translate(${x},${y})">
+            <title>${edges.map((edge) => `${edge.symbol}: ${percent(edge.probability)}`).join("\n")}</title>
+            <rect x=${-width / 2} y=${-height / 2} width=${width} height=${height} />
+            ${lines.map(([symbol, chance], i) => html`
+              <text y=${LINE * (i + 0.5) - height / 2}>${symbol} <tspan>${chance}</tspan></text>`)}
+          </g>`)}
+        ${states.map(({ id, x, y }) => html`
+          <g class="state ${id === current ? "lit" : ""}" transform="translate(${x},${y})">
+            <circle r=${RADIUS} /><text>${id}</text>
+          </g>`)}
+      </svg>
+    </div>
+    ${small && html`<button class="zoom" onClick=${() => setEnlarged(!enlarged)}>${enlarged ? "Fit" : "Enlarge"}</button>`}`;
 }
 
-export const Words = ({ words, most = 3 }) =>
-  words.slice(0, most).map((symbols) => html`<code>${symbols.length ? word(symbols) : "anything"}</code> `);
+export const Words = ({ words }) =>
+  words.slice(0, 3).map((symbols) => html`<code>${symbols.length ? word(symbols) : "anything"}</code> `);
 
 export const Chances = ({ chances }) =>
-  chances.slice(0, 4).map(([text, p]) => html`<span class="chance"><code>${text}</code> ${percent(p)}</span> `);
+  chances.slice(0, 3).map(([text, p]) => html`<span class="chance"><code>${text}</code> ${percent(p)}</span> `);
 
 function States({ machine, current }) {
   const leaving = Map.groupBy(machine.edges, (edge) => edge.from);
@@ -134,19 +93,21 @@ function States({ machine, current }) {
 }
 
 export function Machine({ machine, current }) {
-  const [listed, setListed] = useState(machine.states.length <= 6);
+  const [listed, setListed] = useState(false);
+  const [frame, width] = useWidth();
   const { ids, arrows, partial } = simplify(machine);
   return html`
-    <${Card} id="machine" title="The machine" wide
+    <${Card} id="machine" title="The machine"
       about="A circle is a state: all that is worth remembering of the past. An arrow is a symbol that can come next, with its chance. The current state is lit.">
-      ${!ids.length ? html`<${Waiting}>No machine yet.<//>` : html`
-        <div class="scroll" tabindex="0" role="region" aria-label="Graph">
-          <${Drawing} ids=${ids} arrows=${arrows} current=${current} />
-        </div>
-        ${partial && html`<p class="about">Only the busiest states and arrows are drawn.</p>`}
-        <details open=${listed} onToggle=${(event) => setListed(event.target.open)}>
-          <summary>${plural(machine.states.length, "state")}</summary>
-          ${listed && html`<${States} machine=${machine} current=${current} />`}
-        </details>`}
+      <div ref=${frame}>
+        ${!ids.length && html`<${Waiting}>No machine yet.<//>`}
+        ${ids.length > 0 && width > 0 && html`<${Drawing} ids=${ids} arrows=${arrows} current=${current} width=${width} />`}
+      </div>
+      <details onToggle=${(event) => setListed(event.target.open)}>
+        <summary>
+          ${plural(machine.states.length, "state")}, and the pasts that lead there${partial && " (only the busiest states and arrows are drawn)"}
+        </summary>
+        ${listed && html`<${States} machine=${machine} current=${current} />`}
+      </details>
     <//>`;
 }

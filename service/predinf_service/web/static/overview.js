@@ -2,7 +2,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ago, bits, count, reading } from "predinf/format";
 import { every, source } from "predinf/source";
-import { html, Meter, Status, streamLink, Table, Tile, usePolled, Waiting } from "predinf/ui";
+import { html, Meter, Name, Status, streamLink, Table, Tile, usePolled, Waiting } from "predinf/ui";
 
 const PAGE = 50;
 const SORTS = {
@@ -14,7 +14,7 @@ const SORTS = {
   entropy_rate: "Entropy rate",
 };
 const HEAD = [
-  ["Stream"], ["Status"], ["Last value", "number"], ["Readings", "number roomy"],
+  ["Stream"], ["Status", "status"], ["Last value", "number"], ["Readings", "number roomy"],
   ["States", "number roomy"], [html`I<sub>pred</sub>, bits`, "number roomy"],
   ["Entropy rate", "number roomy"], ["Anomaly", "roomy"],
 ];
@@ -25,10 +25,10 @@ let lastQuery = { search: "", sort: "attention", offset: 0, limit: PAGE };
 const Row = ({ row }) => html`
   <tr>
     <td class="name">
-      <a href=${streamLink(row.stream)}>${row.stream}</a>
+      <a href=${streamLink(row.stream)}><${Name} name=${row.stream} /></a>
       ${row.incident && html`<small>${row.incident.reason}</small>`}
     </td>
-    <td><${Status} stream=${row} /></td>
+    <td class="status"><${Status} stream=${row} /></td>
     <td class="number">
       <span class="value" title=${row.value}>${reading(row.value, 7)}</span>
       ${source.live && html`<small>${ago(row.time)}</small>`}

@@ -7,14 +7,20 @@ import { Card, html, Waiting } from "predinf/ui";
 const SYMBOL_ROWS = 10;
 const AXIS_WIDTH = 76;
 
-/** Times if they tell the readings apart; else, as when they came in one array, their numbers. */
-function positions(times, n) {
-  const distinct = new Set(times).size;
-  const ordered = times.every((time, i) => time != null && (i === 0 || time >= times[i - 1]));
-  if (ordered && distinct > times.length / 2) return { xs: times, clock: isClock(times[0]), at: (time) => time };
-  const xs = times.map((_, i) => Math.max(n, times.length) - times.length + i + 1);
-  const at = (time) => (time < times[0] ? -Infinity : xs[times.findIndex((t) => t >= time)] ?? Infinity);
-  return { xs, clock: false, at };
+/** Whether times tell the readings apart. They do not when many came in one array. */
+const areSpread = (times) =>
+  times.every((time, i) => time != null && (i === 0 || time >= times[i - 1])) && new Set(times).size > times.length / 2;
+
+function timeTicks(_, ticks, __, ___, step) {
+  const day = { month: "short", day: "numeric" };
+  const hour = { hour: "numeric", minute: "2-digit", ...(step < 60 && { second: "2-digit" }), ...(step < 1 && { fractionalSecondDigits: 2 }) };
+  const dates = ticks.map((tick) => new Date(1000 * tick));
+  const lines = (date, i) => {
+    const [main, under] = step < 86400 ? [hour, day] : [day, { year: "numeric" }];
+    const write = (each, style) => each?.toLocaleString(undefined, style);
+    return `${write(date, main)}\n${write(date, under) === write(dates[i - 1], under) ? "" : write(date, under)}`;
+  };
+  return dates.map(lines);
 }
 
 /** A row for each of the commonest symbols, in a steady order, and one for all the rest. */
@@ -52,7 +58,7 @@ const numberOptions = () => ({
 });
 
 const symbolOptions = (names) => ({
-  series: [line("reading", "accent", (row) => reading(names[row]), { width: 1, paths: stepped, points: dots("accent", 4) })],
+  series: [line("reading", "accent", (row) => reading(names[row]), { width: 1.5, paths: stepped, stroke: colour("faint"), points: { ...dots("accent", 4), stroke: colour("accent") } })],
   range: [-0.5, names.length - 0.5],
   y: { splits: () => names.map((_, row) => row), values: () => names.map((name) => clip(name, 10)) },
 });
@@ -65,17 +71,21 @@ export function Readings({ stream, incidents }) {
     ? "Nine readings in ten should fall inside the band, which was predicted before each one came."
     : "Each symbol as it came.";
   const card = (body) => html`
-    <${Card} id="readings" title="Recent readings" wide
+    <${Card} id="readings" title="Recent readings"
       about="${about} Surprise is how unlikely the reading was thought to be; incidents are shaded red.">${body}<//>`;
   if (recent.time.length < 2) return card(html`<${Waiting}>Waiting for readings.<//>`);
 
-  const { xs, clock, at } = positions(recent.time, stream.n);
-  spans.current = incidents.map(({ start, end }) => [start == null ? -Infinity : at(start), end == null ? Infinity : at(end)]);
+  const timed = areSpread(recent.time);
+  const clock = timed && isClock(recent.time[0]);
+  const xs = timed ? recent.time : recent.back.map((back) => stream.n - back);
+  const at = (event, otherwise) => event?.[timed ? "time" : "n"] ?? otherwise;
+  spans.current = incidents.map(({ start, end }) => [at(start, -Infinity), at(end, Infinity)]);
   const { names, rows } = numeric ? {} : symbolRows(recent.value);
   const numbers = () => recent.value.map((value) => (typeof value === "number" ? value : null));
+  const ticks = clock ? { size: 44, values: timeTicks } : { size: 28 };
   const options = ({ series, bands, range, y }, showTimes) => ({
     scales: { x: { time: clock }, y: range ? { range } : {} },
-    axes: [axis(showTimes ? { size: clock ? 44 : 28 } : { size: 4, values: () => [] }), axis({ size: AXIS_WIDTH, ...y })],
+    axes: [axis({ space: 90, ...(showTimes ? ticks : { size: 4, values: () => [] }) }), axis({ size: AXIS_WIDTH, ...y })],
     series: [{ label: clock ? "time" : "reading no.", value: (_, x) => (clock ? moment : count)(x) }, ...series],
     bands,
     cursor: { y: false, sync: { key: "readings" } },

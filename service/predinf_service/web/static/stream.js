@@ -1,12 +1,12 @@
 // One stream: its headline figures, what comes next, its incidents, and the cards of the other modules.
 import { useState } from "preact/hooks";
 import { InformationHistory, Learning, Subextensive } from "predinf/curves";
-import { ago, bits, count, estimate, moment, percent, reading } from "predinf/format";
+import { ago, bits, count, duration, estimate, isClock, moment, percent, reading } from "predinf/format";
 import { Hierarchy } from "predinf/hierarchy";
 import { Machine } from "predinf/machine";
 import { Readings } from "predinf/readings";
 import { every, source } from "predinf/source";
-import { Card, html, Meter, Status, Tile, usePolled, Waiting } from "predinf/ui";
+import { Card, html, kindOf, Meter, Name, Status, Tile, usePolled, Waiting } from "predinf/ui";
 
 const LIKELIEST = 6;
 
@@ -14,7 +14,7 @@ const LIKELIEST = 6;
 function incidentsOf(alarms) {
   return [...Map.groupBy(alarms, (alarm) => alarm.id).values()].map((events) => {
     const [start, end] = ["start", "end"].map((name) => events.find(({ event }) => event === name));
-    return { ...(start ?? end), start: start?.time, end: end?.time, open: !end };
+    return { ...(start ?? end), start, end };
   });
 }
 
@@ -26,7 +26,7 @@ function Figures({ stream }) {
       <${Tile} label="Last reading" value=${reading(stream.value, 7)}
         note="${count(stream.n)} learned${source.live ? `, ${ago(stream.time)}` : ""}" />
       <${Tile} label="Predictive information" value=${bits(information.predictive_information)} unit="bits"
-        note=${information.lower_bound ? "or more: no small machine fits" : `95%: ${bits(low)} to ${bits(high)}`} />
+        note="95%: ${bits(low)} to ${bits(high)}${information.lower_bound ? ", or more" : ""}" />
       <${Tile} label="Entropy rate" value=${bits(information.entropy_rate)} unit="bits"
         note="of each reading cannot be foreseen" />
       <${Tile} label="States" value=${count(stream.machine.states.length)}
@@ -54,14 +54,21 @@ function Next({ prediction: { next, new_symbol: fresh, expected, interval } }) {
     <//>`;
 }
 
+function period({ start, end }) {
+  const when = (event) => moment(event.time ?? event.n);
+  if (!start) return `until ${when(end)}`;
+  if (!end) return `${when(start)}, still open`;
+  return isClock(start.time) ? `${when(start)}, for ${duration(end.time - start.time)}` : `${when(start)} to ${when(end)}`;
+}
+
 const Incidents = ({ incidents, learning }) => html`
   <${Card} id="incidents" title="Incidents" about="The times when the stream broke its pattern, newest first.">
     ${!incidents.length && html`<${Waiting}>${learning ? "No alarm is raised while learning." : "None so far."}<//>`}
     <ol class="incidents" tabindex=${incidents.length > 2 ? 0 : -1}>
       ${incidents.toReversed().map((incident) => html`
         <li key=${incident.id}>
-          <span class="badge ${incident.open ? "bad" : ""}">${incident.kind}</span>
-          <small> ${moment(incident.start)}${incident.open ? ", still open" : ` to ${moment(incident.end)}`}</small>
+          <span class="badge ${incident.end ? "" : "bad"}">${kindOf(incident)}</span>
+          <small>${period(incident)}</small>
           <p>${incident.reason}</p>
         </li>`)}
     </ol>
@@ -85,17 +92,19 @@ export function StreamView({ name }) {
   const incidents = incidentsOf(stream.alarms);
   return html`
     <div class="heading">
-      <h1>${name}</h1>
+      <h1><${Name} name=${name} /></h1>
       <${Status} stream=${stream} />
       ${source.live && html`<${Forget} name=${name} />`}
     </div>
     ${stream.incident && html`<p class="banner" role="alert">${stream.incident.reason}</p>`}
     <${Figures} stream=${stream} />
-    <div class="cards">
+    <div class="cards ${stream.machine.states.length > 8 ? "large" : ""}">
       <${Machine} machine=${stream.machine} current=${stream.state} />
-      <${Next} prediction=${stream.prediction} />
       <${Readings} stream=${stream} incidents=${incidents} />
-      <${Incidents} incidents=${incidents} learning=${stream.status === "learning"} />
+      <div class="side">
+        <${Next} prediction=${stream.prediction} />
+        <${Incidents} incidents=${incidents} learning=${stream.status === "learning"} />
+      </div>
       <${InformationHistory} history=${stream.information_history} />
       <${Subextensive} curve=${stream.entropy_curve} />
       <${Learning} curve=${stream.learning_curve} />

@@ -1,14 +1,14 @@
 // The pieces that every view is made of. Preact writes values as text, never as markup.
 import htm from "htm";
 import { h } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 export const html = htm.bind(h);
 
 export const streamLink = (name) => `#/stream?${new URLSearchParams({ name })}`;
 
-export const Card = ({ id, title, about, wide, children }) => html`
-  <section id=${id} class=${wide ? "card wide" : "card"} aria-labelledby="${id}-title">
+export const Card = ({ id, title, about, children }) => html`
+  <section id=${id} class="card" aria-labelledby="${id}-title">
     <h2 id="${id}-title">${title}</h2>
     <p class="about">${about}</p>
     ${children}
@@ -27,8 +27,18 @@ export const Meter = ({ share, label, tone = "" }) => html`
     <span style=${{ width: `${100 * share}%` }}></span>
   </span>`;
 
+const KINDS = {
+  surprise: "surprising sequence",
+  level: "unseen level",
+  change: "changed pattern",
+};
+export const kindOf = ({ kind }) => KINDS[kind] ?? kind;
+
+/** A stream's name, which may wrap after each slash. */
+export const Name = ({ name }) => name.split(/(?<=\/)/).map((part) => html`${part}<wbr />`);
+
 export function Status({ stream }) {
-  if (stream.incident) return html`<span class="badge bad">${stream.incident.kind}</span>`;
+  if (stream.incident) return html`<span class="badge bad">${kindOf(stream.incident)}</span>`;
   if (stream.status === "ready") return html`<span class="badge good">ready</span>`;
   return html`<span class="badge">learning
     <${Meter} share=${stream.progress} label="Learning progress" /></span>`;
@@ -44,6 +54,18 @@ export const Table = ({ label, head, children }) => html`
       <tbody>${children}</tbody>
     </table>
   </div>`;
+
+/** A ref for an element, and that element's width as it changes. */
+export function useWidth() {
+  const element = useRef();
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => requestAnimationFrame(() => setWidth(entry.contentRect.width)));
+    observer.observe(element.current);
+    return () => observer.disconnect();
+  }, []);
+  return [element, width];
+}
 
 /**
  * Calls `load` now, and again `seconds` after each answer while the tab is visible.

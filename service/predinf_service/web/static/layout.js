@@ -1,0 +1,87 @@
+// Where a machine's circles, arrows and labels go. dagre places them; this draws the curves.
+import { Graph, layout } from "dagre";
+
+export const RADIUS = 20;
+export const LINE = 15;
+const [LOOP, LETTER, MARGIN, TALLEST] = [28, 7.8, 6, 800];
+const READABLE_SCALE = 0.8;
+
+// Room is left for the longest percentage, so that drifting probabilities never move the graph.
+export const labelSize = ({ lines }) => ({
+  width: LETTER * (Math.max(...lines.map(([symbol]) => symbol.length)) + 5),
+  height: LINE * lines.length,
+});
+
+function onRim(centre, toward, radius) {
+  const angle = Math.atan2(toward.y - centre.y, toward.x - centre.x);
+  return { x: centre.x + radius * Math.cos(angle), y: centre.y + radius * Math.sin(angle) };
+}
+
+/** A curve from rim to rim that runs `along` "x" or "y" at each of dagre's bends. */
+function curve(from, bends, to, along) {
+  const points = [onRim(from, bends[0], RADIUS), ...bends, onRim(to, bends.at(-1), RADIUS + 2)];
+  const pair = ({ x, y }) => `${x},${y}`;
+  function handle(i, other) {
+    const reach = points[other][along] - points[i][along];
+    if (i > 0 && i < points.length - 1) return { ...points[i], [along]: points[i][along] + reach / 2 };
+    return onRim(i ? to : from, points[other], RADIUS + Math.abs(reach) / 3);
+  }
+  const pieces = points.slice(1).map((point, i) => `C${[handle(i, i + 1), handle(i + 1, i), point].map(pair).join(" ")}`);
+  return `M${pair(points[0])}${pieces.join("")}`;
+}
+
+/** A loop stands across the flow, out of the other arrows' way: above its state, or to the right. */
+function loop(state, size, across) {
+  const at = (side, out) => (across ? `${state.x + side},${state.y - out}` : `${state.x + out},${state.y + side}`);
+  const [far, clear] = [RADIUS + LOOP + 6, RADIUS + LOOP];
+  return {
+    path: `M${at(-10, RADIUS - 3)}C${at(-28, far)} ${at(28, far)} ${at(11, RADIUS - 1)}`,
+    x: state.x + (across ? 0 : clear + size.width / 2),
+    y: state.y - (across ? clear + size.height / 2 : 0),
+  };
+}
+
+function nodeSize(label, across) {
+  const size = { width: 2 * RADIUS, height: 2 * RADIUS };
+  if (!label) return size;
+  const [side, out] = across ? ["width", "height"] : ["height", "width"];
+  return { [side]: Math.max(size[side], label[side]), [out]: size[out] + 2 * (LOOP + label[out]) };
+}
+
+function bounds(boxes) {
+  const edges = (centre, size) => boxes.flatMap((box) => [-1, 1].map((side) => box[centre] + side * ((box[size] ?? 0) / 2 + MARGIN)));
+  const [xs, ys] = [edges("x", "width"), edges("y", "height")];
+  const [x, y] = [Math.min(...xs), Math.min(...ys)];
+  return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
+}
+
+function place(ids, arrows, across) {
+  const graph = new Graph().setGraph({ rankdir: across ? "LR" : "TB", acyclicer: "greedy", nodesep: 14, edgesep: 10, ranksep: 40 });
+  for (const id of ids) {
+    const own = arrows.find(({ from, to }) => from === id && to === id);
+    graph.setNode(id, nodeSize(own && labelSize(own), across));
+  }
+  for (const arrow of arrows.filter(({ from, to }) => from !== to)) {
+    // Likely arrows are kept short, straight and forward, so the usual cycle reads as a line.
+    graph.setEdge(arrow.from, arrow.to, { ...labelSize(arrow), labelpos: "c", weight: 1 + Math.round(8 * arrow.share) });
+  }
+  layout(graph);
+  const states = ids.map((id) => ({ ...graph.node(id), id, width: 2 * RADIUS, height: 2 * RADIUS }));
+  const routes = arrows.map((arrow) => {
+    const [from, to, size] = [graph.node(arrow.from), graph.node(arrow.to), labelSize(arrow)];
+    if (from === to) return { ...size, ...loop(from, size, across), points: [] };
+    const { points, x, y } = graph.edge(arrow.from, arrow.to);
+    const bends = points.slice(1, -1);
+    return { ...size, x, y, points: bends, path: curve(from, bends, to, across ? "x" : "y") };
+  });
+  return { states, routes, box: bounds([...states, ...routes, ...routes.flatMap((route) => route.points)]) };
+}
+
+/** Left to right, unless top to bottom can be drawn larger in a space `width` wide. */
+export function arrange(ids, arrows, width) {
+  const scaled = (placed) => ({ ...placed, scale: Math.min(1.3, width / placed.box.width, TALLEST / placed.box.height) });
+  const across = scaled(place(ids, arrows, true));
+  if (across.scale >= READABLE_SCALE) return across;
+  const down = scaled(place(ids, arrows, false));
+  return down.scale > across.scale ? down : across;
+}

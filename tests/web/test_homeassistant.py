@@ -1,0 +1,113 @@
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from predinf_service.homeassistant import STREAMS_A_SECOND, Discovery, predictability
+from predinf_stream import Stream, processes
+from tests.support.network import fetch, free_port
+from tests.support.site import daily_cycle
+from tests.support.waiting import wait_until
+
+
+def table(**values):
+    streams = {name: SimpleNamespace(stream=Stream()) for name in values}
+    for name, readings in values.items():
+        streams[name].stream.extend(readings)
+    return streams
+
+
+def announced(streams, filters=("#",)):
+    discovery = Discovery(filters, "predinf")
+    for name in streams:
+        discovery.announce(name)
+    return discovery
+
+
+def entities(messages):
+    """What Home Assistant would show for the one device in these messages."""
+    retained = {topic: json.loads(payload) for topic, payload in messages}
+    (config,) = [body for topic, body in retained.items() if topic.endswith("/config")]
+    state = retained[config["state_topic"]]
+    return {
+        entity["name"]: state[re.fullmatch(r"{{ value_json\.(\w+) }}", entity["value_template"])[1]]
+        for entity in config["components"].values()
+    }
+
+
+def test_the_config_has_what_device_discovery_requires():
+    streams = table(**{"a/b": ["on"], "a_b": [1.5], "é {{ 1 }}": ["on"]})
+    configs = {t: json.loads(p) for t, p in announced(streams).take(0, streams) if "/config" in t}
+    assert {config["device"]["name"] for config in configs.values()} == set(streams)
+    ids = set()
+    for topic, config in configs.items():
+        assert re.fullmatch(r"homeassistant/device/[a-zA-Z0-9_-]+/config", topic)
+        assert config["origin"]["name"] and config["device"]["identifiers"]
+        assert config["availability_topic"] == "predinf/status"
+        parts = list(config["components"].values())
+        assert [part["platform"] for part in parts] == ["binary_sensor", "sensor", "sensor"]
+        ids |= {part["unique_id"] for part in parts}
+    assert len(ids) == 9
+
+
+def test_a_symbol_stream_shows_its_likeliest_symbol():
+    streams = table(washer=["wash", "rinse", "spin"] * 300)
+    shown = entities(announced(streams).take(0, streams))
+    assert shown == {"Problem": "OFF", "Expected": "wash", "Predictability": 100}
+
+
+def test_an_incident_goes_out_at_once_and_other_values_wait():
+    streams = table(tank=daily_cycle(1500))
+    discovery, tank = announced(streams), streams["tank"].stream
+    assert 16 < entities(discovery.take(0, streams))["Expected"] < 24
+    tank.update(tank.value)
+    assert discovery.take(1, streams) == []
+    assert len(discovery.take(10, streams)) == 1
+    assert discovery.take(100, streams) == []
+    tank.update(tank.value)
+    discovery.take(101, streams)
+    tank.extend([90.0, 91.0])
+    ((_, payload),) = discovery.take(102, streams)
+    state = json.loads(payload)
+    assert (state["problem"], state["incident"]["reason"]) == ("ON", tank.incident.reason)
+
+
+def test_only_chosen_streams_are_announced_and_at_a_steady_pace():
+    streams = table(**{f"home/{i}": ["on"] for i in range(25)}, other=["on"])
+    discovery = announced(streams, ["home/+"])
+    counts = [len(discovery.take(now, streams)) // 2 for now in (0, 0.5, 1, 2, 3)]
+    assert counts == [STREAMS_A_SECOND, 0, STREAMS_A_SECOND, 5, 0]
+
+
+def test_a_stream_handed_to_another_worker_keeps_its_entities():
+    streams = table(door=["on"])
+    assert announced(streams).take(0, {}) == []
+
+
+@pytest.mark.parametrize(
+    ("machine", "share"), [(processes.coin(), 0), (processes.golden_mean(), 1 - (2 / 3) / 0.9183)]
+)
+def test_predictability(machine, share):
+    assert predictability(machine) == pytest.approx(share, abs=1e-3)
+
+
+def test_entities_appear_on_the_broker_and_go_when_forgotten(mosquitto, start_predinf, tmp_path):
+    url = f"http://127.0.0.1:{free_port()}"
+    daemon = start_predinf(
+        *("serve", "--broker", mosquitto.url, "--state", tmp_path, "--http", url),
+        *("--home-assistant", "home/#", "--output", "msgpack"),
+    )
+    daemon.wait_until(lambda: fetch(url + "/readyz")[0] == 200)
+    with mosquitto.subscribe("#") as heard:
+
+        def ours():
+            about_entities = re.compile("homeassistant/|predinf/entities/").match
+            return {m.topic: m.payload for m in heard.messages if about_entities(m.topic)}
+
+        mosquitto.publish([("home/door", "open"), ("shed/door", "open")])
+        wait_until(lambda: len(ours()) == 2)
+        assert entities(ours().items())["Expected"] == "open"
+        assert fetch(url + "/api/stream?name=home/door", "DELETE")[0] == 200
+        wait_until(lambda: list(ours().values()) == [b"", b""])
+    assert len(json.loads(fetch(url + "/api/streams")[1])["streams"]) == 1

@@ -1,0 +1,61 @@
+import subprocess
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.network import fetch
+from tests.support.programs import need_program
+
+ODD_NAME = 'a"} 1 {b=\\n\\/é'
+
+
+def scrape(site):
+    status, text = fetch(site.url + "/metrics")
+    assert status == 200
+    families = text_string_to_metric_families(text)
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def test_metrics_say_what_the_api_says(home):
+    samples = scrape(home)
+    for row in home.get("/api/streams")["streams"]:
+        expected = {
+            "predictive_information_bits": row["predictive_information"],
+            "entropy_rate_bits": row["entropy_rate"],
+            "causal_states": row["states"],
+            "anomaly_score": row["anomaly_score"],
+            "readings_total": row["n"],
+            "incident_open": row["stream"] == "tank/level",
+            "stream_learning": row["stream"] == "new",
+        }
+        found = {name: samples[f"predinf_{name}", row["stream"]] for name in expected}
+        assert found == expected
+    assert samples["predinf_learned_total",] == 9005
+    assert samples["predinf_incidents",] == samples["predinf_streams_learning",] == 1
+    assert samples["predinf_skipped_total", "command topic"] == 1
+
+
+def test_series_grow_with_streams_and_with_nothing_else(site):
+    site.feed("first", ["on"])
+    before = len(scrape(site))
+    site.feed("first", [f"symbol {i}" for i in range(50)])
+    for index in range(50):
+        site.call(site.engine.ingest, f"lamp{index}/set", b"ON", False, 0.0)
+    assert len(scrape(site)) == before
+    for index in range(1200):
+        site.call(site.engine.ingest, f"sensor/{index}", b"1", False, 0.0)
+    assert len(scrape(site)) == before + 8 * 1200
+
+
+def test_promtool_objects_only_to_measuring_information_in_bits(site):
+    site.feed(ODD_NAME, ["on"])
+    assert scrape(site)["predinf_readings_total", ODD_NAME] == 1
+    checked = subprocess.run(
+        [need_program("promtool"), "check", "metrics"],
+        input=fetch(site.url + "/metrics")[1],
+        capture_output=True,
+        text=True,
+    )
+    assert sorted(checked.stderr.splitlines()) == [
+        f'predinf_{name}_bits use base unit "bytes" instead of "bits"'
+        for name in ("entropy_rate", "predictive_information")
+    ]
