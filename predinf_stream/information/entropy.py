@@ -39,9 +39,9 @@ class EntropyCurve(msgspec.Struct, frozen=True):
 
     @classmethod
     def from_surprise(cls, surprise: Floats, entropy_rate: float, growth: Growth) -> Self:
-        """From the steps S(T) − S(T − 1)."""
+        """From the steps S(T) − S(T − 1). S1 cannot truly fall, so it is not shown to."""
         entropy = np.cumsum(surprise)
-        subextensive = np.maximum(np.cumsum(surprise - entropy_rate), 0)
+        subextensive = np.maximum.accumulate(np.cumsum(surprise - entropy_rate).clip(0))
         return cls(
             tuple(range(1, len(surprise) + 1)),
             tuple(entropy.tolist()),

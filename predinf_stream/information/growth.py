@@ -63,7 +63,8 @@ def extrapolated_rate(words: Words, growth: Growth) -> float:
     if growth.kind == "finite":  # The longest words would only add noise.
         return words.held_out_rate if words.surprise[-1] > 0 else 0.0
     if growth.kind == "undecided":
-        return float(words.surprise[: words.supported].min(initial=words.held_out_rate))
+        ceilings = (words.surprise + 2 * words.shortfall)[: words.supported]
+        return float(ceilings.min(initial=words.held_out_rate))
     lengths, curvature, noise = scaled_curvature(words)
     exponent = growth.exponent or 0.0
     shape = (lengths + 0.5) ** exponent
@@ -79,8 +80,7 @@ def scaled_curvature(words: Words) -> tuple[Floats, Floats, Floats]:
     curvature = words.surprise[at - 1] - words.surprise[at]
     nats = max(words.samples, 1) * math.log(2)
     variance = 2 * np.abs(curvature) / nats + words.distinct[at] / (2 * nats**2)
-    # Unseen words make the entropy of the longest lengths a little low.
-    noise = np.hypot(np.sqrt(variance), 0.15 * words.unseen[at])
+    noise = np.hypot(np.sqrt(variance), words.shortfall[at])
     scale = 2 * math.log(2) * at * (at + 1)
     return at.astype(np.float64), curvature * scale, noise * scale
 

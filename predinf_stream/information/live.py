@@ -9,7 +9,7 @@ import numpy as np
 from predinf_stream.information import posterior
 from predinf_stream.information.entropy import EntropyCurve
 from predinf_stream.information.growth import Growth, GrowthClass, classify, extrapolated_rate
-from predinf_stream.information.learning import LearningCurve
+from predinf_stream.information.learning import LearningCurve, trace_learning
 from predinf_stream.information.posterior import Measured
 from predinf_stream.information.words import count_words
 from predinf_stream.kernel import Codes
@@ -18,10 +18,14 @@ from predinf_stream.snapshot import Snapshot
 # Student's t at 95%, for an error that is itself estimated from a few probes.
 _T95 = 2.2
 _MIN_SYMBOLS, _SYMBOLS_PER_PARAMETER = 100, 20
+# From the suite: about when the learner finds a small machine, and the I_pred at stake before then.
+_DISCOVERY_SYMBOLS, _MOST_UNDISCOVERED = 400, 3.0
+_USUAL_MEMORY = 8
 # With this many recent changes of pattern, changing is the pattern.
 _RESTLESS = 3
-# The mixture must beat the machine by this many bits a symbol, and this many in all, to count.
-_CLEAR_GAIN, _CLEAR_BITS = 0.004, 40.0
+# What the mixture must save over the machine to count: in bits a symbol, as a share of all that it
+# predicts, and in bits overall besides one for each parameter.
+_CLEAR_GAIN, _CLEAR_SHARE, _CLEAR_BITS = 0.003, 0.005, 40.0
 
 
 class Information(msgspec.Struct, frozen=True):
@@ -74,16 +78,10 @@ class Analysis:
 
     def information(self) -> Information:
         part, learning = self.machine_part, self.learning_curve()
-        value, error = part.value + self.mixture_gain, part.error
-        if self.words_know_more and self.word_bound.value > value:
-            value, error = self.word_bound
-        low, high = value - _T95 * error, value + _T95 * error + self.hidden
-        if not self.fits:
-            low = min(low, max(part.value, self.word_bound.value) - _T95 * error)
-            high += max(value - part.value, self.mixture_gain * len(self.words.surprise))
+        value, interval = self._headline()
         return Information(
             predictive_information=value,
-            interval=(max(0.0, low), high),
+            interval=interval,
             growth=self.growth.kind,
             entropy_rate=self.entropy_rate,
             statistical_complexity=self.machine.statistical_complexity,
@@ -105,30 +103,31 @@ class Analysis:
         if self.growth.kind == "finite" and self.fits:
             return EntropyCurve.from_machine(self.machine, longest)
         surprise = self.words.surprise[:longest]
-        rate = float(surprise.min(initial=self.entropy_rate))
-        return EntropyCurve.from_surprise(surprise, rate, self.growth)
+        return EntropyCurve.from_surprise(surprise, self.entropy_rate, self.growth)
 
     def learning_curve(self) -> LearningCurve:
-        """Each code length is set against the machine's for the same symbols, so luck cancels.
+        return trace_learning(self.snapshot, self.entropy_rate, self.parameters, self.fits)
 
-        That needs the machine of that moment to have been as good as today's.
-        """
-        snapshot, rate = self.snapshot, self.entropy_rate
-        n = snapshot.curve_n.astype(np.float64)
-        ideal = n * rate
-        if self.fits:
-            luck = 3 * self.words.spread[-1:].sum() * np.sqrt(n)
-            ideal = np.where(
-                snapshot.curve_ideal_bits < ideal + luck, snapshot.curve_ideal_bits, ideal
-            )
-        regret = snapshot.curve_bits - ideal
-        return LearningCurve.from_regret(n, regret, rate, self.parameters, self.fits)
+    def _headline(self) -> tuple[float, tuple[float, float]]:
+        """The best lower estimate of I_pred, and its interval."""
+        part = self.machine_part
+        value, error = part
+        low = value - _T95 * error - (self.misfit if self.fits else 0.0)
+        if self.mixture_knows_more:
+            value += self.mixture_gain
+        if self.words_know_more:
+            bound = self.word_bound
+            value, error = max(value, bound.value), max(error, bound.error)
+            low = max(low, bound.value - _T95 * bound.error)
+        # Where the machine is known to miss something, as much again may still be unseen.
+        unseen = max(value - part.value, min(value, self.misfit)) + self.hidden
+        return value, (max(0.0, low), value + _T95 * error + unseen)
 
     @cached_property
     def word_bound(self) -> Measured:
         """I_pred ≥ S(T) − T h at every T, and any predictor's held-out rate is at least h."""
         words = self.words
-        bounds = np.cumsum([0, *(words.surprise - words.held_out_rate)])
+        bounds = np.cumsum([0, *(np.minimum(words.surprise, words.held_out) - words.held_out_rate)])
         length = int(bounds.argmax())
         if length == 0:
             return Measured(0.0, 0.0)
@@ -139,21 +138,27 @@ class Analysis:
     @cached_property
     def words_know_more(self) -> bool:
         bound, part = self.word_bound, self.machine_part
-        return bound.value - part.value > 2 * max(bound.error, part.error)
+        margin = 2 * max(bound.error, part.error)
+        return self.words.samples >= _MIN_SYMBOLS and bound.value - part.value > margin
 
     @cached_property
     def mixture_gain(self) -> float:
         """Bits about the next symbol that the past holds and the machine's state does not."""
-        rates, n = self.snapshot.rates, self.words.samples + 1
-        gain = rates.machine - rates.mixture
-        # The recent rate still remembers earlier, poorer machines. Today's rate does not.
-        luck = 2 * self.words.spread[-1:].sum() / math.sqrt(n)
-        gain = min(gain, self.snapshot.graph.fitted_bits - rates.mixture + luck)
-        return float(gain) if gain > _CLEAR_GAIN + _CLEAR_BITS / n else 0.0
+        rates = self.snapshot.rates
+        # The recent rate still remembers earlier, poorer machines. The fitted rate does not.
+        luck = 2 * float(self.words.spread[-1:].sum()) / math.sqrt(self.words.samples + 1)
+        return max(0.0, min(rates.machine, self.snapshot.graph.fitted_bits + luck) - rates.mixture)
+
+    @cached_property
+    def mixture_knows_more(self) -> bool:
+        rates = self.snapshot.rates
+        share = _CLEAR_SHARE * max(0.0, rates.memoryless - rates.mixture)
+        learning = (_CLEAR_BITS + self.parameters) / (self.words.samples + 1)
+        return self.mixture_gain > _CLEAR_GAIN + share + learning
 
     @cached_property
     def fits(self) -> bool:
-        return not (self.words_know_more or self.mixture_gain or _restless(self.snapshot))
+        return not (self.words_know_more or self.mixture_knows_more or _restless(self.snapshot))
 
     @cached_property
     def entropy_rate(self) -> float:
@@ -164,10 +169,17 @@ class Analysis:
         return extrapolated_rate(self.words, self.growth)
 
     @cached_property
+    def misfit(self) -> float:
+        """An error in the entropy rate enters I_pred once for each symbol of memory."""
+        return self.mixture_gain * min(self.words.supported, _USUAL_MEMORY)
+
+    @cached_property
     def hidden(self) -> float:
-        """What could be there and still be too faint to earn the machine another state."""
+        """What could be there unseen: a state too faint to earn its place, or a whole machine."""
         n = self.counted + 2
-        return (max(len(self.snapshot.symbols), 2) + len(self.machine.states)) * math.log2(n) / n
+        faint = (max(len(self.snapshot.symbols), 2) + len(self.machine.states)) * math.log2(n) / n
+        undiscovered = min(_MOST_UNDISCOVERED, (_DISCOVERY_SYMBOLS / n) ** 2)
+        return faint + undiscovered * min(1.0, 0.1 + self.entropy_rate)
 
     @cached_property
     def growth(self) -> Growth:

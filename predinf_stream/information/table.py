@@ -15,7 +15,7 @@ MAX_LENGTH = 64
 MAX_HISTORIES, MAX_FUTURES = 256, 256
 _MAX_EXACT_WORDS = 1024
 # Default lengths grow while the table stays this small and this well filled.
-_DEFAULT_CELLS, _SAMPLES_PER_CELL = 256, 50
+_DEFAULT_CELLS, _SAMPLES_PER_CELL = 768, 40
 _DEFAULT_SPAN = 9
 
 

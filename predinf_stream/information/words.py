@@ -12,11 +12,14 @@ Labels = NDArray[np.int32]
 
 MAX_LENGTH = 32
 # A length is supported while at most this share of its words were seen only once.
-_MAX_UNSEEN = 0.05
+_MAX_UNSEEN = 0.04
 _MIN_SAMPLES = 20
+_SHORTFALL = 0.15
 # Past the supported lengths, counting goes on while it saves this many bits per symbol.
 _WORTHWHILE = 0.003
 _DISCOUNT, _STRENGTH = 0.8, 1.0
+# Part of each fallback goes to plain frequencies, or a surprise would be charged at every length.
+_HEDGE = 0.1
 
 # Grassberger's G(n), which stands in for ln n and all but removes the bias of small counts.
 _SMALL = 16
@@ -35,8 +38,15 @@ class Words:
     distinct: Floats
     unseen: Floats
     """The share of words seen once, which estimates the probability of those never seen."""
-    held_out_rate: float
-    """Bits per symbol of the best predictor that is not shown the symbol it predicts."""
+    shortfall: Floats
+    """Roughly how far those never seen leave `surprise` too low."""
+    held_out: Floats
+    """`surprise` again, from a predictor that is not shown the symbol it predicts: too high."""
+
+    @property
+    def held_out_rate(self) -> float:
+        """The best of `held_out`, which is at least the entropy rate."""
+        return float(self.held_out.min()) if self.samples else 0.0
 
     @property
     def supported(self) -> int:
@@ -49,30 +59,33 @@ class Words:
 def count_words(codes: Codes, alphabet: int) -> Words:
     """A code of `alphabet` or more is a gap, which no word spans."""
     labels = np.zeros(len(codes) + 1, np.int32)
-    chance = np.full(1, 1 / max(alphabet, 1))
-    rows, samples, held_out = [], 0, math.log2(max(alphabet, 1))
+    chance = frequency = np.full(1, 1 / max(alphabet, 1))
+    rows, samples, best = [], 0, math.inf
     for length in range(1, MAX_LENGTH + 1):
         count, prefix, suffix = _lengthen(codes[length - 1 :], labels, len(chance), alphabet)
         total = int(count.sum())
-        if total == 0:
+        # Past this, a few gapless stretches would speak for the whole.
+        if total <= samples // 4:
             break
         samples, weight, once = samples or total, count / total, count == 1
         context = np.bincount(prefix, count).astype(np.float64)[prefix]
         bits = (_log_count(context) - _log_count(count)) / math.log(2)
         surprise, unseen = float(weight @ bits), np.count_nonzero(once) / total
         spread = math.sqrt(weight @ (bits - surprise) ** 2)
-        rows.append((surprise, spread, len(count), unseen))
+        shortfall = _SHORTFALL * math.log2(max(alphabet, 2)) ** 2 * unseen
 
         # Interpolated discounting, with each word's own occurrence left out of its counts.
         escape = _STRENGTH + _DISCOUNT * (np.bincount(prefix)[prefix] - once)
         own = np.maximum(count - 1 - _DISCOUNT, 0)
-        chance = (own + escape * chance[suffix]) / (context - 1 + _STRENGTH)
-        rate = -float(weight @ np.log2(chance))
-        saving, held_out = held_out - rate, min(held_out, rate)
-        if surprise <= 0 or (unseen > _MAX_UNSEEN and saving < _WORTHWHILE):
+        shorter = (1 - _HEDGE) * chance[suffix] + _HEDGE * frequency[suffix]
+        chance = (own + escape * shorter) / (context - 1 + _STRENGTH)
+        frequency = chance if length == 1 else frequency[suffix]
+        held_out = max(0.0, -float(weight @ np.log2(chance)))
+        rows.append((surprise, spread, len(count), unseen, shortfall, held_out))
+        if surprise <= 0 or (unseen > _MAX_UNSEEN and held_out > best - _WORTHWHILE):
             break
-    columns = np.array(rows).reshape(-1, 4).T
-    return Words(samples, columns[0], columns[1], columns[2], columns[3], max(held_out, 0.0))
+        best = min(best, held_out)
+    return Words(samples, *np.array(rows).reshape(-1, 6).T)
 
 
 def _log_count(count: Floats) -> Floats:

@@ -1,0 +1,120 @@
+import math
+
+import msgspec
+import numpy as np
+import pytest
+
+from predinf_stream import Stream, information, processes
+from predinf_stream.information import posterior, simulations
+
+
+def learned(symbols, **options):
+    stream = Stream("symbol", **options)
+    stream.extend(symbols)
+    if options.get("auto_refit", True):
+        stream.refit()
+    return stream
+
+
+@pytest.mark.parametrize("name", ["golden_mean", "even", "periodic", "rrxor", "nemo", "sns"])
+def test_known_processes(name):
+    machine = getattr(processes, name)()
+    found = learned(machine.sample(10_000)).information()
+    low, high = found.interval
+    assert found.predictive_information == pytest.approx(machine.excess_entropy, abs=0.03)
+    assert low <= machine.excess_entropy <= high < low + 0.12
+    assert found.entropy_rate == pytest.approx(machine.entropy_rate, abs=0.02)
+    assert (found.growth, found.lower_bound) == ("finite", False)
+    assert found.representation_efficiency == 1
+
+
+@pytest.mark.parametrize("n", [1, 5, 30, 300, 1000])
+@pytest.mark.parametrize("symbols", [2, 20, 200])
+def test_independent_symbols_predict_nothing(n, symbols):
+    sample = np.random.default_rng(n).integers(0, symbols, n).astype(str).tolist()
+    found = learned(sample).information()
+    assert found.predictive_information < 0.01
+    assert found.interval[0] == 0
+    assert not found.lower_bound
+
+
+def test_the_error_of_a_machine_is_the_delta_method():
+    def excess(p):
+        return processes.golden_mean(p).excess_entropy
+
+    slope = (excess(0.701) - excess(0.699)) / 0.002
+    measured = posterior.excess_entropy(processes.golden_mean(0.7), np.array([10_000, 3000]))
+    assert measured.value == pytest.approx(excess(0.7), abs=1e-4)
+    assert measured.error == pytest.approx(abs(slope) * math.sqrt(0.21 / 10_000), rel=0.05)
+
+
+def test_what_the_machine_misses_is_still_counted():
+    # Never refitted, the machine has one state and no I_pred of its own.
+    truth = processes.ising_fixed().excess_entropy
+    found = learned(processes.ising_fixed().sample(10_000), auto_refit=False).information()
+    assert (found.states, found.machine_part, found.representation_efficiency) == (1, 0, 0)
+    assert found.lower_bound
+    assert not found.finished_learning
+    assert found.predictive_information == pytest.approx(truth, abs=0.05)
+    assert found.interval[0] <= truth <= found.interval[1]
+
+
+def test_a_stream_that_keeps_changing_is_not_called_finite():
+    found = learned(processes.ising_redrawn(500).sample(30_000)).information()
+    assert found.lower_bound
+    assert found.growth in ("logarithmic", "undecided")
+
+
+def test_measures_follow_a_change_of_pattern():
+    stream = learned(processes.even().sample(5000) + processes.golden_mean().sample(5000))
+    assert stream.information().predictive_information == pytest.approx(0.252, abs=0.04)
+    assert stream.hierarchy(3, 2).best_states == 2
+
+
+def test_the_learning_curve_falls_to_its_limit():
+    sample = processes.random_machine(5, 3, 0).sample(20_000)
+    early, late = learned(sample[:200]).learning_curve(), learned(sample).learning_curve()
+    assert (early.finished, late.finished) == (False, True)
+    assert late.parameters / 2 < late.effective_parameters < 3 * late.parameters
+    assert 0 < late.efficiency < 1
+    assert late.excess[0] > 0.1 > 0.003 > abs(np.mean(late.excess[-3:]))
+    assert late.limit[-1] == pytest.approx(late.parameters / (2 * math.log(2) * late.n[-1]))
+
+
+def test_curves_stop_where_the_data_does():
+    sample = processes.even().sample(10_000)
+    short, long = learned(sample[:300]).entropy_curve(), learned(sample).entropy_curve()
+    assert len(short.lengths) < len(long.lengths)
+    exact = information.entropy_curve(processes.even())
+    assert long.subextensive == pytest.approx(exact.subextensive[: len(long.lengths)], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "sample", [[], ["a"], ["a"] * 2000, list("ab" * 10), list(map(str, range(1500)))]
+)
+def test_odd_streams_give_plain_numbers_and_change_nothing(sample):
+    stream = learned(sample)
+    before = stream.to_bytes()
+    for measure in (
+        stream.information,
+        stream.entropy_curve,
+        stream.learning_curve,
+        stream.hierarchy,
+    ):
+        result = measure()
+        assert msgspec.json.decode(msgspec.json.encode(result), type=type(result)) == result
+    assert stream.to_bytes() == before
+
+
+def test_learning_a_line_costs_three_over_n():
+    n, chi_squared, code_length = simulations.learn_line(60, 30_000)
+    # Exact for Gaussian x: the prediction's variance, times the mean of σ²/σ̂².
+    expected = (1 + 1 / n) * (n - 2) / (n - 3) * (n - 2) / (n - 4) - 1
+    assert chi_squared == pytest.approx(expected, abs=0.003)
+    assert n * code_length == pytest.approx(3, abs=0.4)
+
+
+def test_learning_a_smooth_density_costs_one_over_root_n():
+    for samples in (400, 6400):
+        check = simulations.learn_density(samples, 20, bins=250)
+        assert check.excess == pytest.approx(check.theory, rel=0.25)
