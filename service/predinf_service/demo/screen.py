@@ -1,0 +1,86 @@
+"""What the demo shows: redrawn in place on a terminal, and printed now and then elsewhere."""
+
+import time
+from collections import deque
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from predinf_service.feed import Json
+from predinf_service.render import streams_table
+from predinf_service.settings import Broker
+from predinf_service.text import printable
+
+from .sensors import CHANGE_AFTER_READINGS, SENSORS
+
+_PRINT_SECONDS = 5.0
+_ALARMS_SHOWN = 3
+_EDGES_SHOWN = 8
+_PIPED_WIDTH = 120
+
+
+class Screen:
+    def __init__(self, broker: Broker, url: str) -> None:
+        self._console = Console(markup=False, emoji=False, highlight=False)
+        self._interactive = self._console.is_interactive
+        if not self._console.is_terminal:
+            self._console.width = _PIPED_WIDTH
+        self._live = Live(console=self._console, auto_refresh=False)
+        self._alarms: deque[str] = deque(maxlen=_ALARMS_SHOWN)
+        self._machines: dict[str, str] = {}
+        self._said, self._printed_at = "", 0.0
+        self._address = f"Open {url} to see it all.  Broker: {broker}  Ctrl-C stops."
+        self.say("Starting a broker, simulated sensors and the daemon.")
+        if not self._interactive:
+            self.say(self._address)
+
+    def say(self, sentence: str) -> None:
+        if sentence != self._said:
+            self._said = sentence
+            self._console.print(sentence, soft_wrap=True)
+
+    def note_alarm(self, line: str) -> None:
+        if self._interactive:
+            self._alarms.append(line)
+        else:
+            self.say(line)
+
+    def note_machine(self, machine: Json) -> None:
+        edges = machine["edges"]
+        arrows = (f"{e['from']} {e['symbol']} {e['probability']:.0%}→{e['to']}" for e in edges)
+        self._machines[machine["stream"]] = printable("  ".join(list(arrows)[:_EDGES_SHOWN]))
+
+    def show(self, summaries: list[Json], readings: int) -> None:
+        to_go = CHANGE_AFTER_READINGS - readings
+        plot = (
+            f"changes its pattern in {to_go} readings" if to_go > 0 else "has changed its pattern"
+        )
+        parts = Group(
+            streams_table(summaries),
+            self._findings(),
+            Text(f"demo/valve {plot}; it is open as often as before.", "bold"),
+            *(Text(line, "red", no_wrap=True, overflow="ellipsis") for line in self._alarms),
+        )
+        if self._interactive:
+            self._live.start()
+            self._live.update(Group(Text(self._address, "bold"), parts), refresh=True)
+        elif time.monotonic() - self._printed_at >= _PRINT_SECONDS:
+            self._printed_at = time.monotonic()
+            self._console.print(parts)
+
+    def _findings(self) -> Table:
+        table = Table("the sensor", "the machine found", box=None, pad_edge=False)
+        for sensor in SENSORS:
+            if sensor.direct:
+                found = Text(self._machines.get(sensor.name, ""), no_wrap=True, overflow="ellipsis")
+                table.add_row(f"{sensor.name.removeprefix('demo/')} {sensor.truth}", found)
+        return table
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
