@@ -41,9 +41,10 @@ def mosquitto(start_mosquitto):
 
 @pytest.fixture(scope="session")
 def compiled_kernels():
-    from tests.support.kernels import compile_kernels
+    """Fills numba's cache, so that children do not each compile the kernels."""
+    from predinf_service.engine import warm_up
 
-    compile_kernels()
+    warm_up()
 
 
 @pytest.fixture

@@ -1,0 +1,152 @@
+"""A partition's stored state.
+
+Its *head* names the owner, the position in the log and the saved slots, and changes only by
+compare-and-set: one write saves state and position together, and a former owner's write fails.
+A slot's contents are written first, in chunks, under keys that are never used again.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Self
+
+import msgspec
+from msgspec import field
+from msgspec.structs import replace
+
+from predinf_service.errors import UserError
+from predinf_service.publication import Publication
+
+from .bucket import Fenced
+from .layout import Layout
+from .records import Versioned, decode, encode
+
+_CHUNK_BYTES = 512 << 10
+
+
+class Mark(msgspec.Struct, frozen=True, gc=False):
+    """How far a partition has got through one bridge's parcels and records."""
+
+    serial: int = 0
+    number: int = 0
+
+
+class Contents(Versioned):
+    """A slot's streams, and the alarms that they had raised and that had not yet gone out."""
+
+    streams: list[bytes] = field(default_factory=list)
+    outbox: list[Publication] = field(default_factory=list)
+
+
+class SavedSlot(msgspec.Struct, frozen=True):
+    sequence: int  # It includes the log up to here, which may be past the head's own position.
+    generation: int
+    chunks: int
+    unsent: bool  # Whether its outbox is still to be sent.
+
+
+class Head(Versioned):
+    owner: str = ""
+    # The number of claims, times 2**32, plus the saves since the last. It only rises.
+    generation: int = 0
+    sequence: int = 0
+    marks: dict[str, Mark] = field(default_factory=dict)
+    slots: dict[int, SavedSlot] = field(default_factory=dict)
+
+
+class Checkpoints:
+    """Made by `claim`. Whatever writes the head raises Fenced if another has claimed it since."""
+
+    def __init__(self, layout: Layout, partition: int, head: Head, revision: int) -> None:
+        self._layout, self._partition, self._revision = layout, partition, revision
+        self.head = head
+
+    @classmethod
+    async def claim(
+        cls, layout: Layout, partition: int, owner: str, is_gone: Callable[[str], Awaitable[bool]]
+    ) -> Self | None:
+        """None if another has it."""
+        head, revision = await _read_head(layout, partition)
+        if head.owner not in ("", owner) and not await is_gone(head.owner):
+            return None
+        checkpoints = cls(layout, partition, head, revision)
+        try:
+            await checkpoints._write(owner=owner, generation=((head.generation >> 32) + 1) << 32)
+        except Fenced:
+            return None
+        return checkpoints
+
+    async def verify(self) -> None:
+        head, _ = await _read_head(self._layout, self._partition)
+        if head.generation >> 32 != self.head.generation >> 32:
+            raise Fenced
+
+    async def read(self, slot: int) -> Contents:
+        """Raises ValueError if it is damaged."""
+        if slot not in self.head.slots:
+            return Contents()
+        chunks = [(await self._layout.states.get(key)).value for key in self._keys(slot)]
+        return decode(b"".join(chunks), Contents)
+
+    async def set_aside(self, slot: int) -> None:
+        """Keep a damaged slot where it is neither read nor removed."""
+        await self.verify()  # A successor may simply have replaced it.
+        states = self._layout.states
+        for key in self._keys(slot):
+            await states.put(f"damaged.{key}", (await states.get(key)).value)
+
+    async def stage(self, slot: int, contents: Contents, sequence: int) -> SavedSlot:
+        """Write a slot for the next `commit`."""
+        data, size = encode(contents), min(_CHUNK_BYTES, self._layout.connection.room)
+        starts = range(0, len(data), size)
+        saved = SavedSlot(sequence, self.head.generation + 1, len(starts), bool(contents.outbox))
+        for key, start in zip(self._keys(slot, saved), starts, strict=True):
+            await self._layout.states.put(key, data[start : start + size])
+        return saved
+
+    async def commit(
+        self, staged: Mapping[int, SavedSlot], sequence: int, marks: dict[str, Mark]
+    ) -> None:
+        await self._write(sequence=sequence, marks=marks, slots={**self.head.slots, **staged})
+
+    async def note_sent(self, staged: Mapping[int, SavedSlot]) -> None:
+        sent = {slot: replace(saved, unsent=False) for slot, saved in staged.items()}
+        await self._write(slots=self.head.slots | sent)
+
+    async def release(self) -> None:
+        await self._write(owner="")
+
+    async def sweep(self) -> None:
+        """Remove what the head no longer names. A successor's generations are out of reach."""
+        head = self.head
+        kept = {(saved.generation, slot) for slot, saved in head.slots.items()}
+        stale: defaultdict[int, set[int]] = defaultdict(set)
+        for key in await self._layout.states.keys(f"{self._partition}.>"):
+            _, generation, slot, _ = map(int, key.split("."))
+            if generation <= head.generation and (generation, slot) not in kept:
+                stale[generation].add(slot)
+        in_use = {generation for generation, _ in kept}
+        for generation, slots in stale.items():
+            for which in slots if generation in in_use else ["*"]:
+                await self._layout.states.remove(f"{self._partition}.{generation}.{which}.*")
+
+    def _keys(self, slot: int, saved: SavedSlot | None = None) -> list[str]:
+        saved = saved or self.head.slots[slot]
+        return [f"{self._partition}.{saved.generation}.{slot}.{i}" for i in range(saved.chunks)]
+
+    async def _write(self, **changes: object) -> None:
+        head = replace(self.head, **{"generation": self.head.generation + 1, **changes})
+        self._revision = await self._layout.heads.swap(
+            str(self._partition), encode(head), self._revision
+        )
+        self.head = head
+
+
+async def _read_head(layout: Layout, partition: int) -> tuple[Head, int]:
+    value, revision = await layout.heads.get(str(partition))
+    try:
+        return (decode(value, Head) if revision else Head()), revision
+    except ValueError as error:
+        raise UserError(
+            f"the head of partition {partition} is damaged ({error}), and was left as it is; "
+            "restore JetStream from a backup"
+        ) from None

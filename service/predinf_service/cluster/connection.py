@@ -1,0 +1,158 @@
+"""The link to NATS, and the patience that every request over it needs."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import ssl
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import nats.errors
+import nats.js.errors
+from nats.aio.client import Client
+
+from predinf_service.errors import UserError
+from predinf_service.health import Health
+from predinf_service.tasks import first_of
+
+from .records import ENVELOPE_BYTES
+from .settings import Nats
+
+log = logging.getLogger("predinf")
+
+REQUEST_SECONDS = 2.0
+# JetStream takes up to 9 s to elect a leader. A request that fails for less is not yet a fault.
+_GRACE_SECONDS = 10.0
+_RETRY_SECONDS = 0.25
+_PING_SECONDS = 2
+
+NATS_ERRORS = (nats.errors.Error, TimeoutError)
+
+Result = TypeVar("Result")
+
+
+class Connection:
+    """Reconnects by itself. Unless `patient`, it gives up where it would report a fault."""
+
+    def __init__(self, settings: Nats, health: Health, patient: bool = True) -> None:
+        self._settings = settings
+        self.health = health
+        self.client = Client()
+        self.jetstream = self.client.jetstream(timeout=REQUEST_SECONDS)
+        self._failures: asyncio.Queue[str] = asyncio.Queue()
+        self._patient = patient
+        self._ever_connected = False
+        self._refusals = 0
+
+    @property
+    def room(self) -> int:
+        """The bytes of records that fit in one message."""
+        return int(self.client.max_payload) - ENVELOPE_BYTES
+
+    async def during(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Connect, do the job, and disconnect. A failure past repair ends it with a UserError."""
+
+        async def connected() -> None:
+            await self._connect()
+            await self._connected()
+            await job()
+
+        async def failure() -> None:
+            raise UserError(await self._failures.get())
+
+        self.health.expect("nats", f"connecting to {self._settings}")
+        try:
+            await first_of(connected(), failure())
+        finally:
+            if self._ever_connected:
+                with contextlib.suppress(OSError, *NATS_ERRORS):
+                    await asyncio.wait_for(self.client.close(), 0.5)
+
+    async def insist(self, purpose: str, request: Callable[[], Awaitable[Result]]) -> Result:
+        """Repeat a request until it is answered. It must do no harm if it takes effect twice."""
+        started = time.monotonic()
+        while True:
+            if self.client.is_connected:
+                try:
+                    result = await request()
+                except NATS_ERRORS as error:
+                    if time.monotonic() - started > _GRACE_SECONDS:
+                        self._complain(purpose, f"JetStream fails to {purpose}: {explain(error)}")
+                else:
+                    self.health.clear(purpose)
+                    return result
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def broadcast(self, subject: str, data: bytes, reply: str = "") -> None:
+        """Send what is not worth keeping while NATS is away."""
+        if self.client.is_connected:
+            with contextlib.suppress(*NATS_ERRORS):
+                await self.client.publish(subject, data, reply)
+
+    async def _connect(self) -> None:
+        settings = self._settings
+        await self.client.connect(
+            list(settings.servers),
+            name="predinf",
+            user=settings.username,
+            password=settings.password,
+            token=settings.token,
+            user_credentials=settings.credentials_file,
+            tls=settings.tls,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            ping_interval=_PING_SECONDS,
+            error_cb=self._errored,
+            reconnected_cb=self._connected,
+            closed_cb=self._closed,
+        )
+
+    async def _connected(self) -> None:
+        self._ever_connected, self._refusals = True, 0
+        if server := self.client.connected_url:
+            log.info("connected to NATS at %s:%s", server.hostname, server.port)
+        self.health.clear("nats")
+
+    async def _closed(self) -> None:
+        cause = explain(self.client.last_error or nats.errors.ConnectionClosedError())
+        self._failures.put_nowait(f"NATS at {self._settings} ended the connection: {cause}")
+
+    async def _errored(self, error: Exception) -> None:
+        if self.client.is_connected:
+            self.health.warn("nats", f"NATS reports: {explain(error)}")
+            return
+        sentence = f"cannot connect to NATS at {self._settings}: {explain(error)}"
+        self._refusals += 1
+        if not self._ever_connected and _is_wrong_setting(error):
+            self._failures.put_nowait(sentence)
+        elif self._refusals >= len(self._settings.servers):
+            self._complain("nats", sentence)
+
+    def _complain(self, key: str, sentence: str) -> None:
+        if self._patient:
+            self.health.report(key, sentence)
+        else:
+            self._failures.put_nowait(sentence)
+
+
+def _is_wrong_setting(error: Exception) -> bool:
+    insecure = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
+    return isinstance(error, insecure) or "authorization violation" in str(error).lower()
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, nats.js.errors.APIError):
+        return error.description or "it is not enabled, or has no leader"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); see --nats-ca-file"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason})"
+    if isinstance(error, TimeoutError):
+        return "it does not answer"
+    if isinstance(error, OSError) and error.errno:
+        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
+    if "authorization violation" in str(error).lower():
+        return "it refused the login; check the NATS user, password, token or credentials file"
+    return str(error).removeprefix("nats: ")

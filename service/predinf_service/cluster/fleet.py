@@ -1,0 +1,174 @@
+"""The routes under /api/fleet: the API of one worker, answered for them all.
+
+A question goes to the workers over NATS, and each puts it to its own HTTP server. So workers need
+not reach one another, and their HTTP tokens go nowhere.
+"""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import msgspec
+from aiohttp import web
+from nats.aio.msg import Msg
+
+from predinf_service.client import authorisation, url_of
+from predinf_service.engine import Summary
+from predinf_service.settings import Http
+from predinf_service.web import views
+from predinf_service.web.api import answer, refusal
+
+from .bridges import Bridges
+from .connection import NATS_ERRORS
+from .layout import Layout
+from .lease import Lease
+from .records import Versioned, decode, encode
+
+_ACCEPT_SECONDS, _ANSWER_SECONDS = 5.0, 60.0
+_PATHS = ("status", "streams", "skipped", "stream", "hierarchy")
+
+
+class _Question(Versioned):
+    method: str
+    path: str
+    query: dict[str, str]
+
+
+class _Piece(Versioned):
+    """Part of an answer, which may be too long for one message. The last has the HTTP status."""
+
+    body: bytes = b""
+    status: int = 0
+
+
+@dataclass
+class _Answers:
+    given: dict[str, _Piece]
+    missing: list[str]
+
+    def bodies(self) -> dict[str, Any]:
+        for piece in self.given.values():
+            if piece.status != 200:
+                raise web.HTTPBadRequest(text=msgspec.json.decode(piece.body)["error"])
+        return {worker: msgspec.json.decode(piece.body) for worker, piece in self.given.items()}
+
+
+class Fleet:
+    _layout: Layout
+    _lease: Lease
+    _bridges: Bridges
+    _own: Http
+
+    def __init__(self) -> None:
+        self._joined = False
+        self._answering: set[asyncio.Task[None]] = set()
+
+    async def join(self, layout: Layout, lease: Lease, bridges: Bridges, own: Http) -> None:
+        self._layout, self._lease, self._bridges, self._own = layout, lease, bridges, own
+        await layout.connection.client.subscribe(layout.subject("ask", lease.name), cb=self._accept)
+        self._joined = True
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get(f"/api/fleet/{{path:{'|'.join(_PATHS)}}}", self._handle, allow_head=False),
+            web.delete("/api/fleet/{path:stream}", self._handle),
+        ]
+
+    async def _handle(self, request: web.Request) -> web.Response:
+        if not self._joined:
+            return refusal(503, "This worker has not joined the cluster yet.")
+        path, query = request.match_info["path"], dict(request.query)
+        if path == "streams" and (offset := query.pop("offset", None)):
+            return refusal(400, f"The fleet's list takes a limit but no offset ({offset}).")
+        try:
+            workers = await asyncio.wait_for(self._lease.holders(), _ACCEPT_SECONDS)
+        except TimeoutError:
+            return refusal(503, "NATS does not say which workers there are.")
+        answers = await self._ask_all(workers, _Question(request.method, path, query))
+        if path in ("stream", "hierarchy"):
+            return _from_its_owner(answers)
+        bodies = answers.bodies()
+        if path == "streams":
+            merged = _merge_streams(bodies, msgspec.convert(query, views.Selection, strict=False))
+        elif path == "skipped":
+            merged = _merge_skipped(bodies)
+        else:
+            heard = self._bridges.heard.items()
+            merged = {"workers": bodies, "bridges": {n: {"problem": h.problem} for n, h in heard}}
+        return answer(merged | {"missing": answers.missing})
+
+    async def _ask_all(self, workers: list[str], question: _Question) -> _Answers:
+        replies = await asyncio.gather(*(self._ask(worker, question) for worker in workers))
+        given = {worker: reply for worker, reply in zip(workers, replies, strict=True) if reply}
+        return _Answers(given, [worker for worker in workers if worker not in given])
+
+    async def _ask(self, worker: str, question: _Question) -> _Piece | None:
+        client = self._layout.connection.client
+        inbox, body, patience = client.new_inbox(), bytearray(), _ACCEPT_SECONDS
+        subscription = await client.subscribe(inbox)
+        try:
+            await client.publish(self._layout.subject("ask", worker), encode(question), inbox)
+            while True:
+                # With nobody listening NATS sends an empty message, which does not decode.
+                piece = decode((await subscription.next_msg(patience)).data, _Piece)
+                body += piece.body
+                if piece.status:
+                    return _Piece(bytes(body), piece.status)
+                patience = _ANSWER_SECONDS
+        except (ValueError, *NATS_ERRORS):
+            return None
+        finally:
+            await subscription.unsubscribe()
+
+    async def _accept(self, message: Msg) -> None:
+        question = decode(message.data, _Question)
+        if question.path in _PATHS:
+            await message.respond(encode(_Piece()))
+            task = asyncio.create_task(self._answer(question, message.reply))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, question: _Question, inbox: str) -> None:
+        url, connection = f"{url_of(self._own)}/api/{question.path}", self._layout.connection
+        try:
+            async with aiohttp.request(
+                question.method, url, params=question.query, headers=authorisation(self._own)
+            ) as response:
+                status, body = response.status, await response.read()
+        except aiohttp.ClientError:
+            await connection.broadcast(inbox, b"")
+            return
+        for start in range(0, len(body), connection.room):
+            await connection.broadcast(inbox, encode(_Piece(body[start : start + connection.room])))
+        await connection.broadcast(inbox, encode(_Piece(status=status)))
+
+
+def _from_its_owner(answers: _Answers) -> web.Response:
+    best = min(answers.given.values(), key=lambda piece: piece.status == 404, default=None)
+    if best is None or (best.status == 404 and answers.missing):
+        return refusal(503, "No worker that answers has this stream, and not all of them answer.")
+    return web.Response(status=best.status, body=best.body, content_type="application/json")
+
+
+def _merge_streams(bodies: dict[str, Any], selection: views.Selection) -> dict[str, Any]:
+    # While a partition moves, two workers may list a stream. The one further on is right.
+    rows = [row for body in bodies.values() for row in body.pop("streams")]
+    newest = {row["stream"]: row for row in sorted(rows, key=lambda row: row["n"])}
+    summaries = msgspec.convert(list(newest.values()), list[Summary])
+    merged = views.listing(summaries, selection)
+    for count in ("total", "matched", "learning", "incidents"):
+        merged[count] = sum(body[count] for body in bodies.values())
+    return merged
+
+
+def _merge_skipped(bodies: dict[str, Any]) -> dict[str, Any]:
+    counts: Counter[tuple[str, str]] = Counter()
+    totals: Counter[str] = Counter()
+    for body in bodies.values():
+        totals.update(body["totals"])
+        for row in body["skipped"]:
+            counts[row["name"], row["reason"]] += row["count"]
+    rows = [{"name": n, "reason": reason, "count": c} for (n, reason), c in counts.most_common()]
+    return {"skipped": rows, "totals": dict(totals)}

@@ -1,0 +1,130 @@
+"""The partitions that a worker holds, and what passes between them and its one engine."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from itertools import islice
+from urllib.parse import unquote
+
+from predinf_service.engine.records import Created, Removed
+from predinf_service.publication import Publication
+from predinf_service.runtime import Runtime
+from predinf_service.tasks import first_of
+
+from .bridges import Bridges
+from .bucket import Fenced
+from .checkpoints import Checkpoints
+from .layout import Layout
+from .lease import Lease
+from .partition import Partition, Slot
+from .results import send_fleeting, send_lasting
+
+_SLICE_SECONDS = 0.01
+BACKLOG_BYTES = 40_000  # With more than this waiting, only the newest prediction is published.
+_RETAINED_AT_ONCE = 200
+
+
+class Holdings:
+    def __init__(self, layout: Layout, runtime: Runtime, lease: Lease, bridges: Bridges) -> None:
+        self._layout, self._runtime, self._engine = layout, runtime, runtime.engine
+        self._lease, self._bridges = lease, bridges
+        self.partitions: dict[int, Partition] = {}
+        self.homes: dict[str, Slot] = {}
+        self._ready: OrderedDict[Partition, None] = OrderedDict()
+        self._predictions: list[Publication] = []
+        self._retained: dict[str, Publication] = {}
+        self._sender = ""
+        self.unsaved_bytes_limit = 1 << 62
+        self._work_waits, self._retained_wait = asyncio.Event(), asyncio.Event()
+
+    async def hold(self, number: int, checkpoints: Checkpoints) -> None:
+        """Run a claimed partition until it is handed over. Raises Fenced if it is lost."""
+        partition = Partition(self._layout, self._runtime, self, number, checkpoints)
+        self.partitions[number] = partition
+        try:
+            await partition.run()
+        except Fenced:  # Its successor has newer things to say.
+            self._retained = {
+                topic: publication
+                for topic, publication in self._retained.items()
+                if self._stream_of(publication) in self.homes
+            }
+            raise
+        finally:
+            del self.partitions[number]
+            self._ready.pop(partition, None)
+
+    async def run(self) -> None:
+        await first_of(self._learn(), self._send_retained())
+
+    def heard_until(self) -> float | None:
+        """Whatever was in the log at this time has been learned."""
+        return min(filter(None, (p.heard_until for p in self.partitions.values())), default=None)
+
+    def flush(self) -> None:
+        """Sort what the engine has produced."""
+        gone: dict[str, Slot] = {}
+        for record in self._engine.take_journal():
+            if type(record) is Created:
+                partition, slot = self._layout.placement.locate(record.topic)
+                self.partitions[partition].house(record.name, slot)
+            elif type(record) is Removed:
+                gone[record.name] = home = self.homes.pop(record.name)
+                home.names.remove(record.name)
+                home.shrunk = True
+        for publication in self._engine.take_publications():
+            if publication.retain:
+                self._retained[publication.topic] = publication
+                self._retained_wait.set()
+            else:
+                self._predictions.append(publication)
+        for publication in self._engine.take_outbox():
+            self._retained.pop(publication.topic, None)
+            name = self._stream_of(publication)
+            home = gone.get(name) or self.homes[name]
+            home.partition.post(home, publication)
+
+    def _stream_of(self, publication: Publication) -> str:
+        own = publication.topic.removeprefix(f"{self._engine.settings.prefix}/")
+        return unquote(own.partition("/")[2])
+
+    def wake(self, partition: Partition) -> None:
+        self._ready[partition] = None
+        self._work_waits.set()
+
+    async def _learn(self) -> None:
+        while True:
+            if not self._ready:
+                self._engine.hurried = False
+                self._work_waits.clear()
+                await self._work_waits.wait()
+            await self._lease.wait_until_sure()
+            self._learn_for_a_while()
+            predictions, self._predictions = self._predictions, []
+            if predictions:
+                await send_fleeting(self._layout, self._bridges.outlet(self._sender), predictions)
+            if self._ready:
+                await asyncio.sleep(0)
+
+    def _learn_for_a_while(self) -> None:
+        """The partitions take turns, a parcel each."""
+        ready, deadline = self._ready, time.monotonic() + _SLICE_SECONDS
+        self._engine.hurried = sum(each.reader.waiting_bytes for each in ready) > BACKLOG_BYTES
+        while ready and time.monotonic() < deadline:
+            partition, _ = ready.popitem(last=False)
+            if partition.advance():
+                ready[partition] = None
+                self._sender = partition.sender
+        self.flush()
+
+    async def _send_retained(self) -> None:
+        while True:
+            await self._retained_wait.wait()
+            self._retained_wait.clear()
+            await self.send_retained()
+
+    async def send_retained(self) -> None:
+        while self._retained:
+            await self._lease.wait_until_sure()
+            topics = list(islice(self._retained, _RETAINED_AT_ONCE))
+            await send_lasting(self._layout, [self._retained.pop(topic) for topic in topics])

@@ -1,0 +1,165 @@
+"""A cluster's streams and buckets in JetStream. Whoever starts first creates them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import msgspec
+from nats.js import api
+from nats.js.errors import APIError, NotFoundError
+
+from predinf_service.errors import UserError
+
+from .bucket import Bucket
+from .connection import Connection
+from .placement import Placement
+from .records import FORMAT_VERSION, NewerFormat, Versioned
+from .settings import DEFAULT_LEASE_SECONDS, DEFAULT_LOG_MEGABYTES, DEFAULT_PARTITIONS, Shape
+
+log = logging.getLogger("predinf")
+
+_MEGABYTE = 1 << 20
+_RESULTS_BYTES = 64 * _MEGABYTE
+_BRIDGE_MEMORY_SECONDS = 30 * 86_400
+_NO_STORAGE, _NOT_CLUSTERED = 10047, 10074  # JetStream's error codes.
+
+
+class _Description(Versioned):
+    """What can never change, kept as the description of the log."""
+
+    partitions: int
+    prefix: str
+    lease_seconds: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    connection: Connection
+    name: str
+    placement: Placement
+    lease_seconds: int
+    log: str
+    results: str
+    # nats-server 2.9 lets a restarted replica drift if a bucket mixes conditional writes with
+    # plain ones. So `heads` and `bridges` are only swapped, and the other two only put.
+    heads: Bucket
+    bridges: Bucket
+    states: Bucket
+    leases: Bucket
+
+    def subject(self, *tokens: object) -> str:
+        return ".".join(map(str, (self.name, *tokens)))
+
+
+async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layout:
+    config = await connection.insist("open the log", lambda: _open_log(connection, shape, prefix))
+    fixed = _check(config, shape, prefix)
+    replicas = config.num_replicas or 1
+
+    async def bucket(holds: str, ttl: float | None = None) -> Bucket:
+        name = f"{shape.name}_{holds}"
+
+        async def open_bucket() -> Bucket:
+            try:
+                store = await connection.jetstream.key_value(name)
+            except NotFoundError:
+                # Without direct access, reads are answered by the leader and are never stale.
+                store = await connection.jetstream.create_key_value(
+                    bucket=name, ttl=ttl, replicas=replicas, direct=False
+                )
+            return Bucket(connection, store, name, holds)
+
+        return await connection.insist("open a bucket", open_bucket)
+
+    results = api.StreamConfig(
+        name=f"{shape.name}_results",
+        subjects=[f"{shape.name}.results"],
+        retention=api.RetentionPolicy.WORK_QUEUE,
+        discard=api.DiscardPolicy.NEW,
+        max_bytes=_RESULTS_BYTES,
+        num_replicas=replicas,
+    )
+    await connection.insist("open the results", lambda: _open_stream(connection, results))
+    return Layout(
+        connection,
+        shape.name,
+        Placement(fixed.partitions, f"{prefix}/in/"),
+        fixed.lease_seconds,
+        log=f"{shape.name}_log",
+        results=f"{shape.name}_results",
+        heads=await bucket("heads"),
+        bridges=await bucket("bridges", _BRIDGE_MEMORY_SECONDS),
+        states=await bucket("states"),
+        leases=await bucket("leases", fixed.lease_seconds),
+    )
+
+
+async def _open_log(connection: Connection, shape: Shape, prefix: str) -> api.StreamConfig:
+    fixed = _Description(
+        shape.partitions or DEFAULT_PARTITIONS, prefix, shape.lease_seconds or DEFAULT_LEASE_SECONDS
+    )
+    wanted = api.StreamConfig(
+        name=f"{shape.name}_log",
+        description=msgspec.json.encode(fixed).decode(),
+        subjects=[f"{shape.name}.log.*"],
+        discard=api.DiscardPolicy.NEW,
+        max_bytes=(shape.log_megabytes or DEFAULT_LOG_MEGABYTES) * _MEGABYTE,
+        num_replicas=shape.replicas or 3,
+    )
+    try:
+        config = await _open_stream(connection, wanted)
+    except APIError as error:
+        if error.err_code != _NOT_CLUSTERED:
+            raise
+        if shape.replicas:
+            raise UserError("--replicas above 1 needs a cluster of NATS servers") from None
+        config = await _open_stream(connection, wanted.evolve(num_replicas=1))
+    if shape.log_megabytes and config.max_bytes != wanted.max_bytes:
+        _check(config, shape, prefix)
+        with _space_explained():
+            await connection.jetstream.update_stream(config.evolve(max_bytes=wanted.max_bytes))
+        log.info("the log may now hold %d MB", shape.log_megabytes)
+    return config
+
+
+async def _open_stream(connection: Connection, wanted: api.StreamConfig) -> api.StreamConfig:
+    try:
+        return (await connection.jetstream.stream_info(str(wanted.name))).config
+    except NotFoundError:
+        with _space_explained():
+            return (await connection.jetstream.add_stream(wanted)).config
+
+
+@contextmanager
+def _space_explained() -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        if error.err_code == _NO_STORAGE:
+            raise UserError(
+                "JetStream has too little storage for the log and the results; "
+                "raise the servers' max_file_store, or lower --log-megabytes"
+            ) from None
+        raise
+
+
+def _check(config: api.StreamConfig, shape: Shape, prefix: str) -> _Description:
+    description = config.description or ""
+    try:
+        if msgspec.json.decode(description, type=Versioned).version > FORMAT_VERSION:
+            raise NewerFormat
+        fixed = msgspec.json.decode(description, type=_Description)
+    except msgspec.DecodeError:
+        raise UserError(f"the stream {config.name} is not ours; pass another --cluster") from None
+    for option, asked, actual in (
+        ("--partitions", shape.partitions, fixed.partitions),
+        ("--replicas", shape.replicas, config.num_replicas),
+        ("--lease-seconds", shape.lease_seconds, fixed.lease_seconds),
+        ("--prefix", prefix, fixed.prefix),
+    ):
+        if asked is not None and asked != actual:
+            raise UserError(
+                f"the cluster {shape.name} was created with {option} {actual}, not {asked}"
+            )
+    return fixed

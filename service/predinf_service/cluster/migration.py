@@ -1,0 +1,122 @@
+"""`predinf migrate`: a single machine's state, copied into a cluster."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from secrets import token_hex
+
+from predinf_service.engine import Tracked
+from predinf_service.errors import UserError
+from predinf_service.health import Counters, Health
+from predinf_service.store.database import Database, open_database
+from predinf_service.store.folder import DATABASE, explained
+from predinf_service.store.recovery import Recovery
+from predinf_service.tasks import for_each
+
+from .bucket import Fenced
+from .checkpoints import Checkpoints, Contents
+from .connection import Connection
+from .layout import Layout, open_layout
+from .results import send_lasting
+from .sessions import BridgeSession
+from .settings import Nats, Shape
+
+_BUSY = "stop the cluster's workers first, and wait for their leases to run out"
+
+# For each slot of a partition, the saved streams by name.
+Arrivals = defaultdict[int, dict[str, bytes]]
+
+
+@dataclass
+class Outcome:
+    copied: int = 0
+    already_there: int = 0
+    damaged: list[str] = field(default_factory=list)
+    client_id: str | None = None  # Set if the bridge will carry on the daemon's MQTT session.
+
+
+async def migrate(
+    state: Path,
+    nats: Nats,
+    shape: Shape,
+    prefix: str,
+    filters: Sequence[str],
+    client_id: str | None,
+) -> Outcome:
+    """The folder is left as it is, and so is every stream that the cluster has already."""
+    if not (state / DATABASE).is_file():
+        raise UserError(f"there is no state in {state}; pass the daemon's --state")
+    connection, outcome = Connection(nats, Health(Counters()), patient=False), Outcome()
+
+    async def run() -> None:
+        layout = await open_layout(connection, shape, prefix)
+        if await layout.leases.keys():
+            raise UserError(_BUSY)
+        for partition, arrivals in _place(layout, streams).items():
+            await _copy_partition(layout, partition, arrivals, outcome)
+        session = await BridgeSession.open(layout, client_id, filters)
+        if session.is_new:
+            await send_lasting(layout, [publication for _, publication in database.outbox()])
+            await _pass_on_session(database, session, client_id)
+            outcome.client_id = session.saved.client_id
+
+    with open_database(state) as database, explained(database.path):
+        recovery = Recovery(database)
+        streams = [(each.name, each.topic, each.to_bytes()) for each in recovery]
+        outcome.damaged = sorted(recovery.damaged_streams)
+        try:
+            await connection.during(run)
+        except Fenced:
+            raise UserError(_BUSY) from None
+    return outcome
+
+
+def _place(layout: Layout, streams: list[tuple[str, str, bytes]]) -> dict[int, Arrivals]:
+    places: defaultdict[int, Arrivals] = defaultdict(lambda: defaultdict(dict))
+    for name, topic, blob in streams:
+        partition, slot = layout.placement.locate(topic)
+        places[partition][slot][name] = blob
+    return places
+
+
+async def _copy_partition(
+    layout: Layout, partition: int, arrivals: Arrivals, outcome: Outcome
+) -> None:
+    async def is_gone(worker: str) -> bool:
+        return worker not in await layout.leases.keys()
+
+    checkpoints = await Checkpoints.claim(layout, partition, f"migrate-{token_hex(4)}", is_gone)
+    if checkpoints is None:
+        raise UserError(_BUSY)
+    head, staged = checkpoints.head, {}
+
+    async def merge(slot: int) -> None:
+        try:
+            present = await checkpoints.read(slot)
+            names = {Tracked.from_bytes(blob).name for blob in present.streams}
+        except ValueError as error:
+            raise UserError(f"the cluster's partition {partition} is damaged: {error}") from None
+        new = [blob for name, blob in arrivals[slot].items() if name not in names]
+        outcome.copied += len(new)
+        outcome.already_there += len(arrivals[slot]) - len(new)
+        if new:
+            saved = head.slots.get(slot)
+            outbox = present.outbox if saved and saved.unsent else []
+            contents = Contents(present.streams + new, outbox)
+            staged[slot] = await checkpoints.stage(slot, contents, saved.sequence if saved else 0)
+
+    await for_each(arrivals, merge)
+    await checkpoints.commit(staged, head.sequence, head.marks)
+    await checkpoints.release()
+
+
+async def _pass_on_session(
+    database: Database, session: BridgeSession, client_id: str | None
+) -> None:
+    """What the broker has queued for the daemon then reaches the cluster, exactly once."""
+    session.saved.client_id = client_id or database.client_id
+    session.saved.former_filters = database.remember_filters([])
+    _, receipts = database.last_batch()
+    session.note_logged(receipts)
+    await session.save()

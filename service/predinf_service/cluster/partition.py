@@ -1,0 +1,298 @@
+"""One partition in its owner's hands: loaded, fed from the log, and saved."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+from predinf_service.engine import Tracked
+from predinf_service.mqtt.inbox import Delivery
+from predinf_service.publication import Publication
+from predinf_service.runtime import Runtime
+from predinf_service.tasks import first_of, for_each, wait_at_most
+
+from .bucket import Fenced
+from .checkpoints import Checkpoints, Contents, Mark, SavedSlot
+from .layout import Layout
+from .log import LogReader, trim
+from .placement import SLOTS
+from .records import Parcel, Record, decode
+from .results import send_lasting
+
+log = logging.getLogger("predinf")
+
+# A partition is saved when replaying its log would cost this much, counted in single readings.
+REPLAY_COST = 4_000
+REPLAY_COST_PER_STREAM = 100
+SAVE_SECONDS = 300.0
+_COST_OF_A_PARCEL, _COST_IN_AN_ARRAY = 2.0, 0.1
+_STORED_OVERHEAD = 50
+_REMEMBERED_TOPICS = 50_000
+_SLOTS_AT_ONCE = 4
+
+
+@dataclass(eq=False)
+class Slot:
+    partition: "Partition"
+    number: int
+    names: set[str] = field(default_factory=set)
+    outbox: list[Publication] = field(default_factory=list)
+    waiters: list[asyncio.Event] = field(default_factory=list)
+    shrunk: bool = False
+
+    @property
+    def urgent(self) -> bool:
+        return bool(self.outbox or self.waiters)
+
+
+class Holder(Protocol):
+    homes: dict[str, Slot]
+    unsaved_bytes_limit: int
+
+    def wake(self, partition: "Partition") -> None:
+        """Asks for calls of `advance`."""
+
+    def flush(self) -> None:
+        """Brings each slot's names and outbox up to date with the engine."""
+
+
+class Partition:
+    def __init__(
+        self,
+        layout: Layout,
+        runtime: Runtime,
+        holder: Holder,
+        number: int,
+        checkpoints: Checkpoints,
+    ) -> None:
+        self._layout, self._runtime, self._engine = layout, runtime, runtime.engine
+        self._holder, self._homes, self._flush = holder, holder.homes, holder.flush
+        self.number, self.checkpoints = number, checkpoints
+        head = checkpoints.head
+        self.slots = [Slot(self, slot) for slot in range(SLOTS)]
+        self.reader = LogReader(layout, number, head.sequence, partial(holder.wake, self))
+        self.sender = ""
+        self._sequence, self._marks = head.sequence, dict(head.marks)
+        self._included = {slot: saved.sequence for slot, saved in head.slots.items()}
+        self._replay_until = max(self._included.values(), default=0)
+        self._loaded: list[tuple[int, Tracked]] | None = []
+        self._outages: dict[str, float] = {}
+        self._last_arrival = 0.0
+        self._cost, self._cost_limit, self._unsaved_bytes = 0.0, REPLAY_COST, 0
+        self._saved_at = time.monotonic()
+        self._due = asyncio.Event()
+        self._leaving = False
+        self._lost = asyncio.Event()
+
+    @property
+    def heard_until(self) -> float:
+        """Whatever was in the log at this time has been learned. 0 until the log has answered."""
+        return max(self.reader.caught_up_at, self._last_arrival)
+
+    async def run(self) -> None:
+        """Returns once it is handed over. Raises Fenced if it is lost."""
+        try:
+            await first_of(self._follow(), self._lost.wait())
+            if self._lost.is_set():
+                raise Fenced
+        finally:
+            self._leaving = True
+            self._flush()
+            for slot in self.slots:
+                for name in slot.names:
+                    del self._homes[name]
+                    self._engine.release(name)
+
+    async def _follow(self) -> None:
+        await for_each(self.checkpoints.head.slots, self._load, _SLOTS_AT_ONCE)
+        await first_of(self.reader.run(), self._keep_saved())
+
+    def abandon(self) -> None:
+        self._leaving = True
+        self._lost.set()
+
+    def hand_over(self) -> None:
+        self._leaving = True
+        self._due.set()
+
+    async def wait_until_saved(self, slot: Slot) -> None:
+        """Have a slot saved now. It never returns if the partition is lost first."""
+        slot.waiters.append(saved := asyncio.Event())
+        self._due.set()
+        await saved.wait()
+
+    def house(self, name: str, slot: int) -> None:
+        if former := self._homes.get(name):
+            former.names.discard(name)
+        self._homes[name] = self.slots[slot]
+        self.slots[slot].names.add(name)
+
+    def post(self, slot: Slot, publication: Publication) -> None:
+        slot.outbox.append(publication)
+        self._due.set()
+
+    async def _load(self, slot: int) -> None:
+        assert self._loaded is not None
+        faults = []
+        try:
+            contents = await self.checkpoints.read(slot)
+        except ValueError as error:
+            contents = Contents()
+            faults.append(error)
+        for blob in contents.streams:
+            try:
+                self._loaded.append((slot, Tracked.from_bytes(blob)))
+            except ValueError as error:
+                faults.append(error)
+        if self.checkpoints.head.slots[slot].unsent:
+            self.slots[slot].outbox = contents.outbox
+        if faults:
+            await self.checkpoints.set_aside(slot)
+            self.slots[slot].shrunk = True
+            sentence = f"saved state in partition {self.number} is damaged ({faults[0]})"
+            self._runtime.health.warn("damage", f"{sentence}; what it held starts afresh")
+
+    def advance(self) -> bool:
+        """Learn from the next parcel. False if there is none."""
+        if self._leaving:
+            return False
+        if self._loaded is not None:
+            self._adopt(self._loaded)
+        if (entry := self.reader.take()) is None:
+            return False
+        self._sequence, data = entry
+        try:
+            parcel = decode(data, Parcel)
+        except ValueError as error:
+            self._runtime.health.warn("damage", f"entry {entry[0]} of the log is damaged: {error}")
+        else:
+            self._learn(parcel)
+        self._unsaved_bytes += len(data) + _STORED_OVERHEAD
+        if self._overdue:
+            self._due.set()
+        return True
+
+    def _adopt(self, loaded: list[tuple[int, Tracked]]) -> None:
+        """Not before the log has answered, or streams would seem silent since they were saved."""
+        self._loaded = None
+        self._flush()
+        for slot, tracked in loaded:
+            tracked.stream.sensitivity = self._engine.settings.sensitivity
+            self._engine.adopt(tracked)
+            self.house(tracked.name, slot)
+        self._cost_limit = max(REPLAY_COST, REPLAY_COST_PER_STREAM * len(loaded))
+        self._due.set()
+
+    def _learn(self, parcel: Parcel) -> None:
+        self._last_arrival = max(self._last_arrival, parcel.records[-1].time)
+        mark = self._marks.get(parcel.bridge) or Mark()
+        if parcel.serial <= mark.serial:
+            return
+        counters, passed, fresh = self._engine.counters, mark.number, []
+        readings, replaying = counters.readings, self._sequence <= self._replay_until
+        for record in parcel.records:
+            if record.number:
+                if record.number <= passed:
+                    counters.redeliveries += 1
+                    continue
+                passed = record.number
+            if replaying and self._sequence <= self._included.get(self._slot_of(record).number, 0):
+                continue
+            if not record.whole and self._outages.get(record.topic) != parcel.last_outage:
+                self._break_history(record, parcel.last_outage)
+            fresh.append(
+                Delivery(
+                    record.topic, record.payload, record.retained, record.time, record.late, True
+                )
+            )
+        self._runtime.feed(fresh)
+        self._marks[parcel.bridge], self.sender = Mark(parcel.serial, passed), parcel.bridge
+        in_arrays = _COST_IN_AN_ARRAY * (counters.readings - readings)
+        self._cost += _COST_OF_A_PARCEL + len(parcel.records) + in_arrays
+
+    def _slot_of(self, record: Record) -> Slot:
+        return self.slots[self._layout.placement.locate(record.topic)[1]]
+
+    def _break_history(self, record: Record, outage: float) -> None:
+        """Readings may be missing. This goes by the log alone, so a replay decides the same."""
+        if record.time < outage:
+            return
+        if len(self._outages) >= _REMEMBERED_TOPICS:
+            self._outages.clear()
+        self._outages[record.topic] = outage
+        for tracked in self._streams(self._slot_of(record)):
+            if tracked.topic == record.topic and tracked.last_seen < outage:
+                tracked.stream.interrupt()
+
+    def _streams(self, slot: Slot) -> list[Tracked]:
+        return [tracked for name in slot.names if (tracked := self._engine.streams.get(name))]
+
+    @property
+    def _overdue(self) -> bool:
+        return (
+            self._cost >= self._cost_limit
+            or self._unsaved_bytes >= self._holder.unsaved_bytes_limit
+        )
+
+    async def _keep_saved(self) -> None:
+        await self._tidy()
+        while not self._leaving:
+            age = time.monotonic() - self._saved_at
+            if self._loaded is None and (self._overdue or age >= SAVE_SECONDS):
+                await self._save_everything()
+            elif self._loaded is None and (urgent := [s for s in self.slots if s.urgent]):
+                await self._save(urgent)
+            else:
+                await wait_at_most(self._due, max(1.0, SAVE_SECONDS - age))
+        if self._loaded is None:
+            await self._save_everything()
+        await self.checkpoints.release()
+
+    async def _save_everything(self) -> None:
+        self._flush()
+        self._cost = self._unsaved_bytes = 0
+        self._saved_at = time.monotonic()
+        count = sum(len(slot.names) for slot in self.slots)
+        self._cost_limit = max(REPLAY_COST, REPLAY_COST_PER_STREAM * count)
+        changed = [
+            slot
+            for slot in self.slots
+            if slot.urgent or slot.shrunk or any(each.unsaved for each in self._streams(slot))
+        ]
+        if changed or self._sequence != self.checkpoints.head.sequence:
+            await self._save(changed, (self._sequence, dict(self._marks)))
+
+    async def _save(
+        self, slots: Iterable[Slot], position: tuple[int, dict[str, Mark]] | None = None
+    ) -> None:
+        """Save these slots, and only then let their alarms out. Learning goes on meanwhile."""
+        staged: dict[int, SavedSlot] = {}
+        outbox: list[Publication] = []
+        waiters: list[asyncio.Event] = []
+
+        async def stage(slot: Slot) -> None:
+            self._flush()
+            contents = Contents([self._engine.save(name) for name in slot.names], slot.outbox)
+            sequence = max(self._sequence, self._included.get(slot.number, 0))
+            outbox.extend(slot.outbox)
+            waiters.extend(slot.waiters)
+            slot.outbox, slot.waiters, slot.shrunk = [], [], False
+            self._engine.counters.checkpoints += len(contents.streams)
+            staged[slot.number] = await self.checkpoints.stage(slot.number, contents, sequence)
+
+        await for_each(slots, stage, _SLOTS_AT_ONCE)
+        head = self.checkpoints.head
+        await self.checkpoints.commit(staged, *(position or (head.sequence, head.marks)))
+        for waiter in waiters:
+            waiter.set()
+        if outbox:
+            await send_lasting(self._layout, outbox)
+            await self.checkpoints.note_sent(staged)
+        await (self._tidy() if position else self.checkpoints.sweep())
+
+    async def _tidy(self) -> None:
+        await trim(self._layout, self.number, self.checkpoints.head.sequence)
+        await self.checkpoints.sweep()

@@ -1,0 +1,198 @@
+"""`predinf worker`: the runtime of `serve`, with JetStream as its source and its store."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+from nats.aio.msg import Msg
+
+from predinf_service.client import url_of
+from predinf_service.engine import Engine
+from predinf_service.errors import UserError
+from predinf_service.runtime import Runtime
+from predinf_service.settings import Http, Learning
+from predinf_service.tasks import cancel, first_of, for_each, stopped_before
+from predinf_service.web.server import serve_http
+
+from .bridges import Bridges
+from .bucket import Fenced
+from .checkpoints import Checkpoints
+from .connection import Connection
+from .fleet import Fleet
+from .holdings import Holdings
+from .layout import Layout, open_layout
+from .lease import Lease
+from .log import fullness
+from .metrics import ClusterMetrics
+from .partition import Partition
+from .placement import assign
+from .records import Heartbeat, decode
+from .settings import Nats, Shape
+
+log = logging.getLogger("predinf")
+
+_CLAIM_SECONDS = 0.25
+_LOG_CHECK_SECONDS = 5.0
+_UNSAVED_SHARE = 0.2  # Of the log: how much of it may be learned and not yet trimmed.
+_HANDOVER_SECONDS, _LEAVE_SECONDS = 3.0, 0.5
+_FORGET_SECONDS = 20.0
+
+
+async def work(
+    stopping: asyncio.Event, *, nats: Nats, shape: Shape, learning: Learning, http: Http
+) -> None:
+    runtime = WorkerRuntime(Engine(learning), stopping)
+    connection = Connection(nats, runtime.health)
+    fleet, metrics, started = Fleet(), ClusterMetrics(), asyncio.Event()
+
+    async with serve_http(
+        runtime, http.host, http.port, http.token, fleet.routes(), [metrics]
+    ) as port:
+        own = Http(http.host, port, http.token)
+        log.info("serving on %s", url_of(own))
+
+        async def run() -> None:
+            layout = await open_layout(connection, shape, learning.prefix)
+            if await runtime.prepare():
+                worker = Worker(layout, runtime, metrics)
+                await fleet.join(layout, worker.lease, worker.bridges, own)
+                await worker.lease.take()
+                started.set()
+                await worker.run()
+
+        await first_of(connection.during(run), stopped_before(stopping, started))
+
+
+class WorkerRuntime(Runtime):
+    holdings: Holdings
+
+    async def forget(self, name: str) -> bool:
+        """Return once that is saved, so that no takeover can bring the stream back."""
+        home = self.holdings.homes.get(name)
+        if home is None or not await super().forget(name):
+            return False
+        try:
+            await asyncio.wait_for(home.partition.wait_until_saved(home), _FORGET_SECONDS)
+        except TimeoutError:
+            raise UserError("the stream is moving, or NATS is away; try again") from None
+        return True
+
+
+class Worker:
+    """Holds the partitions that fall to it, as workers come and go."""
+
+    def __init__(self, layout: Layout, runtime: WorkerRuntime, metrics: ClusterMetrics) -> None:
+        self._layout, self._runtime, self._metrics = layout, runtime, metrics
+        self._health = runtime.health
+        self.lease, self.bridges = Lease(layout), Bridges()
+        self._holdings = runtime.holdings = Holdings(layout, runtime, self.lease, self.bridges)
+        self._assigned: set[int] = set()
+        self._workers: list[str] = []
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._listening = False
+        runtime.flush, runtime.oldest_waiting = self._holdings.flush, self._heard_until
+        metrics.bridges, metrics.partitions = self.bridges, self._holdings.partitions
+        metrics.cluster_partitions = layout.placement.partitions
+
+    async def run(self) -> None:
+        log.info("joined the cluster %s as %s", self._layout.name, self.lease.name)
+        self._health.expect("partitions", "taking over partitions")
+        client = self._layout.connection.client
+        await client.subscribe(self._layout.subject("heartbeat"), cb=self._note_heartbeat)
+        try:
+            await first_of(self.lease.keep(), self._holdings.run(), self._serve())
+        finally:
+            await cancel(*self._tasks.values())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.lease.give_up(), _LEAVE_SECONDS)
+
+    async def _serve(self) -> None:
+        async with self._runtime.running():
+            await first_of(self._coordinate(), self._watch_log(), self._runtime.stopping.wait())
+        log.info("stopping")
+        self._assign(set())
+        # Whatever is not saved in time is still in the log, for the next owner to replay.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_HANDOVER_SECONDS):
+                await self._holdings.send_retained()
+                if self._tasks:
+                    await asyncio.wait(self._tasks.values())
+
+    async def _coordinate(self) -> None:
+        while True:
+            lapses = self.lease.lapses
+            if self.lease.in_doubt or lapses != self.lease.lapses_checked:
+                await for_each(self._holdings.partitions.values(), self._verify)
+                self.lease.lapses_checked = lapses
+            for number, task in list(self._tasks.items()):
+                if task.done():
+                    self._tasks.pop(number).result()
+            if self.lease.held:
+                self._follow(await self.lease.holders())
+            self._report()
+            await asyncio.sleep(self.lease.period)
+
+    def _follow(self, workers: list[str]) -> None:
+        if workers != self._workers and self.lease.name in workers:
+            self._workers, self._metrics.workers = workers, len(workers)
+            owners = assign(self._layout.placement.partitions, workers)
+            self._assign({number for number, owner in owners.items() if owner == self.lease.name})
+            log.info("%d workers; %d partitions fall to us", len(workers), len(self._assigned))
+        for number in self._assigned - self._tasks.keys():
+            self._tasks[number] = asyncio.create_task(self._own(number))
+
+    def _assign(self, numbers: set[int]) -> None:
+        self._assigned = numbers
+        for number, partition in self._holdings.partitions.items():
+            if number not in numbers:
+                partition.hand_over()
+
+    async def _own(self, number: int) -> None:
+        while number in self._assigned:
+            await self.lease.wait_until_sure()
+            name, is_gone = self.lease.name, self.lease.is_gone
+            checkpoints = await Checkpoints.claim(self._layout, number, name, is_gone)
+            if checkpoints is None:
+                await asyncio.sleep(_CLAIM_SECONDS)
+                continue
+            try:
+                if number in self._assigned:
+                    await self._holdings.hold(number, checkpoints)
+                else:
+                    await checkpoints.release()
+            except Fenced:
+                self._health.warn("lease", f"partition {number} was taken over while we were away")
+
+    async def _verify(self, partition: Partition) -> None:
+        try:
+            await partition.checkpoints.verify()
+        except Fenced:
+            partition.abandon()
+
+    def _report(self) -> None:
+        held = self._holdings.partitions
+        if self._workers and all(n in held and held[n].reader.caught_up_at for n in self._assigned):
+            self._health.clear("partitions")
+
+    async def _watch_log(self) -> None:
+        while True:
+            self._metrics.log_bytes, self._metrics.log_limit = await fullness(self._layout)
+            share = _UNSAVED_SHARE / self._layout.placement.partitions
+            self._holdings.unsaved_bytes_limit = int(share * self._metrics.log_limit)
+            await asyncio.sleep(_LOG_CHECK_SECONDS)
+
+    async def _note_heartbeat(self, message: Msg) -> None:
+        if self.bridges.note(decode(message.data, Heartbeat)):
+            self._runtime.engine.republish()
+
+    def _heard_until(self) -> float | None:
+        """Called before each tick. A sensor is silent only if we would have heard from it."""
+        complete_until = self.bridges.complete_until()
+        listening = complete_until is not None and self.lease.held
+        if listening and not self._listening:
+            self._runtime.engine.resume(time.time())
+        elif self._listening and not listening:
+            self._runtime.engine.interrupt()
+        self._listening = listening
+        return min(filter(None, (complete_until, self._holdings.heard_until())), default=None)
