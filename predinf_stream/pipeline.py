@@ -159,9 +159,21 @@ class Pipeline:
         quantiser, detector = self._quantiser or self._start_numbers(), self._detector
         signal, code = quantiser.take(value, span, self._alphabet)
         surprise, change = self._learner.learn(code)
-        watch, (gauge, forecast, views, cycles) = detector.watch, detector.numbers
+        watch, (gauge, forecast, levels, views, cycles) = detector.watch, detector.numbers
         score, event = judge.judge_number(
-            watch, gauge, forecast, views, cycles, code, time, span, held, signal, surprise, change
+            watch,
+            gauge,
+            forecast,
+            levels,
+            views,
+            cycles,
+            code,
+            time,
+            span,
+            held,
+            signal,
+            surprise,
+            change,
         )
         if event:
             self._announce(event, time, course.n, signal)

@@ -155,7 +155,7 @@ class Stream(Pipeline):
         return Prediction(probabilities, new, expected, (low, high))
 
     def _forecast(self, quantiser: Quantiser, chances: Probabilities, horizon: int) -> Forecast:
-        gauge, forecast, _, cycles = self._detector.numbers
+        gauge, forecast, *_, cycles = self._detector.numbers
         if quantiser.state.coding == CATEGORIES:
             return forecast_from_chances(quantiser.state.exact, chances)
         if horizon > 1:

@@ -13,6 +13,7 @@ from predinf_stream.score import watch as watches
 from predinf_stream.score.cycle import find_period, new_cycles
 from predinf_stream.score.forecast import FORECAST
 from predinf_stream.score.gauge import GAUGE, SURPRISE, new_views
+from predinf_stream.score.levels import LEVELS
 
 MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.
 
@@ -58,7 +59,7 @@ class Detector:
     def __init__(self) -> None:
         self.watch = np.zeros(1, watches.WATCH)
         self.average = new_views()[-1:].copy()
-        self.numbers: tuple[Records, ...] = ()  # The gauge, forecast, views and cycles.
+        self.numbers: tuple[Records, ...] = ()  # The gauge, forecast, levels, views and cycles.
 
     def save(self) -> list[Fields]:
         return [pack(records) for records in (self.watch, self.average, *self.numbers)]
@@ -74,11 +75,16 @@ class Detector:
 
     def measure_numbers(self) -> None:
         """Start from nothing, on a first number or a signal that has changed its meaning."""
-        self.numbers = np.zeros(1, GAUGE), np.zeros(1, FORECAST), new_views(), new_cycles()
+        self.numbers = (
+            *(np.zeros(1, t) for t in (GAUGE, FORECAST, LEVELS)),
+            new_views(),
+            new_cycles(),
+        )
+        self.watch["runs"] = self.watch["all_runs"] = 0
 
     def forget_symbols(self, recent: Codes) -> None:
         """The symbols have been replaced, and the past now ends with `recent`."""
-        views = self.numbers[2]
+        views = self.numbers[3]
         of_surprise = views["source"] == SURPRISE
         views[of_surprise] = new_views()[of_surprise]
         places = np.arange(self.watch["n"][0] - len(recent), self.watch["n"][0])
@@ -88,7 +94,7 @@ class Detector:
 
     def follow_cycle(self, signals: Floats | None) -> None:
         """Look for a cycle in these readings to stand in for the day, or with None use the day."""
-        gauge, forecast, views, _ = self.numbers
+        gauge = self.numbers[0]
         known = period = int(gauge["period"][0])
         if signals is None:
             period = 0
@@ -97,13 +103,13 @@ class Detector:
             period = known if known and abs(turns - round(turns)) < 0.1 else found
         if period != known:
             gauge["period"] = period
-            self.numbers = gauge, forecast, views, new_cycles()
+            self.numbers = *self.numbers[:-1], new_cycles()
 
     def score_many(self, codes: Codes, table: Floats, start: int, numbers: bool) -> tuple[int, int]:
         if numbers:
-            gauge, forecast, views, cycles = self.numbers
+            gauge, forecast, levels, views, cycles = self.numbers
             return judge.judge_numbers(
-                self.watch, gauge, forecast, views, cycles, codes, table, start
+                self.watch, gauge, forecast, levels, views, cycles, codes, table, start
             )
         return judge.judge_symbols(self.watch, self.average, codes, table, start)
 
@@ -114,9 +120,13 @@ class Detector:
         recent = [symbols[code % len(symbols)] for code in watch["recent"][places].tolist()]
         if watch["cause"] == watches.DURATION:
             return reasons.held(watch, watch["held_slot"], recent[-2], watch["held"], over=True)
-        reading = reasons.quoted(recent[-1]) if math.isnan(signal) else f"{signal:.12g}{unit}"
+        reading = (
+            reasons.quoted(recent[-1])
+            if math.isnan(signal)
+            else f"{signal:.{6 if unit else 12}g}{unit}"
+        )
         if stuck := reasons.stuck(watch, reading):
             return stuck
         if watch["cause"] == watches.NUMBER:
-            return reasons.number(self.numbers[0][0], self.numbers[2], signal, unit)
+            return reasons.number(self.numbers[0][0], self.numbers[3], signal, unit)
         return reasons.sequence(watch, recent)

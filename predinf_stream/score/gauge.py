@@ -9,35 +9,38 @@ import numpy as np
 from predinf_stream.kernel import subkernel
 from predinf_stream.record import Record, Records, layout
 from predinf_stream.score.cycle import learn_cycle
-from predinf_stream.score.envelope import VIEW, doubling, novelty, observe
+from predinf_stream.score.envelope import MARGIN, VIEW, doubling, novelty, observe
 from predinf_stream.score.forecast import learn_forecast, track_median
+from predinf_stream.score.levels import GAP, visit
+from predinf_stream.symbolise.quantiser import CATEGORIES
 from predinf_stream.symbolise.rhythm import DAY
 
-LEVEL, OFF_DAY, OFF_WEEK, ERROR, ACTIVITY, SURPRISE = range(6)
-VIEWS = (
+LEVEL, OFF_DAY, OFF_WEEK, ERROR, SIDE, ACTIVITY, SURPRISE = range(7)
+VIEWS = (  # What is averaged, and over how many readings.
     (LEVEL, 1),
-    (LEVEL, 4),
     (LEVEL, 16),
     (LEVEL, 64),
-    (OFF_DAY, 4),
     (OFF_DAY, 16),
     (OFF_WEEK, 16),
     (ERROR, 1),
+    (ERROR, 16),
+    (SIDE, 64),
     (ACTIVITY, 16),
-    (ACTIVITY, 64),
     (SURPRISE, 16),
 )
-READING, SLOWEST = 0, 3  # Places in VIEWS.
+READING, SLOWEST = 0, 2  # Places in VIEWS.
+BETWEEN = -1  # No view, but a reading between the known levels.
 
 # Standard deviations from the mean that a record must reach. Normal noise sets records for
 # ever, but its tail is known. Of other noise we know only the records.
-NORMAL_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 3.0
-NORMAL_KURTOSIS = 5.0
+NORMAL_DEVIATIONS, SURE_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 5.7, 4.0
+NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 6.0
 
 GAUGE = layout(
     coding="i8",  # How the quantiser now makes symbols.
     ticks="i8",  # Readings and gaps: the clock of a stream that has no times.
     period="i8",  # Ticks that stand in for a day, or 0 to follow the times.
+    days="f8",  # Since the cycles began.
     resolution="f8",  # The smallest change seen.
     usual_step="f8",
     step_spread="f8",
@@ -111,64 +114,101 @@ def _independent(gauge: Record, n: int) -> bool:
 
 
 @subkernel
-def drifts(views: Records) -> bool:
-    """Whether the level wanders or cycles, which changes the pattern of its bins all the time."""
-    return bool(views[SLOWEST].variance > 0.1 * views[READING].variance)
+def steady(views: Records) -> bool:
+    """Whether the level is known not to wander, which would keep changing its symbols' pattern."""
+    return bool(views[READING].n > 400 and views[SLOWEST].variance < 0.1 * views[READING].variance)
+
+
+@subkernel
+def _follow_cycles(
+    gauge: Record, cycles: Records, time: float, value: float
+) -> tuple[float, float]:
+    """Learn a reading, and return what is usual now by the day and by the week, or NaN."""
+    gauge.ticks += 1
+    clock = cycle_clock(gauge, time, 0)
+    if np.isnan(clock):
+        return np.nan, np.nan
+    day, week = learn_cycle(cycles[0], clock, value), learn_cycle(cycles[1], clock, value)
+    gauge.days = abs(clock - cycles[0].first_clock) / DAY
+    return day, week if weekly(cycles) else np.nan
+
+
+@subkernel
+def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise: bool) -> float:
+    """1 or more if chance is no good explanation of this record."""
+    if view.source == SURPRISE:
+        return min(doubling(view, seen), (seen - view.high) / 0.5)
+    if noise and kurtosis > NORMAL_KURTOSIS:
+        return doubling(view, seen)
+    # The spread is itself uncertain until many unrelated stretches have been seen.
+    stretch = view.window if noise or view.source in (ERROR, ACTIVITY) else max(view.window, 64)
+    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else OTHER_DEVIATIONS) * (
+        1 + 3 * stretch / view.n
+    )
+    if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
+        needed *= 1.4
+    rounding = gauge.resolution / 2 if view.window == 1 else 0.0
+    far = (abs(seen - view.mean) - rounding) / (needed * np.sqrt(view.variance) + 1e-100)
+    if kurtosis < LIGHT_KURTOSIS:
+        return float(far)
+    # Noise on top of a habitual jump sets small records too.
+    jitter = (0.3 if view.source > ERROR else 2 * gauge.usual_step) / np.sqrt(view.window)
+    return float(min(far, max(seen - view.high, view.low - seen) / (jitter + 1e-100)))
 
 
 @subkernel
 def measure(
     gauge: Record,
     forecast: Record,
+    levels: Record,
     views: Records,
     cycles: Records,
     value: float,
     time: float,
     surprise: float,
     fade: float,
-    watched: int,
 ) -> tuple[float, float]:
-    """Learn a reading. Return its novelty in the first `watched` views, and how sure that is."""
-    normal = forecast.n * gauge.fourths < NORMAL_KURTOSIS * gauge.squares**2
-    kept = _remembered(gauge, views[READING], value, normal)
+    """Learn a reading. Return how novel it is, and how much of that is sure enough for an alarm."""
+    kurtosis = forecast.n * gauge.fourths / (gauge.squares**2 + 1e-200)
+    kept = _remembered(gauge, views[READING], value, kurtosis < NORMAL_KURTOSIS)
     step = abs(value - forecast.last) if forecast.n else 0.0
     activity = _squash(step - gauge.usual_step, gauge.step_spread)
     _learn_noise(gauge, step, _squash(value - forecast.median, forecast.spread), forecast.n + 1)
-
-    gauge.ticks += 1
-    clock, day, week = cycle_clock(gauge, time, 0), np.nan, np.nan
-    if not np.isnan(clock):
-        day, week = learn_cycle(cycles[0], clock, kept), learn_cycle(cycles[1], clock, kept)
-    if not weekly(cycles):
-        week = np.nan
+    day, week = _follow_cycles(gauge, cycles, time, kept)
     gauge.expected = learn_forecast(forecast, value, day if np.isnan(week) else week)
 
-    inputs = (kept, kept - day, kept - week, kept - gauge.expected, activity, surprise)
+    error = abs(kept - gauge.expected)
+    inputs = (kept, kept - day, kept - week, error, gauge.side, activity, surprise)
     size = abs(views[READING].mean)
     slack = max(min(1.01 * gauge.resolution, 0.02 * size), 1e-6 * size)
-    deviations = NORMAL_DEVIATIONS if normal else OTHER_DEVIATIONS
-    strongest = 0.0
-    for i in range(len(views)):
+    deviations = NORMAL_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else OTHER_DEVIATIONS
+    novel, sure, noise = 0.0, 0.0, _independent(gauge, forecast.n)
+    for i in range(1 if gauge.coding == CATEGORIES else len(views)):
         view = views[i]
         source = view.source % len(inputs)
         if np.isnan(inputs[source]):
             continue
         observe(view, inputs[source], fade)
-        if i >= watched:
-            continue
-        if source == OFF_DAY and abs(clock - cycles[0].first_clock) < 2 * DAY:
+        if source == OFF_DAY and gauge.days < 2:
             continue
         seen = view.value
-        if view.window == 1 and source <= ERROR:
-            seen += value - kept
+        if view.window == 1:
+            seen = value if source == LEVEL else abs(value - gauge.expected)
         strength = novelty(view, seen, slack if source <= ERROR else 0.01, deviations)
-        if strength > strongest:
-            strongest, gauge.strongest, gauge.seen = strength, i, seen
-    if strongest < 0.5:
-        return strongest, strongest
-    view = views[gauge.strongest % len(views)]
-    usual = day if view.source == OFF_DAY else week
-    gauge.usual = 0.0 if np.isnan(usual) else usual
-    if normal or not _independent(gauge, forecast.n):
-        return strongest, strongest
-    return strongest, min(strongest, doubling(view, gauge.seen))
+        novel = max(novel, strength)
+        if strength > max(sure, 0.3) and (source != SURPRISE or steady(views)):
+            strength = min(strength, _certainty(gauge, view, seen, kurtosis, noise))
+            if strength > sure:
+                sure, gauge.strongest, gauge.seen = strength, i, seen
+                gauge.usual = kept - inputs[source]
+
+    lately, ever = visit(levels, value, kept, slack)
+    lately, ever = _gap_strength(lately), _gap_strength(ever / 2)
+    if ever > sure and views[READING].low < value < views[READING].high and not noise:
+        sure, gauge.strongest = ever, BETWEEN
+    return max(novel, lately), sure
+
+
+@subkernel
+def _gap_strength(gaps: float) -> float:
+    return min(gaps, 1 + (min(gaps, 1 / GAP) - 1) * MARGIN)

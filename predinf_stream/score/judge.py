@@ -6,7 +6,7 @@ from predinf_stream.kernel import Codes, Floats, step_kernel, subkernel
 from predinf_stream.record import Record, Records
 from predinf_stream.score.cycle import usual_at
 from predinf_stream.score.forecast import expect
-from predinf_stream.score.gauge import cycle_clock, drifts, measure, weekly
+from predinf_stream.score.gauge import cycle_clock, measure, steady, weekly
 from predinf_stream.score.watch import (
     CHANGE,
     NOTHING,
@@ -69,6 +69,7 @@ def judge_number(
     watches: Records,
     gauges: Records,
     forecasts: Records,
+    levels: Records,
     views: Records,
     cycles: Records,
     code: int,
@@ -82,12 +83,11 @@ def judge_number(
     """As `judge_symbol`. The last of the `views` is the one that symbols use."""
     watch, gauge, forecast = watches[0], gauges[0], forecasts[0]
     fade, same = _fade(time, span), value == forecast.last
-    watched = 1 if gauge.coding == CATEGORIES else len(views)
-    novel, sure = measure(gauge, forecast, views, cycles, value, time, surprise, fade, watched)
+    novel, sure = measure(gauge, forecast, levels[0], views, cycles, value, time, surprise, fade)
     note(watch, NUMBER, sure)
     if gauge.coding == CATEGORIES:
         weigh_surprise(watch, views[-1], surprise, fade)
-    if gauge.coding == CATEGORIES or not drifts(views):
+    if gauge.coding == CATEGORIES or steady(views):
         _weigh_change(watch, change)
     if held > 0 and gauge.coding != BINS:
         weigh_duration(watch, held)
@@ -122,6 +122,7 @@ def judge_numbers(
     watches: Records,
     gauges: Records,
     forecasts: Records,
+    levels: Records,
     views: Records,
     cycles: Records,
     codes: Codes,
@@ -134,6 +135,7 @@ def judge_numbers(
             watches,
             gauges,
             forecasts,
+            levels,
             views,
             cycles,
             int(np.int64(codes[i])),

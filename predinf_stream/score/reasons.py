@@ -102,6 +102,14 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
     if not low <= value <= high:
         usual = amount(low) if low == high else f"{amount(low)} to {amount(high)}"
         return "level", f"Expected {usual}, as so far, but {amount(value)} came."
+    if gauge["strongest"] == gauges.BETWEEN:
+        return "level", f"Expected one of the levels seen so far, but {amount(value)} came."
+    if source == gauges.SIDE:
+        side = "above" if gauge["seen"] > view["mean"] else "below"
+        return "level", (
+            f"Expected readings on both sides of the usual level, but up to {amount(value)} "
+            f"they have kept {side} it."
+        )
     if source == gauges.LEVEL:
         return "level", (
             f"Expected an average of {amount(view['low'])} to {amount(view['high'])}, "
@@ -113,7 +121,7 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
             f"Expected about {amount(gauge['usual'])} at this "
             f"{'point of the cycle' if gauge['period'] else when}, but {amount(value)} came."
         )
-    if source == gauges.ACTIVITY:
+    if source == gauges.ACTIVITY or (source == gauges.ERROR and view["window"] > 1):
         now = "more restless" if gauge["seen"] > view["mean"] else "steadier"
         return "change", (
             f"Expected changes of about {amount(gauge['usual_step'])} a reading, "
