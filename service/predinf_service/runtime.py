@@ -8,6 +8,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
+from numba.core import event
+
 from predinf_service.background import Background
 from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.health import Health
@@ -17,12 +19,30 @@ from predinf_service.process import alongside, reassure_systemd, unless_stopped
 log = logging.getLogger("predinf")
 
 TICK_SECONDS = 1.0
-_COMPILING_NOTICE_SECONDS = 2.5
 # Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
 _SWITCH_SECONDS = 0.0005
-_SHARE_WHILE_BEHIND = 0.05
+# From this many messages a tick, slow work gets a share of a core and of the loop's own time.
+_BUSY_MESSAGES, _LEAST_SHARE, _SHARE_OF_THE_LOOP = 250, 0.02, 0.15
+_GIVE_WAY_SECONDS = 0.05
 # Each kind of work that can wait earns this share of a core, and may save up this much of it.
 _RATION_SHARE, _RATION_SECONDS = 0.003, 0.3
+
+
+class _CompilingNotice(event.Listener):  # type: ignore[misc]
+    """numba tells it of each kernel that is not in the cache."""
+
+    def __init__(self, health: Health) -> None:
+        self._health, self._given = health, False
+
+    def on_start(self, _: object) -> None:
+        if not self._given:
+            self._given = True
+            sentence = "compiling kernels, which takes about half a minute on the first start"
+            self._health.expect("start", sentence)
+            log.info(sentence)
+
+    def on_end(self, _: object) -> None:
+        pass
 
 
 class Runtime:
@@ -42,6 +62,7 @@ class Runtime:
         self.oldest_waiting: Callable[[], float | None] = lambda: None
         self._background = Background("refit")
         self._ticked = asyncio.Event()
+        self._busy, self._owed = False, 0.0
         self._rations = dict.fromkeys((Need.REFRESH, Need.SEARCH), _RATION_SECONDS)
 
     @property
@@ -63,17 +84,8 @@ class Runtime:
 
     async def prepare(self) -> bool:
         """Have the kernels ready. False if the process was stopped meanwhile."""
-
-        def say_so() -> None:
-            sentence = "compiling kernels, which takes about half a minute on the first start"
-            self.health.expect("start", sentence)
-            log.info(sentence)
-
-        notice = asyncio.get_running_loop().call_later(_COMPILING_NOTICE_SECONDS, say_so)
-        try:
+        with event.install_listener("numba:compile", _CompilingNotice(self.health)):
             return await unless_stopped(self.stopping, self._background.run(warm_up))
-        finally:
-            notice.cancel()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -86,7 +98,9 @@ class Runtime:
 
     async def _tick(self) -> None:
         while True:
+            messages = self.counters.messages
             await asyncio.sleep(TICK_SECONDS)
+            self._busy = self.counters.messages - messages >= _BUSY_MESSAGES
             now, oldest = time.time(), self.oldest_waiting()
             self.counters.lag_seconds = 0.0 if oldest is None else max(0.0, now - oldest)
             self.engine.tick(now, oldest)
@@ -105,7 +119,7 @@ class Runtime:
             seconds = await self._do(work)
             if work.need in self._rations:
                 self._rations[work.need] -= seconds
-            await self._give_way(seconds / _SHARE_WHILE_BEHIND)
+            await self._give_way(seconds)
 
     async def _do(self, work: Work) -> float:
         try:
@@ -117,7 +131,11 @@ class Runtime:
         return self._background.cpu_seconds
 
     async def _give_way(self, seconds: float) -> None:
-        """Readings come first: a refit that waits just sees more of them."""
-        while seconds > 0 and self.engine.hurried:
-            await asyncio.sleep(step := min(seconds, 0.1))
-            seconds -= step
+        """Under load, work off what a job took before the next: a later refit just sees more."""
+        self._owed += seconds
+        while self._owed > 0 and self._busy:
+            cpu = time.thread_time()
+            await asyncio.sleep(_GIVE_WAY_SECONDS)
+            self._owed -= _LEAST_SHARE * _GIVE_WAY_SECONDS
+            self._owed -= _SHARE_OF_THE_LOOP * (time.thread_time() - cpu)
+        self._owed = min(self._owed, 0.0)

@@ -1,12 +1,14 @@
 """One connection to the broker: requests and their replies, and proof that it is alive."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 
 from predinf_service.decode import MAX_PAYLOAD_BYTES
 
 from . import packets
+from .gathering import GATHER_SECONDS, Gathering
 from .wire import Wire
 
 KEEPALIVE_SECONDS = 30
@@ -38,6 +40,7 @@ class Connection:
         self._framer = packets.Framer(_MAX_PACKET_BYTES)
         self._replies: dict[int, Callable[[int], None]] = {}
         self._pings: deque[Callable[[], None] | None] = deque()
+        self._gathering = Gathering()
         self._last_id = 0
         self._silent_seconds = 0
         self._greeted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -111,7 +114,14 @@ class Connection:
         self._silent_seconds = 0
         self._framer.feed(data)
         if not self.paused and not self._ended.done():
-            self._read()
+            count = self._read()
+            if self._gathering.is_worthwhile(count, time.monotonic()) and not self.paused:
+                self.wire.pause_reading()
+                asyncio.get_running_loop().call_later(GATHER_SECONDS, self._read_on)
+
+    def _read_on(self) -> None:
+        if not self.paused and not self._ended.done():
+            self.wire.resume_reading()
 
     def resume(self) -> None:
         if self.paused and not self._ended.done():
@@ -119,10 +129,13 @@ class Connection:
             self.wire.resume_reading()
             self._read()
 
-    def _read(self) -> None:
+    def _read(self) -> int:
+        """Returns the number of messages."""
+        count = 0
         try:
             for first_byte, body, cut in self._framer:
                 if first_byte >> 4 == packets.PUBLISH and self.welcome:
+                    count += 1
                     go_on = self._on_publish(first_byte, body, cut)
                 else:
                     go_on = self._handle(first_byte >> 4, body)
@@ -133,6 +146,7 @@ class Connection:
         except packets.ProtocolError as error:
             self.end(Lost(f"it does not speak MQTT here ({error})"))
         self._on_read()
+        return count
 
     def _handle(self, kind: int, body: bytes) -> bool:
         if (kind == packets.CONNACK) != (self.welcome is None):

@@ -10,6 +10,7 @@ import aiohttp
 from predinf_service.settings import Broker
 
 CONNECT_SECONDS = 10.0
+_READ_BYTES = 1 << 17
 
 OnData = Callable[[bytes], None]
 OnLost = Callable[[BaseException | None], None]
@@ -24,12 +25,16 @@ class Wire(Protocol):
     def get_write_buffer_size(self) -> int: ...
 
 
-class _Receiver(asyncio.Protocol):
+class _Receiver(asyncio.BufferedProtocol):
     def __init__(self, on_data: OnData, on_lost: OnLost) -> None:
         self._on_data, self._on_lost = on_data, on_lost
+        self._buffer = memoryview(bytearray(_READ_BYTES))
 
-    def data_received(self, data: bytes) -> None:
-        self._on_data(data)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._on_data(bytes(self._buffer[:nbytes]))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_lost(exc)
