@@ -43,7 +43,7 @@ export function word(symbols) {
 }
 
 /** Files without a time column count rows instead. */
-export const isClock = (time) => time > 1e8;
+export const isClock = (time) => Math.abs(time) > 1e8;
 
 export const moment = known((time) =>
   isClock(time) ? new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : `reading ${count(time)}`);

@@ -2,6 +2,7 @@
 import { useRef } from "preact/hooks";
 import { axis, band, bandEdges, Chart, colour, dots, fromZero, line, stepped } from "predinf/chart";
 import { bits, clip, count, isClock, moment, reading } from "predinf/format";
+import { source } from "predinf/source";
 import { Card, html, Waiting } from "predinf/ui";
 
 const SYMBOL_ROWS = 10;
@@ -67,12 +68,13 @@ export function Readings({ stream, incidents }) {
   const { recent } = stream;
   const spans = useRef();
   const numeric = stream.kind === "number";
-  const about = numeric
-    ? "Nine readings in ten should fall inside the band, which was predicted before each one came."
-    : "Each symbol as it came.";
+  const about = [
+    recent.low.some((low) => low != null) && "Nine readings in ten should fall inside the band, which was predicted before each one came.",
+    "Surprise is how unlikely a reading was thought to be. Incidents are shaded red.",
+    recent.back[0] >= recent.back.length && "Only the extremes of each stretch are drawn.",
+  ].filter(Boolean).join(" ");
   const card = (body) => html`
-    <${Card} id="readings" title="Recent readings"
-      about="${about} Surprise is how unlikely the reading was thought to be; incidents are shaded red.">${body}<//>`;
+    <${Card} id="readings" title=${source.live ? "Recent readings" : "Readings"} about=${about}>${body}<//>`;
   if (recent.time.length < 2) return card(html`<${Waiting}>Waiting for readings.<//>`);
 
   const timed = areSpread(recent.time);

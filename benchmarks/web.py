@@ -1,0 +1,121 @@
+"""The HTTP API, a scrape and the page, with 10 streams and with 10,000."""
+
+import asyncio
+import shutil
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.report import Row
+from predinf_service.engine import Engine, Tracked
+from predinf_stream import processes
+from tests.support.browser import chromium
+from tests.support.network import fetch
+from tests.support.site import Site, daily_cycle
+
+REPEATS = 7
+REQUESTS = {
+    "Every stream, `/api/streams`": "/api/streams",
+    "The overview's 50 streams, by attention": "/api/streams?sort=attention&limit=50",
+    "One stream in detail": "/api/stream?name=symbols",
+    "One stream's hierarchy": "/api/hierarchy?name=symbols",
+}
+
+
+def multiply(engine: Engine, count: int) -> None:
+    """Copies of two learned streams, since learning each afresh would take most of the run."""
+    blobs = [engine.save(name) for name in ("symbols", "numbers")]
+    for index in range(len(engine.streams), count):
+        copy = Tracked.from_bytes(blobs[index % 2])
+        copy.name = f"plant/line{index // 100}/sensor{index % 100}"
+        engine.adopt(copy)
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    work()
+    return statistics.median(once() for _ in range(REPEATS))
+
+
+def get(site: Site, path: str) -> str:
+    status, text = fetch(site.url + path)
+    assert status == 200, text
+    return text
+
+
+def longest_stall(site: Site, path: str) -> float:
+    """The longest that a reading would have waited for the event loop during a request."""
+    waits = []
+
+    async def watch() -> None:
+        while True:
+            start = time.perf_counter()
+            await asyncio.sleep(0)
+            waits.append(time.perf_counter() - start)
+
+    watcher = site.call(lambda: asyncio.create_task(watch()))
+    get(site, path)
+    site.call(watcher.cancel)
+    return max(waits)
+
+
+def peer_scrape(text: str) -> float:
+    """prometheus_client writing out the same samples, which it is handed ready made."""
+
+    class Ready:
+        def collect(self):
+            return families
+
+    families, registry = list(text_string_to_metric_families(text)), CollectorRegistry()
+    registry.register(Ready())
+    return median_seconds(lambda: generate_latest(registry))
+
+
+def page_rows(site: Site, size: str) -> Iterator[Row]:
+    if (program := shutil.which("chromium")) is None:
+        yield Row(f"The page, {size}", "not run: needs chromium")
+        return
+    with chromium(program) as browser:
+        page = browser.new_page()
+        for what, address, sign in (
+            ("overview", "/", "#streams td"),
+            ("view of one stream", "/#/stream?name=numbers", "#hierarchy canvas"),
+        ):
+
+            def load(address: str = address, sign: str = sign) -> None:
+                page.goto("about:blank")
+                page.goto(site.url + address)
+                page.wait_for_function("sign => document.querySelector(sign)", arg=sign)
+
+            yield Row(f"Loading the page's {what}, {size}", ms(median_seconds(load)))
+
+
+def ms(seconds: float) -> str:
+    return f"{1000 * seconds:,.1f} ms"
+
+
+def run(shared: Path, quick: bool) -> Iterator[Row]:
+    with Site() as site:
+        site.feed("symbols", processes.even().sample(10_000, seed=1))
+        site.feed("numbers", daily_cycle(2000))
+        for count in (10, 1000 if quick else 10_000):
+            site.call(multiply, site.engine, count)
+            size = f"{count:,} streams"
+            for work, path in REQUESTS.items():
+                yield Row(f"{work}, {size}", ms(median_seconds(lambda path=path: get(site, path))))
+            scrape = median_seconds(lambda: get(site, "/metrics"))
+            peer = peer_scrape(get(site, "/metrics"))
+            beside = f"prometheus_client, formatting alone: {ms(peer)}"
+            yield Row(f"A scrape, {size}", ms(scrape), beside, "under 1 s", scrape < 1)
+        for path in ("/metrics", "/api/streams"):
+            stall = statistics.median(longest_stall(site, path) for _ in range(REPEATS))
+            yield Row(f"The longest hold on the event loop during `{path}`, {size}", ms(stall))
+        yield from page_rows(site, size)
