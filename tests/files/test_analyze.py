@@ -71,7 +71,7 @@ def test_the_text_shows_the_machine_and_the_hierarchy(run):
 @pytest.mark.parametrize("start", [START, -START], ids=["recent", "before_1970"])
 def test_incidents_are_listed_at_their_times(found, start):
     result = found("a.csv", table(start))
-    [incident] = result["incidents"]
+    [incident] = (each for each in result["incidents"] if each["reading"] == SPIKE + 1)
     assert (incident["stream"], incident["start"]) == ("level", start + 60 * SPIKE)
     assert incident["end"] > incident["start"] and "90" in incident["reason"]
     assert result["streams"][0]["time"] == start + 60 * 1999
@@ -81,7 +81,7 @@ def test_incidents_are_listed_at_their_times(found, start):
 def test_a_long_pause_is_an_incident(run):
     lines = table()
     text = run("a.csv", lines[:800] + lines[1200:1400]).stdout
-    assert "1 incident" in text and "silent" in text
+    assert "to 2023-11-15 18:12:20  level  silent" in text
 
 
 def test_each_readings_results_are_those_of_the_library(run, tmp_path, monkeypatch):

@@ -19,6 +19,9 @@ from predinf_stream import AlarmEvent, Steps, Stream
 CHUNK = 32_768
 """Readings between two moves of the progress bar."""
 
+_SEARCHED_IN_FULL = 250_000
+"""A longer series has paid for as thorough a search in its scheduled refits."""
+
 _WEEK = 7 * 86_400
 
 Timed = TypeVar("Timed", AlarmEvent, OpenIncident)
@@ -89,7 +92,7 @@ def learn(
                 listener(chunk)
     except ValueError as error:
         raise UserError(f"{series.name}: {error}") from None
-    stream.refit()
+    stream.refit(full=stream.n <= _SEARCHED_IN_FULL)
     summary = summarise(series.name, stream, time=stream.time and stream.time - shift)
     summary.incident = summary.incident and _earlier(summary.incident, shift)
     return Learned(summary, stream, [_earlier(event, shift) for event in stream.take_events()])

@@ -1,4 +1,4 @@
-"""Reads a file, learns its streams, and gives the results in the forms asked for."""
+"""Learns a file's streams, and gives the results in the forms asked for."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,7 @@ from predinf_service import render
 from predinf_service.decode import matches
 from predinf_service.engine import Skipped
 from predinf_service.errors import UserError
-from predinf_service.files import Options, Series, read_file
+from predinf_service.files import Contents, Options, Series
 from predinf_service.history import History
 from predinf_service.web.report import Subject, render_report
 
@@ -41,11 +41,10 @@ class Request:
     readings: Path | None
 
 
-def analyze(path: Path | None, options: Options, request: Request) -> None:
+def analyze(path: Path | None, contents: Contents, options: Options, request: Request) -> None:
     """`path` is None for standard input."""
     _check_outputs(path, request.html, request.readings)
     notices = Console(stderr=True, highlight=False, soft_wrap=True)
-    contents = read_file(path, options)
     chosen = _choose(contents.series, request.streams)
     skipped = [Skipped(name, reason, count) for (name, reason), count in contents.skipped.items()]
     _warn(contents.warnings, notices)

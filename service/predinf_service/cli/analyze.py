@@ -1,6 +1,7 @@
 """`predinf analyze`"""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -80,16 +81,24 @@ def analyze(
     if path is None and sys.stdin.isatty():
         raise click.UsageError("give a FILE to analyze, or pipe one in")
 
+    from concurrent.futures import ThreadPoolExecutor
+
     import msgspec
 
-    from predinf_service.analysis import run
     from predinf_service.decode import StreamRule
-    from predinf_service.files import Options
+    from predinf_service.files import Options, read_file
 
     rules = load_rules()
     if forced := {key: v for key, v in {"kind": kind, "bins": bins, "step": step}.items() if v}:
         streams = (*rules.streams, StreamRule("#"))
         changed = tuple(msgspec.structs.replace(rule, **forced) for rule in streams)
         rules = msgspec.structs.replace(rules, streams=changed)
+    options = Options(rules=rules, **reading)
+    with ThreadPoolExecutor(1) as pool:  # The compiler takes as long to load as a big file to read.
+        pool.submit(import_module, "predinf_service.analysis.run")
+        contents = read_file(path, options)
+
+    from predinf_service.analysis import run
+
     request = run.Request(wanted, sensitivity, as_json, details, hierarchy, html, readings)
-    run.analyze(path, Options(rules=rules, **reading), request)
+    run.analyze(path, contents, options, request)

@@ -37,6 +37,7 @@ _COMPACT = (
     r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])[T_ ]?([0-2][0-9])?([0-5][0-9])?([0-5][0-9])?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?")
+_ISO_WIDTH = len("2024-01-31 12:00:00")
 _HEADING_OFFSET = re.compile(r"(?:GMT|UTC) ?([-+])(\d\d?):?(\d\d)?")
 _HEADING_UNITS = {"ms": 1e-3, "millis": 1e-3, "us": 1e-6, "min": 60, "minutes": 60, "hours": 3600}
 _SECONDS = re.compile(r"\b(m?s|secs?|seconds|elapsed|millis)\b|_m?s$", re.IGNORECASE)
@@ -109,11 +110,21 @@ def _iso(cells: pl.Series) -> tuple[Floats, float] | None:
     style = _ISO.fullmatch(cells.drop_nulls()[0])
     if not style:
         return None
-    pattern = f"%Y-%m-%d{style[1]}%H:%M:%S%.f{'%#z' if style[2] else ''}"
-    times = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    if times.null_count() > cells.null_count():
+    # The fixed-width part has a far quicker parser, and what follows it seldom varies much.
+    seconds = _parsed(cells.str.head(_ISO_WIDTH), f"%Y-%m-%d{style[1]}%H:%M:%S")
+    tails = cells.str.slice(_ISO_WIDTH)
+    distinct = tails.unique()
+    extra = _parsed("1970-01-01 00:00:00" + distinct, f"%F %T%.f{'%#z' if style[2] else ''}")
+    seconds += tails.replace_strict(distinct, extra) if len(distinct) > 1 else extra
+    if seconds.null_count() > cells.null_count():
         return None
-    return times.dt.epoch("us").to_numpy() / 1e6, 0.0 if style[2] else np.nan
+    return seconds.to_numpy(), 0.0 if style[2] else np.nan
+
+
+def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
+    return (
+        cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch() / 1e6
+    )
 
 
 def _any_style(cells: pl.Series, options: Options) -> tuple[Floats, Floats]:
@@ -194,4 +205,4 @@ def _zone_offsets(wall: Floats, zone: str) -> Floats:
         utc = local.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
     except pl.exceptions.PolarsError:
         raise UserError(f"--timezone {zone} is not a zone such as Europe/Berlin") from None
-    return (local.dt.epoch("ms") - utc.dt.epoch("ms")).to_numpy() / 1e3
+    return ((local.dt.epoch("ms") - utc.dt.epoch("ms")) / 1e3).to_numpy()

@@ -34,14 +34,20 @@ def read_table(grid: Grid, delimiter: str, options: Options, contents: Contents)
             if options.rules.excludes(name):
                 contents.skipped[name, Reason.EXCLUDED] += len(rows)
                 continue
-            name, cells = options.rules.renamed(name), grid.cells[column].gather(rows)
+            name, cells = options.rules.renamed(name), _take(grid.cells[column], rows)
             own = rows
-            if times is not None:  # an empty cell: this stream had no reading at that time
+            if (
+                times is not None and cells.has_nulls()
+            ):  # an empty cell: this stream had no reading at that time
                 own, cells = rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
             if cells.is_empty():
                 continue
-            values = read_column(name, cells, grid.lines.gather(own), usual, options, contents)
+            values = read_column(name, cells, _take(grid.lines, own), usual, options, contents)
             contents.series.append(Series(name, values, None if times is None else times[own]))
+
+
+def _take(cells: pl.Series, rows: np.ndarray) -> pl.Series:
+    return cells if len(rows) == len(cells) else cells.gather(rows)
 
 
 def read_column(
@@ -54,7 +60,7 @@ def read_column(
 ) -> Floats | list[Value]:
     """A stream's cells as numbers if most of them are numbers, and otherwise as symbols."""
     rule = options.rules.for_stream(name)
-    if rule.kind != "symbol":
+    if rule.kind == "number" or (rule.kind == "auto" and not _all_words(cells)):
         numbers = to_numbers(cells, options.decimal or rule.decimal, usual)
         odd = np.flatnonzero(np.isnan(numbers))
         words = odd[~is_gap(cells.gather(odd), among_numbers=True).to_numpy()]
@@ -68,16 +74,23 @@ def read_column(
                     f"the rest; {len(words):,} such read as gaps"
                 )
             return numbers
-    gaps = is_gap(cells)
-    contents.skipped[name, Reason.MISSING] += int(gaps.sum())
-    return to_symbols(cells.set(gaps, None))
+    distinct = cells.unique()
+    if len(gaps := distinct.filter(is_gap(distinct))):
+        cells = cells.replace(gaps, None)
+        contents.skipped[name, Reason.MISSING] += cells.null_count()
+    return to_symbols(cells)
+
+
+def _all_words(cells: pl.Series) -> bool:
+    """A quick way past the reading of numbers, for a column that plainly has none."""
+    return not any(part.unique().str.contains(r"\d").any() for part in (cells.head(100), cells))
 
 
 def to_symbols(cells: pl.Series) -> list[Value]:
     """The cells as strings, with one object for each distinct symbol."""
-    distinct = cells.unique()
-    symbols = distinct.str.slice(0, MAX_SYMBOL_LENGTH).to_list()
-    codes = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
+    distinct = cells.unique().drop_nulls()
+    symbols = [*distinct.str.slice(0, MAX_SYMBOL_LENGTH), None]
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     values: list[Value] = np.array(symbols, dtype=object)[codes].tolist()
     return values
 
