@@ -20,7 +20,7 @@ CHUNK = 32_768
 """Readings between two moves of the progress bar."""
 
 _SEARCHED_IN_FULL = 250_000
-"""A longer series has paid for as thorough a search in its scheduled refits."""
+"""On a longer series a full search can cost several times all the learning before it."""
 
 _WEEK = 7 * 86_400
 

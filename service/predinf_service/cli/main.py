@@ -1,5 +1,6 @@
 """The `predinf` command group, and how its failures reach the user."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -58,6 +59,8 @@ def predinf(context: click.Context) -> None:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(predinf.main(prog_name="predinf", standalone_mode=False))
     except click.ClickException as error:
