@@ -33,3 +33,7 @@ def test_a_new_worker_moves_little_more_than_its_share():
     before = assign(256, [f"worker{i}" for i in range(7)])
     after = assign(256, [f"worker{i}" for i in range(8)])
     assert 32 <= sum(before[partition] != after[partition] for partition in before) <= 52
+
+
+def test_stored_state_is_found_where_earlier_releases_put_it():
+    assert Placement(32, "predinf/in/").locate("hall/door") == (30, 61)

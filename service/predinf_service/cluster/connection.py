@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import nats.errors
 import nats.js.errors
-from nats.aio.client import Client
+from nats.aio.client import Client, RawCredentials
 
 from predinf_service.errors import UserError
 from predinf_service.health import Health
@@ -99,7 +99,7 @@ class Connection:
             user=settings.username,
             password=settings.password,
             token=settings.token,
-            user_credentials=settings.credentials_file,
+            user_credentials=RawCredentials(settings.credentials) if settings.credentials else None,
             tls=settings.tls,
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
@@ -147,6 +147,8 @@ def explain(error: BaseException) -> str:
         return error.description or "it is not enabled, or has no leader"
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}); see --nats-ca-file"
+    if isinstance(error, nats.errors.SecureConnWantedError):
+        return "it does not offer TLS"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({error.reason})"
     if isinstance(error, TimeoutError):

@@ -7,13 +7,15 @@ from urllib.parse import unquote
 
 import click
 
-from predinf_service.cli.options import option, option_group, read_secret
+from predinf_service.cli.options import option, option_group, read_secret, read_text
 from predinf_service.errors import UserError
 from predinf_service.settings import tls_context
 
 from . import settings
 
 _FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
+_JWT = re.compile(r"BEGIN NATS USER JWT-*\n[A-Za-z0-9_.-]+\n")
+_SEED = re.compile(r"BEGIN USER NKEY SEED-*\nSU[A-D][A-Z2-7]{55}\n")
 
 
 @option_group(
@@ -59,7 +61,16 @@ def nats_options(
         raise UserError("--nats-key-file was given with no --nats-cert-file")
     secure = nats_ca_file or nats_cert_file or any(part.scheme == "tls" for part in parts)
     tls = tls_context(nats_ca_file, nats_cert_file, nats_key_file) if secure else None
-    return settings.Nats(servers, username, password, token, nats_creds_file, tls)
+    credentials = _read_credentials(nats_creds_file) if nats_creds_file else None
+    return settings.Nats(servers, username, password, token, credentials, tls)
+
+
+def _read_credentials(path: Path) -> str:
+    """Checked here, because nats-py loops for ever on a file that lacks a JWT."""
+    text = f"{read_text(path)}\n"
+    if not (_JWT.search(text) and _SEED.search(text)):
+        raise UserError(f"{path} is not a NATS credentials file, with a user's JWT and seed")
+    return text
 
 
 def _check_name(text: str) -> str:

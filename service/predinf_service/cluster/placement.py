@@ -3,7 +3,6 @@
 Stored state depends on `Placement`, so its arithmetic can never change.
 """
 
-import zlib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,10 +20,8 @@ class Placement:
 
     def locate(self, topic: str) -> tuple[int, int]:
         """The topic's partition, and its slot there."""
-        checksum = zlib.crc32(topic.removeprefix(self.direct_prefix).encode())
-        # A CRC is linear, so numbered topics share low bits. Multiplying mixes them upwards.
-        mixed = (checksum * 0x9E3779B97F4A7C15 & 0xFFFFFFFFFFFFFFFF) >> 32
-        rest, partition = divmod(mixed, self.partitions)
+        digest = _hash(topic.removeprefix(self.direct_prefix))
+        rest, partition = divmod(digest, self.partitions)
         return partition, rest % SLOTS
 
 
@@ -48,5 +45,9 @@ def assign(partitions: int, workers: Collection[str]) -> dict[int, str]:
     return owners
 
 
-def _affinity(pair: tuple[int, str]) -> bytes:
-    return blake2b(f"{pair[0]} {pair[1]}".encode(), digest_size=8).digest()
+def _affinity(pair: tuple[int, str]) -> int:
+    return _hash(f"{pair[0]} {pair[1]}")
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
