@@ -35,7 +35,7 @@ async def stay_connected(
         except aiomqtt.MqttError as error:
             if not was_connected:
                 raise UserError(f"cannot connect to {broker}: {error}") from None
-            say(f"Lost {broker}; trying again.")
+            say(f"Lost {broker} ({error}); trying again.")
         await asyncio.sleep(RECONNECT_SECONDS)
 
 

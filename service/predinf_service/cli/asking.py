@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from predinf_service.cli.options import option, option_group, read_secret
+from predinf_service.cli.options import FILE, option, option_group, read_secret
 from predinf_service.settings import Http
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     ),
     option(
         "--http-token-file",
-        type=click.Path(dir_okay=False, exists=True, path_type=Path),
+        type=FILE,
         help="Holds its token; or PREDINF_HTTP_TOKEN.",
     ),
 )

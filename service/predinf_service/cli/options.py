@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-_FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
+FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
 _RULE_KEYS = ("include", "exclude", "rename", "streams")
 _RULES = "predinf.rules"
 
@@ -59,7 +59,7 @@ def option_group(argument: str, *options: Decorator) -> Callable[[Callable[..., 
     return define
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except OSError as error:
@@ -72,7 +72,7 @@ def read_secret(file: Path | None, variable: str) -> str | None:
     """A secret is never an option's value, which other users could see in the process list."""
     if file is None:
         return os.environ.get(variable) or None
-    if secret := _read_text(file).rstrip("\r\n"):
+    if secret := read_text(file).rstrip("\r\n"):
         return secret
     raise UserError(f"{file} is empty")
 
@@ -81,7 +81,7 @@ def _load_config(context: click.Context, _: click.Parameter, path: Path | None) 
     if path is None:
         return
     try:
-        table = tomllib.loads(_read_text(path))
+        table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from None
     context.meta[_RULES] = {key: table.pop(key) for key in _RULE_KEYS if key in table}
@@ -122,7 +122,7 @@ def _require_known(name: str, context: click.Context, path: Path) -> None:
 
 config_option = option(
     "--config",
-    type=_FILE,
+    type=FILE,
     is_eager=True,
     expose_value=False,
     callback=_load_config,
@@ -181,10 +181,10 @@ state_option = option(
         help="The MQTT broker: mqtt://, mqtts://, ws:// or wss://.",
     ),
     option("--username", help="The user to log in to the broker as."),
-    option("--password-file", type=_FILE, help="Holds that user's password; or PREDINF_PASSWORD."),
-    option("--ca-file", type=_FILE, help="Trust these certificates instead of the system's."),
-    option("--cert-file", type=_FILE, help="A client certificate to present."),
-    option("--key-file", type=_FILE, help="The client certificate's private key."),
+    option("--password-file", type=FILE, help="Holds that user's password; or PREDINF_PASSWORD."),
+    option("--ca-file", type=FILE, help="Trust these certificates instead of the system's."),
+    option("--cert-file", type=FILE, help="A client certificate to present."),
+    option("--key-file", type=FILE, help="The client certificate's private key."),
     option(
         "--mqtt-version",
         type=click.Choice(["auto", "5", "3.1.1"]),
@@ -319,7 +319,7 @@ def learning_options(
     ),
     option(
         "--http-token-file",
-        type=_FILE,
+        type=FILE,
         help="Holds the token that HTTP clients must give; or PREDINF_HTTP_TOKEN.",
     ),
 )

@@ -7,13 +7,12 @@ from urllib.parse import unquote
 
 import click
 
-from predinf_service.cli.options import option, option_group, read_secret, read_text
+from predinf_service.cli.options import FILE, option, option_group, read_secret, read_text
 from predinf_service.errors import UserError
 from predinf_service.settings import tls_context
 
 from . import settings
 
-_FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
 _JWT = re.compile(r"BEGIN NATS USER JWT-*\n[A-Za-z0-9_.-]+\n")
 _SEED = re.compile(r"BEGIN USER NKEY SEED-*\nSU[A-D][A-Z2-7]{55}\n")
 
@@ -28,12 +27,12 @@ _SEED = re.compile(r"BEGIN USER NKEY SEED-*\nSU[A-D][A-Z2-7]{55}\n")
         help="A NATS server, nats:// or tls://. Repeat it, or separate URLs with commas.",
     ),
     option("--nats-username", help="The user to log in to NATS as."),
-    option("--nats-password-file", type=_FILE, help="Its password; or PREDINF_NATS_PASSWORD."),
-    option("--nats-token-file", type=_FILE, help="A token instead; or PREDINF_NATS_TOKEN."),
-    option("--nats-creds-file", type=_FILE, help="A NATS credentials file (JWT and seed) instead."),
-    option("--nats-ca-file", type=_FILE, help="Use TLS, and trust these certificates."),
-    option("--nats-cert-file", type=_FILE, help="A client certificate to present to NATS."),
-    option("--nats-key-file", type=_FILE, help="That certificate's private key."),
+    option("--nats-password-file", type=FILE, help="Its password; or PREDINF_NATS_PASSWORD."),
+    option("--nats-token-file", type=FILE, help="A token instead; or PREDINF_NATS_TOKEN."),
+    option("--nats-creds-file", type=FILE, help="A NATS credentials file (JWT and seed) instead."),
+    option("--nats-ca-file", type=FILE, help="Use TLS, and trust these certificates."),
+    option("--nats-cert-file", type=FILE, help="A client certificate to present to NATS."),
+    option("--nats-key-file", type=FILE, help="That certificate's private key."),
 )
 def nats_options(
     nats: tuple[str, ...],

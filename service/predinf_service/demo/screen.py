@@ -1,12 +1,12 @@
 """What the demo shows: redrawn in place on a terminal, and printed now and then elsewhere."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from predinf_service.feed import Json
@@ -17,8 +17,7 @@ from predinf_service.text import printable
 from .sensors import CHANGE_AFTER_READINGS, SENSORS
 
 _PRINT_SECONDS = 5.0
-_ALARMS_SHOWN = 3
-_EDGES_SHOWN = 8
+_ALARMS_SHOWN = 2
 _PIPED_WIDTH = 120
 
 
@@ -32,7 +31,7 @@ class Screen:
         self._alarms: deque[str] = deque(maxlen=_ALARMS_SHOWN)
         self._machines: dict[str, str] = {}
         self._said, self._printed_at = "", 0.0
-        self._address = f"Open {url} to see it all.  Broker: {broker}  Ctrl-C stops."
+        self._address = f"Open {url}  (broker {broker}; Ctrl-C stops)"
         self.say("Starting a broker, simulated sensors and the daemon.")
         if not self._interactive:
             self.say(self._address)
@@ -49,9 +48,12 @@ class Screen:
             self.say(line)
 
     def note_machine(self, machine: Json) -> None:
-        edges = machine["edges"]
-        arrows = (f"{e['from']} {e['symbol']} {e['probability']:.0%}→{e['to']}" for e in edges)
-        self._machines[machine["stream"]] = printable("  ".join(list(arrows)[:_EDGES_SHOWN]))
+        leaving: defaultdict[str, list[str]] = defaultdict(list)
+        for edge in machine["edges"]:
+            chance = f" {edge['probability']:.0%}" if edge["probability"] < 1 else ""
+            leaving[edge["from"]].append(f"{edge['symbol']}{chance}→{edge['to']}")
+        states = (f"{state}: {', '.join(edges)}" for state, edges in leaving.items())
+        self._machines[machine["stream"]] = printable("  ".join(states))
 
     def show(self, summaries: list[Json], readings: int) -> None:
         to_go = CHANGE_AFTER_READINGS - readings
@@ -60,9 +62,11 @@ class Screen:
         )
         parts = Group(
             streams_table(summaries),
+            "",
             self._findings(),
+            "",
             Text(f"demo/valve {plot}; it is open as often as before.", "bold"),
-            *(Text(line, "red", no_wrap=True, overflow="ellipsis") for line in self._alarms),
+            *(Text(line, "red") for line in self._alarms),
         )
         if self._interactive:
             self._live.start()
@@ -72,11 +76,13 @@ class Screen:
             self._console.print(parts)
 
     def _findings(self) -> Table:
-        table = Table("the sensor", "the machine found", box=None, pad_edge=False)
+        table = Table(
+            Column("The truth", no_wrap=True), "The machine found", box=None, pad_edge=False
+        )
         for sensor in SENSORS:
             if sensor.direct:
                 found = Text(self._machines.get(sensor.name, ""), no_wrap=True, overflow="ellipsis")
-                table.add_row(f"{sensor.name.removeprefix('demo/')} {sensor.truth}", found)
+                table.add_row(f"{sensor.name.removeprefix('demo/')}: {sensor.truth}", found)
         return table
 
     def __enter__(self) -> Self:

@@ -67,12 +67,12 @@ class Sensor(NamedTuple):
 
 
 SENSORS = (
-    Sensor("demo/coin", "has no pattern", _coin),
-    Sensor("demo/door", "is never open twice running", _door),
-    Sensor("demo/fridge", "cools from 6 °C to 3 °C", _fridge, direct=False),
-    Sensor("demo/press", "strokes in pairs", _press),
-    Sensor("demo/signal", "goes red, green, amber", _signal),
-    Sensor("demo/valve", "acts like the door, and later like the press", _valve),
+    Sensor("demo/coin", "no pattern", _coin),
+    Sensor("demo/door", "never open twice", _door),
+    Sensor("demo/fridge", "a thermostat", _fridge, direct=False),
+    Sensor("demo/press", "paired strokes", _press),
+    Sensor("demo/signal", "traffic light", _signal),
+    Sensor("demo/valve", "door, then press", _valve),
 )
 
 
