@@ -81,6 +81,8 @@ def stream_count(streams: int, messages: int) -> Iterator[Row]:
     with rig.broker() as mosquitto, rig.serve(mosquitto).ready() as served:
         probe = Probe(mosquitto.port)
         probe.in_step(((f"predinf/in/bench/{s}", start) for s in range(streams)), ahead=20)
+        rig.settle(served.pid)
+        probe.in_step(load[:streams], AHEAD)  # Wakes them.
         before, written = rig.settle(served.pid), rig.bytes_written(served.pid)
         probe.in_step(load, AHEAD)
         cost = 1e6 * (rig.settle(served.pid) - before) / len(load)

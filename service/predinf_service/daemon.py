@@ -105,7 +105,7 @@ class Daemon:
 
     def _up(self, session_present: bool) -> None:
         self._engine.resume(time.time())
-        if not session_present or self._health.counters.connects == 1:
+        if not session_present:
             self._engine.republish()
 
     def _pump(self) -> None:

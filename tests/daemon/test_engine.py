@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from predinf_service.engine import table
 from predinf_service.engine.skipped import NAMES_PER_REASON
 from predinf_service.engine.topics import escape
 from predinf_stream import processes
@@ -202,3 +203,21 @@ def test_retained_results_are_sent_again_for_a_broker_that_lost_them():
     engine.republish()
     pass_time(engine, now, 2)
     assert {p.topic: p.payload for p in engine.take_publications()} == before != {}
+
+
+def test_sleeping_changes_nothing_but_the_memory(monkeypatch):
+    def life(roomy):
+        monkeypatch.setattr(table, "ROOMY_STREAMS", roomy)
+        engine = make_engine()
+        now = regularly(engine, "pump", ["on", "off"] * 100)
+        for seed in range(6):
+            burst = json.dumps(processes.even().sample(300, seed)).encode()
+            engine.ingest(f"predinf/in/{seed % 3}", burst, False, now)
+        now = pass_time(engine, now, 700)
+        asleep = sum(tracked.asleep for tracked in engine.streams.values())
+        regularly(engine, "pump", ["on"], start=now)
+        return asleep, alarms(engine), [engine.save(name) for name in engine.streams]
+
+    (few, *awake), (many, *slept) = life(roomy=100), life(roomy=1)
+    assert (few, many) == (0, 4)
+    assert slept == awake

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from predinf_service.engine import Tracked
+from predinf_service.engine.compression import compress, decompress
 from predinf_service.errors import UserError
 from predinf_service.health import Health
 from predinf_service.store import folder as state_folder
@@ -40,7 +41,9 @@ class Run:
         self.commit()
 
     def state(self):
-        return {name: tracked.to_bytes() for name, tracked in self.engine.streams.items()}
+        """What is said of each stream, which may be asleep, and then the whole of it."""
+        streams = self.engine.streams.items()
+        return {name: (tracked.summary(), tracked.to_bytes()) for name, tracked in streams}
 
 
 @contextlib.contextmanager
@@ -135,11 +138,14 @@ def test_an_alarm_stays_in_the_outbox_until_it_is_delivered(folder):
         assert run.ledger.undelivered == [second]
 
 
-def test_a_new_sensitivity_reaches_saved_streams_for_good(folder):
+def test_a_new_sensitivity_reaches_saved_streams(folder):
     with running(folder, sensitivity=2.0) as run:
+        regularly(run.engine, "a", ["on", "on"], start=2_500)
+        run.commit()
         before = run.state()
-    assert Tracked.from_bytes(before["a"]).stream.sensitivity == 2.0
-    assert dict(sql(folder, "SELECT name, state FROM streams")) == before
+    assert {Tracked.from_bytes(blob).stream.sensitivity for _, blob in before.values()} == {2.0}
+    with running(folder, sensitivity=2.0) as run:
+        assert run.state() == before
 
 
 def test_a_damaged_stream_costs_only_itself_and_is_kept_aside(folder):
@@ -164,19 +170,36 @@ def saved_streams(compiled_kernels):
     return [engine.save(name) for name in engine.streams]
 
 
+def spoiled(data, original):
+    place = data.draw(st.integers(0, len(original) - 1))
+    cut, filling = data.draw(st.integers(0, 4)), data.draw(st.binary(max_size=4))
+    return original[:place] + filling + original[place + cut :]
+
+
+def sealed(formats, body):
+    return formats + zlib.crc32(formats + body).to_bytes(4, "little") + body
+
+
 @given(st.data())
 def test_the_checkpoint_reader_refuses_damage_or_gives_a_stream_that_works(saved_streams, data):
-    blob = bytearray(original := data.draw(st.sampled_from(saved_streams)))
-    place = data.draw(st.integers(5, len(blob) - 1))
-    blob[place : place + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
-    if blob != original:
+    original = data.draw(st.sampled_from(saved_streams))
+    if (blob := spoiled(data, original)) != original:
         with pytest.raises(ValueError, match="checksum"):
-            Tracked.from_bytes(bytes(blob))
-    blob[1:5] = zlib.crc32(blob[5:]).to_bytes(4, "little")
-    with contextlib.suppress(ValueError):
-        stream = Tracked.from_bytes(bytes(blob)).stream
-        stream.update(stream.value)
-        stream.predict()
+            Tracked.from_bytes(blob)
+    # Damage with sound checksums around it: first in the envelope, then in the stream inside.
+    inner = Tracked.from_bytes(original)
+    inner.state.checkpoint = compress(spoiled(data, decompress(inner.state.checkpoint)))
+    for blob in (sealed(original[:2], spoiled(data, original[6:])), inner.to_bytes()):
+        with contextlib.suppress(ValueError):
+            tracked = Tracked.from_bytes(blob)
+            tracked.summary()
+            tracked.stream.update(1.0)
+            tracked.stream.predict()
+
+
+def from_a_newer_library(folder):
+    [(blob,)] = sql(folder, "SELECT state FROM streams WHERE name = 'a'")
+    sql(folder, "UPDATE streams SET state = ? WHERE name = 'a'", sealed(b"\x01\x63", blob[6:]))
 
 
 def contents(folder):
@@ -187,6 +210,7 @@ def contents(folder):
     ("spoil", "words"),
     [
         (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer version"),
+        (from_a_newer_library, "newer version"),
         (lambda folder: sql(folder, "PRAGMA application_id = 7"), "not predinf's"),
         (lambda folder: (folder / "state.db").write_bytes(b"text" * 5_000), "damaged"),
     ],

@@ -21,10 +21,11 @@ from .records import (
     Record,
     Refitted,
     Removed,
+    Tuned,
 )
-from .replay import create, learn_many, take_alarms
+from .replay import create, learn_many, note_alarms
 from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
-from .table import Table
+from .table import BULK_READINGS, Table
 from .tracked import Tracked
 from .work import Measured, Need, Schedule, Work
 
@@ -99,7 +100,7 @@ class Engine:
             reading.stream, topic, time, rule.kind, rule.bins, rule.step, self.settings.sensitivity
         )
         self._journal.append(record)
-        tracked = self.adopt(create(record))
+        tracked = self.adopt(Tracked(record.name, create(record), topic, time))
         tracked.outages_seen = self._outages
         return tracked
 
@@ -117,16 +118,16 @@ class Engine:
             if not value:
                 return
             many = LearnedMany(name, value, arrived)
-            self._predict(tracked, time, *learn_many(tracked, many))
+            last_step = learn_many(stream, tracked.history, many)
             self._journal.append(many)
+            tracked.restful = len(value) >= BULK_READINGS
+            self._predict(tracked, time, *last_step)
         else:
             # A backlog arrives all at once, which would make true repeats look like a radio's.
             merge_repeats = merge_repeats and not (late and own_time is None)
             step = stream.update(value, time, merge_repeats=merge_repeats)
-            self._journal.append(
-                Learned(name, value, time, merge_repeats, None if own_time is None else arrived)
-            )
-            tracked.last_seen = arrived
+            self._journal.append(Learned(name, value, time, merge_repeats))
+            tracked.restful = False
             surprise, score = step.surprise_bits, step.anomaly_score
             if step.learned:
                 expected, interval = self._predict(tracked, time, surprise, score)
@@ -135,16 +136,19 @@ class Engine:
                 tracked.history.record(time, None, surprise, score)
         self.counters.readings += (learned := stream.n - before)
         tracked.unsaved += learned or 1
+        tracked.last_seen = arrived
         self._schedule.active[name] = tracked
         if tracked.on_trial:
             self._table.promote(tracked)
         if events := stream.take_events():
-            self._raise(tracked, take_alarms(tracked, events, time))
+            self._raise(tracked, note_alarms(tracked.history, events, time))
+        if tracked.restful:
+            self._table.doze(tracked)
 
     def _predict(
         self, tracked: Tracked, time: float, surprise: float, score: float
     ) -> tuple[float | None, tuple[float, float] | None]:
-        if self.hurried:
+        if self.hurried and not tracked.restful:
             self._unpredicted[tracked] = (time, surprise, score)
             return None, None
         self._unpredicted.pop(tracked, None)
@@ -178,8 +182,9 @@ class Engine:
             self._listening_since = now
         self._last_tick = now
         heard = now if heard_until is None else heard_until
-        for tracked in self._table.next_in_turn(_CHECKS_PER_TICK):
+        for tracked in (turn := self._table.next_in_turn(_CHECKS_PER_TICK)):
             self._check(tracked, heard, heard - self._listening_since)
+        self._table.rest_idle(turn, heard)
         for topic, payload in self._discovery.take(now, self.streams):
             self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
 
@@ -189,14 +194,11 @@ class Engine:
         if idle >= limit and listened >= min(limit, SECONDS_PER_DAY):
             self._remove(tracked, "expired", now)
             return
-        stream = tracked.stream
-        if (silent_at := stream.silent_at) is None or stream.time is None:
-            return
-        # Measured as a span, since a stream that brings its own times has its own clock.
-        if min(idle, listened) > silent_at - stream.time:
-            stream.check_silence(time := stream.time + idle)
+        if (patience := tracked.patience()) is not None and min(idle, listened) > patience:
+            stream = tracked.stream
+            stream.check_silence(time := (stream.time or 0.0) + idle)
             self._note(tracked, FoundSilent(tracked.name, time))
-            self._raise(tracked, take_alarms(tracked, stream.take_events(), now))
+            self._raise(tracked, note_alarms(tracked.history, stream.take_events(), now))
 
     def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
         return self._schedule.next(needs)
@@ -216,6 +218,7 @@ class Engine:
             self.counters.refits += 1
             self.counters.refit_seconds += seconds
         self._schedule.finished(tracked, result)
+        self._table.doze(tracked)
 
     def _note(self, tracked: Tracked, record: Record) -> None:
         self._journal.append(record)
@@ -228,7 +231,7 @@ class Engine:
         return tracked is not None
 
     def _remove(self, tracked: Tracked, why: str, now: float | None = None) -> None:
-        if incident := tracked.stream.incident:
+        if incident := tracked.standing().incident:
             reason = f"The stream was {why}, so this is no longer watched."
             time = now or tracked.last_seen
             self._raise(tracked, [Alarm(incident.id, "end", incident.kind, time, reason)])
@@ -248,6 +251,10 @@ class Engine:
 
     def adopt(self, tracked: Tracked) -> Tracked:
         """Put a new or restored stream in the table."""
+        if tracked.standing().sensitivity != self.settings.sensitivity:
+            tracked.tune(record := Tuned(tracked.name, self.settings.sensitivity))
+            self._note(tracked, record)
+        tracked.rested_at = tracked.estimate.n if tracked.estimate else 0
         self._table.add(tracked)
         self._schedule.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
@@ -260,9 +267,7 @@ class Engine:
 
     def load(self, blob: bytes) -> Tracked:
         """Raises ValueError if the blob is damaged."""
-        tracked = Tracked.from_bytes(blob)
-        tracked.stream.sensitivity = self.settings.sensitivity
-        return self.adopt(tracked)
+        return self.adopt(Tracked.from_bytes(blob))
 
     def take_publications(self) -> list[Publication]:
         """Predictions and retained results. Losing them in a crash does no lasting harm."""

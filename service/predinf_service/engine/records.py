@@ -6,7 +6,7 @@ import msgspec
 
 from predinf_stream.refit.job import Fit
 
-from .summary import Estimate
+from .summary import Estimate, Standing
 
 
 class _Record(msgspec.Struct, array_like=True, gc=False):
@@ -28,7 +28,6 @@ class Learned(_Record, tag=1):
     value: float | str | None
     time: float
     merge_repeats: bool
-    arrived: float | None = None  # Only if the reading brought a time of its own.
 
 
 class LearnedMany(_Record, tag=2):
@@ -57,13 +56,24 @@ class Estimated(_Record, tag=7):
     time: float
 
 
+class Tuned(_Record, tag=8):
+    sensitivity: float
+
+
+class Stood(_Record, tag=9):
+    """Where the entries so far have led, so that a restart can say so without replaying them."""
+
+    standing: Standing
+    last_seen: float
+
+
 Record = (
-    Created | Learned | LearnedMany | Refitted | FoundSilent | Interrupted | Removed | Estimated
+    Created | Learned | LearnedMany | Refitted | FoundSilent | Interrupted | Removed | Estimated | Tuned | Stood
 )
 
 
 def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
-    rare = [record for record in records if type(record) is not Learned]
+    rare = [record for record in records if type(record) not in (Learned, Stood)]
     values = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
     return len(records) + 10 * len(rare) + values // 10

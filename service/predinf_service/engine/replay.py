@@ -2,84 +2,82 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import cast
 
-import msgspec
-
-from predinf_service.history import Alarm
-from predinf_stream import Stream
+from predinf_service.history import Alarm, History
+from predinf_stream import AlarmEvent, Stream
 
 from .records import (
     Created,
-    Estimated,
     FoundSilent,
     Interrupted,
     Learned,
     LearnedMany,
     Record,
     Refitted,
+    Tuned,
 )
-from .tracked import Tracked
 
 
-def create(record: Created) -> Tracked:
-    stream = Stream(
+def create(record: Created) -> Stream:
+    return Stream(
         record.kind,
         auto_refit=False,
         sensitivity=record.sensitivity,
         bins=record.bins,
         step=record.step,
     )
-    return Tracked(record.name, stream, record.topic, record.time)
 
 
-def learn_many(tracked: Tracked, record: LearnedMany) -> tuple[float, float]:
+def learn_many(stream: Stream, history: History, record: LearnedMany) -> tuple[float, float]:
     """Returns the last reading's surprise and score. The readings have an order but no times."""
-    steps = tracked.stream.extend(record.values)
-    tracked.history.record_many(
-        record.time, record.values, steps.surprise_bits, steps.anomaly_score
-    )
-    tracked.last_seen = record.time
+    steps = stream.extend(record.values)
+    history.record_many(record.time, record.values, steps.surprise_bits, steps.anomaly_score)
     return float(steps.surprise_bits[-1]), float(steps.anomaly_score[-1])
 
 
-def take_alarms(tracked: Tracked, events: Iterable[Any], now: float) -> list[Alarm]:
-    alarms = [msgspec.convert(event, Alarm, from_attributes=True) for event in events]
-    alarms = [a if a.time is not None else msgspec.structs.replace(a, time=now) for a in alarms]
+def note_alarms(history: History, events: Iterable[AlarmEvent], now: float) -> list[Alarm]:
+    alarms = [
+        Alarm(each.id, each.event, each.kind, now if each.time is None else each.time, each.reason)
+        for each in events
+    ]
     for alarm in alarms:
-        tracked.history.note_alarm(alarm)
+        history.note_alarm(alarm)
     return alarms
 
 
-def _learn_run(tracked: Tracked, run: Sequence[Learned]) -> None:
+def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None:
     values, times = [record.value for record in run], [record.time for record in run]
-    steps = tracked.stream.extend(values, times, merge_repeats=run[0].merge_repeats)
-    tracked.history.record_many(times, values, steps.surprise_bits, steps.anomaly_score)
-    tracked.last_seen = run[-1].arrived or run[-1].time
+    steps = stream.extend(values, times, merge_repeats=run[0].merge_repeats)
+    history.record_many(times, values, steps.surprise_bits, steps.anomaly_score)
+    note_alarms(history, stream.take_events(), times[-1])
+
+
+def _apply(stream: Stream, history: History, record: Record) -> None:
+    match record:
+        case LearnedMany():
+            learn_many(stream, history, record)
+            note_alarms(history, stream.take_events(), record.time)
+        case FoundSilent():
+            stream.check_silence(record.time)
+            note_alarms(history, stream.take_events(), record.time)
+        case Refitted():
+            stream.adopt(record.fit)
+        case Interrupted():
+            stream.interrupt()
+        case Tuned():
+            stream.sensitivity = record.sensitivity
 
 
 def _run_key(record: Record) -> bool | None:
     return record.merge_repeats if type(record) is Learned else None
 
 
-def replay(tracked: Tracked, records: Iterable[Record]) -> None:
+def replay(stream: Stream, history: History, records: Iterable[Record]) -> None:
     """Alarms are raised again but not published: they were stored along with the entries."""
     for merge_repeats, run in groupby(records, _run_key):
         if merge_repeats is not None:
-            _learn_run(tracked, list(run))  # type: ignore[arg-type]
-            take_alarms(tracked, tracked.stream.take_events(), tracked.last_seen)
-            continue
-        for record in run:
-            match record:
-                case LearnedMany():
-                    learn_many(tracked, record)
-                case Refitted():
-                    tracked.stream.adopt(record.fit)
-                case FoundSilent():
-                    tracked.stream.check_silence(record.time)
-                case Estimated():
-                    tracked.note_estimate(record.estimate, record.time)
-                    tracked.rested_at = record.estimate.n
-                case Interrupted():
-                    tracked.stream.interrupt()
-            take_alarms(tracked, tracked.stream.take_events(), tracked.last_seen)
+            _learn_run(stream, history, cast(list[Learned], list(run)))
+        else:
+            for record in run:
+                _apply(stream, history, record)

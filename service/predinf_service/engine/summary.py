@@ -1,6 +1,6 @@
 """What is said about a stream in a list of streams, and on its information topic."""
 
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -62,23 +62,64 @@ def estimate(snapshot: Snapshot, n: int) -> Estimate:
     )
 
 
+class Standing(msgspec.Struct, array_like=True, gc=False):
+    """What must be known of a stream without waking it. Add fields only at the end."""
+
+    n: int
+    value: float | str | None
+    status: str
+    kind: str
+    progress: float
+    anomaly_score: float
+    incident: Incident | None
+    refit_due: bool
+    sensitivity: float
+    patience: float | None
+
+    @classmethod
+    def of(cls, stream: Stream) -> Self:
+        opened = stream.incident
+        return cls(
+            stream.n,
+            stream.value,
+            stream.status,
+            stream.kind,
+            stream.progress,
+            stream.anomaly_score,
+            opened and Incident(opened.id, opened.kind, opened.time, opened.reason),
+            stream.refit_due,
+            stream.sensitivity,
+            patience(stream),
+        )
+
+    def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:
+        return Summary(
+            name,
+            self.n,
+            self.value,
+            self.status,
+            measures.states,
+            measures.predictive_information,
+            measures.entropy_rate,
+            self.kind,
+            self.progress,
+            time,
+            self.anomaly_score,
+            self.incident,
+        )
+
+
+def patience(stream: Stream) -> float | None:
+    """The seconds after its last reading at which a stream counts as silent.
+
+    It is a span and not a time, since a stream that brings its own times has its own clock.
+    """
+    silent_at, time = stream.silent_at, stream.time
+    return None if silent_at is None or time is None else silent_at - time
+
+
 def summarise(
     name: str, stream: Stream, measures: Estimate | None = None, time: float | None = None
 ) -> Summary:
     """Without `measures`, they are worked out on the spot."""
-    measures = measures or estimate(stream.snapshot(), stream.n)
-    incident = stream.incident
-    return Summary(
-        name,
-        stream.n,
-        stream.value,
-        stream.status,
-        measures.states,
-        measures.predictive_information,
-        measures.entropy_rate,
-        stream.kind,
-        stream.progress,
-        time,
-        stream.anomaly_score,
-        None if incident is None else msgspec.convert(incident, Incident, from_attributes=True),
-    )
+    return Standing.of(stream).summary(name, measures or estimate(stream.snapshot(), stream.n), time)

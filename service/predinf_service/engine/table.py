@@ -1,4 +1,4 @@
-"""The bounded table of streams, and who must leave it."""
+"""The bounded table of streams, who may sleep, and who must leave."""
 
 from collections import OrderedDict
 from itertools import islice
@@ -10,6 +10,12 @@ NEWCOMER_GRACE_SECONDS = 3_600.0
 # When one-off topics fill the table, a new stream has this many more of them in which to repeat.
 _TRIAL_NAMES = 1_000
 
+# In a table larger than this, streams that are idle or fed in bulk sleep between uses.
+ROOMY_STREAMS = 2_000
+BULK_READINGS = 200
+IDLE_SECONDS = 600.0
+_RESTED_AT_ONCE = 20
+
 
 class Table:
     def __init__(self, limit: int) -> None:
@@ -18,6 +24,7 @@ class Table:
         self._newcomers: OrderedDict[str, Tracked] = OrderedDict()  # Longest idle first.
         self._one_offs: dict[str, Tracked] = {}
         self._round: list[Tracked] = []
+        self._dozing: Tracked | None = None
 
     @property
     def full(self) -> bool:
@@ -29,7 +36,7 @@ class Table:
 
     def promote(self, tracked: Tracked) -> None:
         """Call after each reading while the stream is `on_trial`."""
-        n = tracked.stream.n
+        n = tracked.n
         if n > 1:
             self._one_offs.pop(tracked.name, None)
         self._newcomers.pop(tracked.name, None)
@@ -56,6 +63,18 @@ class Table:
             return idlest
         depth = min(_TRIAL_NAMES, len(self._one_offs) // 2)
         return next(islice(reversed(self._one_offs.values()), depth, None), None)
+
+    def doze(self, tracked: Tracked) -> None:
+        """A restful stream sleeps once another takes its turn, since it may be used again first."""
+        last, self._dozing = self._dozing, tracked
+        if last and last is not tracked and last.restful and len(self.streams) > ROOMY_STREAMS:
+            last.sleep()
+
+    def rest_idle(self, candidates: list[Tracked], now: float) -> None:
+        if len(self.streams) > ROOMY_STREAMS:
+            idle = (t for t in candidates if now - t.last_seen > IDLE_SECONDS and not t.asleep)
+            for tracked in islice(idle, _RESTED_AT_ONCE):
+                tracked.sleep()
 
     def next_in_turn(self, count: int) -> list[Tracked]:
         """Walks round the table, so that no single call has to visit every stream."""

@@ -1,5 +1,6 @@
-"""One stream in the table, and its stored form."""
+"""One stream in the table, awake or packed away, and its stored form."""
 
+import logging
 import zlib
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,17 +9,28 @@ import msgspec
 
 from predinf_service.history import History, SavedHistory
 from predinf_stream import Stream
+from predinf_stream.stream import FORMAT_VERSION
 
-from .summary import NO_ESTIMATE, Estimate, Summary, summarise
+from .compression import compress, decompress
+from .records import Created, Record, Tuned
+from .replay import create, replay
+from .summary import NO_ESTIMATE, Estimate, Standing, Summary, patience
 from .topics import escape
 
+log = logging.getLogger("predinf")
+
 FORMAT = 1
+
+
+class NewerFormat(ValueError):
+    """Sound, but written by a later release."""
 
 
 class _Saved(msgspec.Struct):
     name: str
     topic: str
     last_seen: float
+    standing: Standing
     estimate: Estimate | None
     history: SavedHistory
     stream: bytes
@@ -28,10 +40,30 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Saved).decode
 
 
+@dataclass(slots=True)
+class Packed:
+    """A stream asleep: a compressed checkpoint and the entries since, or entries from its start.
+
+    It takes a fraction of the memory, and a restart need not wait for every stream to be rebuilt.
+    """
+
+    standing: Standing
+    checkpoint: bytes = b""
+    entries: list[Record] = field(default_factory=list)
+
+    def unpack(self, history: History) -> Stream:
+        if self.entries and isinstance(self.entries[0], Created):
+            stream = create(self.entries[0])
+        else:
+            stream = Stream.from_bytes(decompress(self.checkpoint))
+        replay(stream, history, self.entries)
+        return stream
+
+
 @dataclass(slots=True, eq=False)
 class Tracked:
     name: str
-    stream: Stream
+    state: Stream | Packed
     topic: str  # Where its readings come from.
     last_seen: float
     history: History = field(default_factory=History)
@@ -42,43 +74,101 @@ class Tracked:
     on_trial: bool = True
     wants_estimate: bool = False
     just_refitted: bool = False
+    restful: bool = False  # Its last use was big enough to be worth waking it for.
     escaped: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.escaped = escape(self.name)
 
+    @property
+    def stream(self) -> Stream:
+        """Wakes it if need be, which takes about a millisecond. `standing` never does."""
+        state = self.state
+        return self._wake(state) if isinstance(state, Packed) else state
+
+    @property
+    def asleep(self) -> bool:
+        return isinstance(self.state, Packed)
+
+    def _wake(self, packed: Packed) -> Stream:
+        try:
+            self.state = packed.unpack(self.history)
+        except Exception as error:  # Whatever went wrong, it costs only this stream.
+            log.error("the stream %s cannot be rebuilt (%r); it starts afresh", self.name, error)
+            self.state, self.estimate = Stream(auto_refit=False), None
+        return self.state
+
+    def sleep(self) -> None:
+        self.state = self._packed()
+
+    def _packed(self) -> Packed:
+        if isinstance(self.state, Packed) and not self.state.entries:
+            return self.state
+        return Packed(Standing.of(self.stream), compress(self.stream.to_bytes()))
+
+    def tune(self, record: Tuned) -> None:
+        if isinstance(self.state, Packed):
+            self.state.entries.append(record)
+            self.state.standing.sensitivity = record.sensitivity
+        else:
+            self.state.sensitivity = record.sensitivity
+
+    def standing(self) -> Standing:
+        state = self.state
+        return state.standing if isinstance(state, Packed) else Standing.of(state)
+
+    @property
+    def n(self) -> int:
+        state = self.state
+        return state.standing.n if isinstance(state, Packed) else state.n
+
+    @property
+    def refit_due(self) -> bool:
+        state = self.state
+        return state.standing.refit_due if isinstance(state, Packed) else state.refit_due
+
+    def patience(self) -> float | None:
+        state = self.state
+        return state.standing.patience if isinstance(state, Packed) else patience(state)
+
     def summary(self) -> Summary:
-        return summarise(self.name, self.stream, self.estimate or NO_ESTIMATE, self.last_seen)
+        return self.standing().summary(self.name, self.estimate or NO_ESTIMATE, self.last_seen)
 
     def note_estimate(self, found: Estimate, time: float) -> None:
         self.estimate = found
         self.history.note_information(time, found.n, found.predictive_information, found.interval)
 
     def to_bytes(self) -> bytes:
-        """A version byte, a CRC-32, then msgpack."""
+        """Our format and the library's, a byte each; a CRC-32 of the rest; then msgpack."""
+        was_asleep, packed = self.asleep, self._packed()
+        if was_asleep:
+            self.state = packed
         body = _encode(
             _Saved(
                 self.name,
                 self.topic,
                 self.last_seen,
+                packed.standing,
                 self.estimate,
                 self.history.save(),
-                self.stream.to_bytes(),
+                packed.checkpoint,
             )
         )
-        return b"%c%b%b" % (FORMAT, zlib.crc32(body).to_bytes(4, "little"), body)
+        formats = bytes((FORMAT, FORMAT_VERSION))
+        return formats + _checksum(formats, body) + body
 
     @classmethod
     def from_bytes(cls, blob: bytes) -> Self:
-        body = memoryview(blob)[5:]
-        if not body or zlib.crc32(body).to_bytes(4, "little") != blob[1:5]:
+        """Gives it asleep. Raises ValueError if the blob is damaged."""
+        formats, body = blob[:2], memoryview(blob)[6:]
+        if not body or _checksum(formats, body) != blob[2:6]:
             raise ValueError("its checksum is wrong")
-        if blob[0] != FORMAT:
-            raise ValueError(f"it is in format {blob[0]}, and this version reads format {FORMAT}")
+        if formats[0] > FORMAT or formats[1] > FORMAT_VERSION:
+            raise NewerFormat("it was saved by a newer version of predinf")
         saved = _decode(body)
-        stream = Stream.from_bytes(saved.stream)
-        history = History.load(saved.history)
-        return cls(
-            *(saved.name, stream, saved.topic, saved.last_seen, history, saved.estimate),
-            rested_at=saved.estimate.n if saved.estimate else 0,
-        )
+        packed, history = Packed(saved.standing, saved.stream), History.load(saved.history)
+        return cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
+
+
+def _checksum(formats: bytes, body: bytes | memoryview) -> bytes:
+    return zlib.crc32(body, zlib.crc32(formats)).to_bytes(4, "little")

@@ -62,7 +62,7 @@ class Schedule:
     def review(self, now: float) -> None:
         """Queue the work that recent readings call for."""
         for tracked in list(self.active.values()):
-            name, n = tracked.name, tracked.stream.n
+            name, n = tracked.name, tracked.n
             growth_needed = _GROWTH_WHILE_BUSY
             if not -_CLOCK_STEP_SECONDS <= now - tracked.last_seen < PAUSE_SECONDS:
                 del self.active[name]
@@ -80,7 +80,7 @@ class Schedule:
             self._enqueue(tracked)
 
     def _enqueue(self, tracked: Tracked) -> None:
-        if tracked.wants_estimate or tracked.stream.refit_due:
+        if tracked.wants_estimate or tracked.refit_due:
             self._queues[Need.DUE][tracked.name] = tracked
 
     def next(self, needs: Iterable[Need]) -> Work | None:
@@ -92,15 +92,17 @@ class Schedule:
         while self.unpublished:
             _, tracked = self.unpublished.popitem()
             if tracked.estimate:
+                tracked.restful |= tracked.asleep
                 return self._measure(tracked, Need.DUE, tracked.estimate)
         return None
 
     def _work_for(self, tracked: Tracked, need: Need) -> Work | None:
+        tracked.restful |= tracked.asleep
         if need is Need.SEARCH:
             return Work(tracked, need, tracked.stream.refit_job(full=True).run)
         # A stream that is always due a refit must still get its turn at an estimate.
         overdue = tracked.wants_estimate and tracked.just_refitted
-        if need is Need.DUE and tracked.stream.refit_due and not overdue:
+        if need is Need.DUE and tracked.refit_due and not overdue:
             tracked.just_refitted = True
             return Work(tracked, need, tracked.stream.refit_job().run)
         if need is Need.DUE and not tracked.wants_estimate:
@@ -116,7 +118,10 @@ class Schedule:
 
     def finished(self, tracked: Tracked, result: Fit | Measured) -> None:
         if isinstance(result, Measured):
-            tracked.wants_estimate &= tracked.stream.n > result.estimate.n
+            tracked.wants_estimate &= tracked.n > result.estimate.n
         elif result.graph is not None:
             tracked.wants_estimate = True
         self._enqueue(tracked)
+        queue = self._queues[Need.DUE]
+        if tracked.restful and not tracked.refit_due and tracked.name in queue:
+            queue.move_to_end(tracked.name, last=False)  # Its estimate, before it sleeps again.

@@ -1,7 +1,6 @@
 """The tables, and the one transaction that changes them."""
 
 import sqlite3
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from predinf_service.engine import Record
+from predinf_service.engine.compression import compress, decompress
 from predinf_service.publication import Publication
 
 from .folder import (
@@ -98,8 +98,8 @@ class Database:
         )
         for batch, packed in rows:
             try:
-                yield batch, _decode(zlib.decompress(packed))
-            except (zlib.error, ValueError):
+                yield batch, _decode(decompress(packed))
+            except ValueError:
                 yield batch, None
 
     def last_batch(self) -> tuple[int, bytes]:
@@ -128,7 +128,7 @@ class Database:
 
     def commit(self, change: Change) -> None:
         execute, execute_many = self._connection.execute, self._connection.executemany
-        records = zlib.compress(_encode(change.records), 1)
+        records = compress(_encode(change.records))
         with self._connection:
             execute(
                 "INSERT OR REPLACE INTO journal VALUES (?, ?, ?)",

@@ -9,7 +9,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator
 
 from predinf_service.engine import Engine
-from predinf_service.engine.records import replay_cost
+from predinf_service.engine.records import Stood, replay_cost
 from predinf_service.health import Health
 
 from .database import Change, Database
@@ -17,7 +17,7 @@ from .recovery import Recovery
 
 # A longer journal means fewer checkpoints, and so less wear, but a slower start after a crash.
 JOURNAL_READINGS = 200_000
-JOURNAL_READINGS_PER_STREAM = 100
+JOURNAL_READINGS_PER_STREAM = 200
 _COST_OF_A_BATCH = 2
 
 
@@ -35,12 +35,8 @@ class Ledger:
 
     def recover(self, health: Health) -> Iterator[None]:
         """Fill the engine from the database. It yields often, so that the caller can go on."""
-        recovery, sensitivity = Recovery(self._database), self._engine.settings.sensitivity
-        changed = []
+        recovery = Recovery(self._database)
         for tracked in recovery:
-            if tracked.stream.sensitivity != sensitivity:
-                tracked.stream.sensitivity = sensitivity
-                changed.append(tracked.name)
             self._engine.adopt(tracked)
             yield
         self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
@@ -51,10 +47,7 @@ class Ledger:
         for batch in recovery.damaged_batches:
             health.warn("damage", f"batch {batch} of the journal is damaged; its readings are lost")
         self._database.set_aside(recovery.damaged_streams, recovery.damaged_batches)
-        if changed or recovery.damaged_streams or recovery.damaged_batches:
-            # The journal no longer leads to what is in memory, so none of it may be replayed again.
-            for name in changed:
-                self._unsaved_since.setdefault(name, self._batch)
+        if recovery.damaged_batches:  # Put what could be replayed beyond the reach of the gap.
             self.save_everything()
             while True:
                 self._database.commit(self.prepare(self.receipts, saving_seconds=0.05))
@@ -87,8 +80,9 @@ class Ledger:
         for name in change.removed:
             self._unsaved_since.pop(name, None)
         for name in {record.name for record in change.records}:
-            if name not in self._unsaved_since and name in self._engine.streams:
-                self._unsaved_since[name] = self._batch
+            if tracked := self._engine.streams.get(name):
+                self._unsaved_since.setdefault(name, self._batch)
+                change.records.append(Stood(name, tracked.standing(), tracked.last_seen))
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
         change.checkpoints = self._save_some(saving_seconds)
         change.trim_before = self._trim()

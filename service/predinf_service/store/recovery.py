@@ -4,15 +4,33 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from predinf_service.engine import Record, Tracked
-from predinf_service.engine.records import Created, Refitted, Removed, replay_cost
-from predinf_service.engine.replay import create, replay
+from predinf_service.engine.records import (
+    Created,
+    Estimated,
+    Refitted,
+    Removed,
+    Stood,
+    replay_cost,
+)
+from predinf_service.engine.tracked import NewerFormat, Packed
+from predinf_service.errors import UserError
 
 from .database import Database
 
 
+@dataclass(slots=True)
+class _Tail:
+    """What the journal holds of one stream beyond its checkpoint."""
+
+    since: int
+    entries: list[Record] = field(default_factory=list)
+    estimates: list[Estimated] = field(default_factory=list)
+    stood: Stood | None = None
+
+
 @dataclass
 class Recovery:
-    """Iterate to get each stream. The fields are complete once that is done."""
+    """Iterate to get each stream, asleep. The fields are complete once that is done."""
 
     database: Database
     # For each stream that is ahead of its checkpoint, the first batch that it needs.
@@ -22,18 +40,20 @@ class Recovery:
     damaged_batches: list[int] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Tracked]:
-        entries = self._read_journal()
+        tails = self._read_journal()
         for name, state in self.database.checkpoints():
-            yield from self._rebuild(name, state, entries.pop(name, []))
-        for name, records in entries.items():
-            if isinstance(records[0], Created):
-                yield from self._rebuild(name, None, records)
-            else:  # What is left of a stream whose checkpoint was damaged or deleted.
-                del self.unsaved_since[name]
+            tail = tails.pop(name, None)
+            if tracked := self._load(name, state):
+                yield self._extend(tracked, tail) if tail else tracked
+        for name, tail in tails.items():
+            # Any other is what is left of a stream whose checkpoint was damaged.
+            if tail.stood and tail.entries and isinstance(first := tail.entries[0], Created):
+                tracked = Tracked(name, Packed(tail.stood.standing), first.topic, first.time)
+                yield self._extend(tracked, tail)
 
-    def _read_journal(self) -> dict[str, list[Record]]:
+    def _read_journal(self) -> dict[str, _Tail]:
         saved_at = self.database.checkpoint_batches()
-        entries: dict[str, list[Record]] = {}
+        tails: dict[str, _Tail] = {}
         for batch, records in self.database.journal():
             if records is None:
                 self.damaged_batches.append(batch)
@@ -42,30 +62,43 @@ class Recovery:
                 records = [record for record in records if not isinstance(record, Refitted)]
             self.batch_costs[batch] = replay_cost(records)
             for record in records:
-                name, kind = record.name, type(record)
+                name = record.name
                 if saved_at.get(name, 0) >= batch:
                     continue
-                if kind is Removed:
-                    entries.pop(name, None)
-                    self.unsaved_since.pop(name, None)
-                elif kind is Created or name not in entries:
-                    entries[name] = [record]
-                    self.unsaved_since.setdefault(name, batch)
+                tail = tails.get(name) or tails.setdefault(name, _Tail(batch))
+                if type(record) is Stood:
+                    tail.stood = record
+                elif type(record) is Estimated:
+                    tail.estimates.append(record)
+                elif type(record) is Removed:
+                    del tails[name]
+                elif type(record) is Created:
+                    tails[name] = _Tail(batch, [record])
                 else:
-                    entries[name].append(record)
-        return entries
+                    tail.entries.append(record)
+        return tails
 
-    def _rebuild(self, name: str, state: bytes | None, records: list[Record]) -> Iterator[Tracked]:
+    def _load(self, name: str, state: bytes) -> Tracked | None:
         try:
-            if records and isinstance(records[0], Created):
-                tracked = create(records[0])
-            else:
-                tracked = Tracked.from_bytes(state or b"")
+            tracked = Tracked.from_bytes(state)
             if tracked.name != name:
                 raise ValueError("it is stored under another stream's name")
-            replay(tracked, records)
-        except Exception as error:  # Whatever went wrong, it costs only this stream.
-            self.damaged_streams[name] = str(error) or repr(error)
-            self.unsaved_since.pop(name, None)
-        else:
-            yield tracked
+        except NewerFormat:
+            raise UserError(
+                f"{self.database.path} holds streams from a newer version of predinf, and was "
+                "left as it is; upgrade predinf, or restore an older backup"
+            ) from None
+        except ValueError as error:
+            self.damaged_streams[name] = str(error)
+            return None
+        return tracked
+
+    def _extend(self, tracked: Tracked, tail: _Tail) -> Tracked:
+        assert isinstance(tracked.state, Packed)
+        self.unsaved_since[tracked.name] = tail.since
+        tracked.state.entries = tail.entries
+        if tail.stood:
+            tracked.state.standing, tracked.last_seen = tail.stood.standing, tail.stood.last_seen
+        for record in tail.estimates:
+            tracked.note_estimate(record.estimate, record.time)
+        return tracked
