@@ -68,7 +68,16 @@ class Stood(_Record, tag=9):
 
 
 Record = (
-    Created | Learned | LearnedMany | Refitted | FoundSilent | Interrupted | Removed | Estimated | Tuned | Stood
+    Created
+    | Learned
+    | LearnedMany
+    | Refitted
+    | FoundSilent
+    | Interrupted
+    | Removed
+    | Estimated
+    | Tuned
+    | Stood
 )
 
 

@@ -86,7 +86,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
             stream.kind,
             stream.progress,
             stream.anomaly_score,
-            opened and Incident(opened.id, opened.kind, opened.time, opened.reason),
+            Incident(opened.id, opened.kind, opened.time, opened.reason) if opened else None,
             stream.refit_due,
             stream.sensitivity,
             patience(stream),
@@ -122,4 +122,6 @@ def summarise(
     name: str, stream: Stream, measures: Estimate | None = None, time: float | None = None
 ) -> Summary:
     """Without `measures`, they are worked out on the spot."""
-    return Standing.of(stream).summary(name, measures or estimate(stream.snapshot(), stream.n), time)
+    return Standing.of(stream).summary(
+        name, measures or estimate(stream.snapshot(), stream.n), time
+    )
