@@ -25,6 +25,7 @@ from predinf_stream.record import Fields, pack, unpack
 from predinf_stream.refit.job import Fit, RefitJob
 from predinf_stream.score import judge, reasons
 from predinf_stream.score.detector import AlarmEvent, Incidents
+from predinf_stream.score.forecast import LAST
 from predinf_stream.score.watch import WARM_UP
 from predinf_stream.snapshot import Snapshot
 from predinf_stream.storage import require
@@ -157,7 +158,10 @@ class Stream(Pipeline):
     def _forecast(self, quantiser: Quantiser, chances: Probabilities, horizon: int) -> Forecast:
         gauge, forecast, *_, cycles = self._detector.numbers
         if quantiser.state.coding == CATEGORIES:
-            return forecast_from_chances(quantiser.state.exact, chances)
+            expected, low, high = forecast_from_chances(quantiser.state.exact, chances)
+            if horizon == 1 and forecast[0]["leader"] == LAST:
+                expected = quantiser.state.last
+            return expected, min(low, expected), max(high, expected)
         if horizon > 1:
             return forecast_ahead(quantiser.kept()[0], horizon)
         course = self._course

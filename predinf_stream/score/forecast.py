@@ -1,7 +1,7 @@
 """The next value of a number and its 90% interval.
 
 Several simple forecasts run side by side. Repeating the last value leads unless another has
-lately been clearly better.
+been clearly better, both lately and for long.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ METHODS = 6
 LAGS = 8
 TAIL = 0.05  # The share of readings allowed beyond each end of the interval.
 HANDICAP = 1.05  # on every method but LAST
-LOSS_MEMORY = 500
+LOSS_MEMORY, LONG_MEMORY = 500, 10_000
 
 FORECAST = layout(
     n="i8",
@@ -29,6 +29,7 @@ FORECAST = layout(
     off_cycle="f8",
     smooth_off_cycle="f8",
     losses=f"{METHODS}f8",
+    long_losses=f"{METHODS}f8",
     leader="i8",
     error="f8",  # The recent mean absolute error: the unit of the interval's two reaches.
     log_below="f8",
@@ -62,9 +63,13 @@ def expect(state: Record, usual: float) -> tuple[float, float, float]:
 
 
 @subkernel
-def _stretch(log_reach: float, missed: bool, rate: float) -> float:
-    """Widen after a miss and narrow after a hit, which balances when TAIL are missed."""
-    return min(max(log_reach + rate * (missed - TAIL), -4.0), 4.0)
+def _stretch(log_reach: float, missed: bool, either_missed: bool, rate: float) -> float:
+    """Widen after a miss and narrow after a hit, which balances when TAIL are missed.
+
+    Where one end cannot be missed, as at a floor of zero, the other takes on most of its share.
+    """
+    pull = 0.3 * (missed - TAIL) + 0.5 * (either_missed - 2 * TAIL)
+    return min(max(log_reach + rate * pull, -4.0), 4.0)
 
 
 @subkernel
@@ -100,17 +105,20 @@ def learn_forecast(state: Record, value: float, usual: float) -> float:
     state.n += 1
     expected, low, high = expect(state, usual)
     rate = 0.05 + 20 / (state.n + 40)
+    missed = value < low or value > high
     if state.error > 0:
-        state.log_below = _stretch(state.log_below, value < low, rate)
-        state.log_above = _stretch(state.log_above, value > high, rate)
+        state.log_below = _stretch(state.log_below, value < low, missed, rate)
+        state.log_above = _stretch(state.log_above, value > high, missed, rate)
     state.error += (abs(value - expected) - state.error) / min(state.n, 24) + 1e-200
 
     least = np.inf
     for method in range(METHODS):
         loss = abs(value - _guess(state, method, usual))
         state.losses[method] += (loss - state.losses[method]) * (1 / LOSS_MEMORY) + 1e-200
+        state.long_losses[method] += (loss - state.long_losses[method]) * (1 / LONG_MEMORY) + 1e-200
         standing = state.losses[method] * (HANDICAP if method != LAST else 1.0)
-        if standing < least and (method == LAST or state.n > 20):
+        proven = state.n > 20 and HANDICAP * state.long_losses[method] < state.long_losses[LAST]
+        if standing < least and (method == LAST or proven):
             least, state.leader = standing, method
 
     _learn_regression(state, value - state.last)

@@ -50,7 +50,7 @@ def stuck(watch: Record, reading: str) -> Explanation | None:
     longest = watch["longest_run"][slot]
     if watch["runs"][slot] < watches.MIN_RUNS:
         longest = watch["longest_of_all"]
-    if watch["cause"] != watches.STUCK and (run < 6 or run <= longest or not longest):
+    if watch["cause"] != watches.STUCK and (run < 6 or run <= 2 * longest or not longest):
         return None
     within = "at every reading" if longest == 1 else f"within {longest} readings"
     return "stuck", f"Expected a change {within}, but {reading} has come {run} times in a row."
@@ -99,7 +99,7 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
     def amount(quantity: float) -> str:
         return _amount(quantity, high - low) + unit
 
-    if not low <= value <= high:
+    if max(low - value, value - high) > (high - low) / 20:
         usual = amount(low) if low == high else f"{amount(low)} to {amount(high)}"
         return "level", f"Expected {usual}, as so far, but {amount(value)} came."
     if gauge["strongest"] == gauges.BETWEEN:

@@ -9,7 +9,7 @@ from predinf_stream.kernel import Floats
 
 GROWTH = 0.7  # Far from the middle, each bin is e^0.7 times, or twice, as wide as the last.
 EDGES_EACH_SIDE = 15
-FINEST = 1 / 128  # of the range: an appliance's standby flicker shares one bin
+FINEST = 1 / 128  # of the sample's range
 _SHIFTS = np.array([0, 1, -1, 2, -2, 3, -3, 4, -4]) / 10  # in bins, nearest first
 
 
@@ -30,8 +30,9 @@ def natural_edges(sample: Floats) -> list[float]:
     places = np.arange(-EDGES_EACH_SIDE, EDGES_EACH_SIDE + 1)[:, None] + _SHIFTS
     starts, ends = (np.searchsorted(ordered, value_at(places + side)) for side in (-0.12, 0.12))
     crowd = ends - starts
+    on_level = crowd[:, 0] > 0.5 * (ends.max(axis=1) - starts.min(axis=1))
     crowd[:, 1:] = 4 * crowd[:, 1:] + 8  # Move only to a place that is clearly emptier.
-    chosen = places[np.arange(len(places)), crowd.argmin(axis=1)]
+    chosen = places[np.arange(len(places)), crowd.argmin(axis=1) * on_level]
     return _rounded(value_at(chosen), value_at(chosen + 0.04) - value_at(chosen))
 
 

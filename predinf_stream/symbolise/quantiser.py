@@ -34,6 +34,7 @@ CATEGORIES, VALUES, BINS = range(3)
 KEPT = 768  # Recent readings, from which bins are drawn.
 EARLY_REVIEWS = (128, 384, KEPT)
 REVIEW_GAP = 1024
+STANDBY, SUSTAINED = 1 / 64, 30  # The share of a load, and the readings for which it must last.
 UNKNOWN = -1
 
 
@@ -163,7 +164,7 @@ class Quantiser:
         signals = self.signals()
         sample = signals[~np.isnan(signals)]
         if not (turned or self._misfit(sample)):
-            return None
+            return self._merge_standby(sample, snapshot)
         places = np.searchsorted(self._draw(sample), signals, side="right")
         if turned:
             state.rate = float(sample[-1])
@@ -222,15 +223,32 @@ class Quantiser:
         """Merge exact symbols into bins, which loses nothing that the learner still holds."""
         by_name = {number_name(value): value for value in self.state.exact}
         values = np.array([by_name.get(symbol, np.nan) for symbol in snapshot.symbols])
-        places = np.where(snapshot.window == BREAK, UNKNOWN, snapshot.window.astype(np.int64))
-        sample = np.append(values[places[places != UNKNOWN]], self.state.exact)
-        edges = self._draw(sample[~np.isnan(sample)])
-        names = bin_names(edges, "")
+        sample = np.append(values[snapshot.recent[snapshot.recent != BREAK]], self.state.exact)
+        self._draw(sample[~np.isnan(sample)])
+        return self._merged(snapshot, by_name)
+
+    def _merge_standby(self, sample: Floats, snapshot: Callable[[], Snapshot]) -> Past | None:
+        """Once an appliance has shown its full load, the flicker near zero becomes one bin."""
+        state = self.state
+        if state.bins or state.counter or len(sample) < 2 * SUSTAINED:
+            return None
+        standby = STANDBY * np.partition(np.abs(sample), -SUSTAINED)[-SUSTAINED]
+        edges = [edge for edge in state.edges if abs(edge) >= standby]
+        if len(edges) < 2 or len(state.edges) - len(edges) < 3:
+            return None
+        inside = dict(zip(bin_names(state.edges, ""), [-math.inf, *state.edges], strict=True))
+        state.edges, self._codes = edges, {}
+        return self._merged(snapshot(), inside)
+
+    def _merged(self, snapshot: Snapshot, inside: dict[str, float]) -> Past:
+        """The learner's past in the present bins, given a value `inside` each old symbol."""
+        edges, names = self.state.edges, bin_names(self.state.edges, "")
         symbols = [
-            names[bisect_right(edges, by_name[symbol])] if symbol in by_name else symbol
+            names[bisect_right(edges, inside[symbol])] if symbol in inside else symbol
             for symbol in snapshot.symbols
         ]
-        return Past(symbols, places)
+        places = snapshot.recent.astype(np.int64)
+        return Past(symbols, np.where(places == BREAK, UNKNOWN, places))
 
     def _misfit(self, sample: Floats) -> bool:
         """Whether to draw the bins again: freely while all the past is kept, then reluctantly."""
