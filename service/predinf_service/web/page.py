@@ -41,8 +41,11 @@ def assets() -> dict[str, Asset]:
 
 @cache
 def served_page() -> Page:
-    # Relative addresses keep the page working under a reverse proxy's path.
-    return _page(lambda name: f"./static/{name}", "'self'", "connect-src 'self'", "")
+    """Its addresses are relative, so that it works under a reverse proxy's path."""
+    # Preloading spares a round trip for each level of imports.
+    names = _modules().values()
+    preload = "".join(f'<link rel="modulepreload" href="./static/{name}">' for name in names)
+    return _page(lambda name: f"./static/{name}", "'self'", "connect-src 'self'", preload)
 
 
 def saved_page(data: bytes) -> str:
@@ -54,15 +57,18 @@ def saved_page(data: bytes) -> str:
     return _page(_data_address, "data:", "connect-src 'none'", inside).html
 
 
+def _modules() -> dict[str, str]:
+    ours = [name for name in assets() if name.endswith(".js") and "/" not in name]
+    return _LIBRARIES | {f"predinf/{name.removesuffix('.js')}": name for name in ours}
+
+
 def _data_address(name: str) -> str:
     asset = assets()[name]
     return f"data:{asset.content_type};charset=utf-8;base64,{base64.b64encode(asset.body).decode()}"
 
 
 def _page(address: Callable[[str], str], origin: str, connections: str, inside: str) -> Page:
-    ours = [name for name in assets() if name.endswith(".js") and "/" not in name]
-    modules = _LIBRARIES | {f"predinf/{name.removesuffix('.js')}": name for name in ours}
-    import_map = json.dumps({"imports": {key: address(name) for key, name in modules.items()}})
+    import_map = json.dumps({"imports": {key: address(name) for key, name in _modules().items()}})
     digest = base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode()
     policy = (
         f"default-src 'none'; script-src {origin} 'sha256-{digest}'; style-src {origin}; "

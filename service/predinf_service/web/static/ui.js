@@ -77,12 +77,15 @@ export function usePolled(load, seconds, keys) {
     let timer;
     let stopped = false;
     async function poll() {
+      const began = performance.now();
       const update = await load().then((data) => ({ data, error: null }), (error) => ({ error }));
       if (stopped) return;
       setResult((last) => ({ ...last, ...update }));
       // A hidden tab gets no animation frames, so it asks nothing of the daemon.
       const again = () => requestAnimationFrame(() => stopped || poll());
-      if (seconds) timer = setTimeout(again, 1000 * seconds);
+      // Slow answers are asked for less often, so an open page never takes much from learning.
+      const rest = Math.min(5 * (performance.now() - began), 20_000);
+      if (seconds) timer = setTimeout(again, Math.max(1000 * seconds, rest));
     }
     poll();
     return () => {
