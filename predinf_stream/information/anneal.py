@@ -14,14 +14,15 @@ from predinf_stream.unifilar import entropy
 
 _LADDER = (np.linspace(0.05, 0.98, 16) ** 2).tolist()
 # The objective settles long before p(s|h) does, so a few rounds place a point of the curve.
-_MIN_ROUNDS, _SOLVE_WORK, _TOLERANCE = 10, 60_000, 5e-4
+_MIN_ROUNDS, _SOLVE_WORK, _TOLERANCE = 8, 50_000, 5e-4
 _EXACT_ROUNDS, _EXACT_TOLERANCE = 20_000, 1e-9
 # Points are added until no chord can lie further below the curve than this share of I[h;z].
 _CHORD_ERROR, _MAX_CHORDS = 2e-4, 600
-# The iteration can never revive a zero, so hard starts are blurred by this much.
-_BLUR = 0.15
+_EMPTY = 1e-18
+# The iteration can never revive a zero, so fresh starts are blurred by this much.
+_BLUR, _RESTARTED_STATES = 0.15, 20
 # Annealing starts from as many states as keep one round within this many products.
-_ROUND_WORK, _MIN_START = 500_000, 32
+_ROUND_WORK, _MIN_START = 2_000_000, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,30 +66,27 @@ class Annealer:
     def __init__(self, joint: Floats) -> None:
         self.joint = joint
         self.history_mass = joint.sum(1)
-        self.joint_given_history = joint / self.history_mass[:, None]
         self.work = int(np.count_nonzero(joint)) + 8 * sum(joint.shape)
         self.most_states = max(_MIN_START, _ROUND_WORK // self.work)
-        self.future_entropy = float(entropy(joint.sum(0)))
         self.history_entropy = float(entropy(self.history_mass))
-        joint_entropy = float(entropy(joint.ravel()))
-        self.available = max(0.0, self.history_entropy + self.future_entropy - joint_entropy)
+        self.available = max(0.0, _information(joint, np.ones(len(joint))))
 
     def hard(self, labels: Ints) -> Solution:
         return self._measure(np.eye(labels.max() + 1)[labels], 0.0)
 
     def solve(self, start: Floats, temperature: float, converge: bool = False) -> Solution:
         """Iterate from p(s|h) = `start`, merging states wherever that raises the objective."""
-        assignment = start.copy()
+        assignment, least = start.copy(), _MIN_ROUNDS
         while True:
-            rounds = max(_MIN_ROUNDS, _SOLVE_WORK // (self.work * assignment.shape[1]))
+            rounds = max(least, _SOLVE_WORK // (self.work * assignment.shape[1]))
             effort = (_EXACT_ROUNDS, _EXACT_TOLERANCE) if converge else (rounds, _TOLERANCE)
             blahut_arimoto(self.joint, assignment, temperature, *effort, 0.0)
-            members = np.ascontiguousarray(assignment.T * self.history_mass)
+            members = np.multiply(assignment.T, self.history_mass, order="C")
             mass = members.sum(1)
-            _merge_states(members, members @ self.joint_given_history, mass, temperature)
-            if mass.all():
+            if not _merge_states(members, assignment.T @ self.joint, mass, temperature):
                 return self._measure(assignment, temperature)
             assignment = np.ascontiguousarray((members[mass > 0] / self.history_mass).T)
+            least = _MIN_ROUNDS // 2
 
     def anneal(self, ladder: list[Ints], temperatures: list[float]) -> list[Solution]:
         """The best solution found at each of the rising temperatures.
@@ -99,11 +97,14 @@ class Annealer:
         ladder = ladder[: self.most_states]
         heated, best = np.eye(len(ladder))[ladder[-1]], []
         for temperature in temperatures:
-            warm = self.solve(heated, temperature)
-            heated, states = warm.assignment, min(2 * warm.states + 2, len(ladder))
-            blurred = np.eye(states)[ladder[states - 1]] * (1 - _BLUR) + _BLUR / states
-            fresh = self.solve(blurred, temperature)
-            best.append(max(warm, fresh, key=lambda s: s.objective(s.temperature)))
+            found = self.solve(heated, temperature)
+            heated = found.assignment
+            if found.states <= _RESTARTED_STATES:
+                fresh = self.solve(_blurred(ladder, 2 * found.states + 2), temperature)
+                found = max(found, fresh, key=lambda s: s.objective(s.temperature))
+            best.append(found)
+            if found.states == 1:
+                break
         return best
 
     def curve(self, ladder: list[Ints], models: list[Solution]) -> list[Solution]:
@@ -115,24 +116,27 @@ class Annealer:
         while len(tried) < _MAX_CHORDS:
             chords = [pair for pair in pairwise(hull) if pair not in tried]
             tried.update(chords)
-            found = [self._above(*pair) for pair in chords if self._may_bulge(*pair)]
+            found = [self._above(ladder, *pair) for pair in chords if self._may_bulge(*pair)]
             if not any(found):
                 break
             hull = envelope([*hull, *filter(None, found)])
         return hull
 
-    def _above(self, coarse: Solution, fine: Solution) -> Solution | None:
+    def _above(self, ladder: list[Ints], coarse: Solution, fine: Solution) -> Solution | None:
         """A solution clearly above the chord, sought where the tangent is parallel to it."""
         slope = _slope(coarse, fine)
-        for start in (fine, coarse):
-            between = self.solve(start.assignment, slope)
+        starts = [fine.assignment, coarse.assignment]
+        if fine.states <= _RESTARTED_STATES // 2:
+            starts += [_blurred(ladder, states) for states in (fine.states, 2 * fine.states + 2)]
+        for start in starts:
+            between = self.solve(start, slope)
             if between.objective(slope) > fine.objective(slope) + 0.1 * self._chord_error:
                 return between
         return None
 
     @property
     def _chord_error(self) -> float:
-        return _CHORD_ERROR * min(self.available, 1.0)
+        return _CHORD_ERROR * min(max(self.available, 0.2), 1.0)
 
     def _may_bulge(self, coarse: Solution, fine: Solution) -> bool:
         """The curve lies under the tangents at both ends, whose slopes are the temperatures."""
@@ -144,13 +148,14 @@ class Annealer:
             return False
         if left <= 0 or right <= 0:
             return width * abs(left + right) > self._chord_error
+        if coarse.states != fine.states:  # Near a split the iteration is slow, and tangents lag.
+            return width * (left + right) / 4 > 2 * self._chord_error
         return width * left * right / (left + right) > 2 * self._chord_error
 
     def _measure(self, assignment: Floats, temperature: float) -> Solution:
         state_futures = assignment.T @ self.joint
-        complexity = float(entropy(state_futures.sum(1)))
-        coding_rate = max(0.0, complexity - float(self.history_mass @ entropy(assignment)))
-        predicted = complexity + self.future_entropy - float(entropy(state_futures.ravel()))
+        coding_rate = max(0.0, _information(assignment, self.history_mass))
+        predicted = _information(state_futures, np.ones(len(state_futures)))
         predicted = min(max(0.0, predicted), self.available, coding_rate)
         loss = self.available - predicted
         return Solution(temperature, assignment, state_futures, coding_rate, predicted, loss)
@@ -183,16 +188,22 @@ def envelope(solutions: list[Solution]) -> list[Solution]:
     return hull
 
 
+def _blurred(ladder: list[Ints], states: int) -> Floats:
+    states = min(states, len(ladder))
+    return np.eye(states)[ladder[states - 1]] * (1 - _BLUR) + _BLUR / states
+
+
 def _slope(coarse: Solution, fine: Solution) -> float:
     return (fine.predicted - coarse.predicted) / (fine.coding_rate - coarse.coding_rate)
 
 
 @kernel
-def _merge_states(members: Floats, futures: Floats, mass: Floats, temperature: float) -> None:
+def _merge_states(members: Floats, futures: Floats, mass: Floats, temperature: float) -> bool:
     """Add up rows of p(s, h) and p(s, z) where that pays. A state merged away has mass 0."""
+    fewer = False
     for s in range(len(mass)):
         if mass[s] < SAME:
-            mass[s] = 0.0
+            mass[s], fewer = 0.0, True
         for t in range(s):
             if mass[s] == 0 or mass[t] == 0:
                 continue
@@ -207,4 +218,23 @@ def _merge_states(members: Floats, futures: Floats, mass: Floats, temperature: f
                     futures[t, z] += futures[s, z]
                 for h in range(members.shape[1]):
                     members[t, h] += members[s, h]
-                mass[t], mass[s] = mass[t] + mass[s], 0.0
+                mass[t], mass[s], fewer = mass[t] + mass[s], 0.0, True
+    return fewer
+
+
+@kernel
+def _information(rows: Floats, weights: Floats) -> float:
+    """The mutual information of the joint distribution `weights[i] * rows[i, j]`."""
+    columns, bits = np.zeros(rows.shape[1]), 0.0
+    for i in range(len(rows)):
+        total = 0.0
+        for j in range(len(columns)):
+            cell = weights[i] * rows[i, j]
+            if cell > _EMPTY:
+                bits += cell * math.log2(cell)
+                total += cell
+                columns[j] += cell
+        bits -= total * math.log2(total + _EMPTY)
+    for total in columns:
+        bits -= total * math.log2(total + _EMPTY)
+    return bits

@@ -133,8 +133,7 @@ def _model(table: Table, labels: Ints, solution: Solution) -> Model:
     if table.samples and solution.states > 1:
         freedom = (solution.states - 1) * (len(table.futures) - 1)
         first_order -= freedom / (2 * math.log(2) * table.samples)
-        # Successive futures overlap, so each symbol has been counted `future` times.
-        independent = table.samples / table.future
+        independent = table.samples / table.overlap
         counts = solution.state_futures * independent
         gain = _evidence(counts) - _evidence(counts.sum(0, keepdims=True)) - _naming_cost(labels)
         corrected = min(gain / independent, solution.predicted)

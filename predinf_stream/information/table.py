@@ -1,7 +1,9 @@
 """The table of histories and futures that the bottleneck works on."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Self
 
@@ -12,8 +14,7 @@ from predinf_stream.kernel import Codes, Floats, Ints
 from predinf_stream.machine import EpsilonMachine, Past
 
 MAX_LENGTH = 64
-MAX_HISTORIES, MAX_FUTURES = 256, 256
-_MAX_EXACT_WORDS = 1024
+MAX_WORDS = 256  # histories, and futures
 # Default lengths grow while the table stays this small and this well filled.
 _DEFAULT_CELLS, _SAMPLES_PER_CELL = 768, 40
 _DEFAULT_SPAN = 9
@@ -34,14 +35,19 @@ class Table:
     samples: int | None
     """None if the probabilities are exact."""
 
+    @cached_property
+    def overlap(self) -> float:
+        """How many futures each symbol is counted in: their mean length."""
+        return max(1.0, float(self.joint.sum(0) @ [len(word) for word in self.futures]))
+
     @classmethod
     def from_joint(cls, joint: ArrayLike, samples: int | None = None) -> Self:
         """Any table of probabilities or counts; rows and columns are named by their numbers."""
         cells = np.array(joint, np.float64)
         if cells.ndim != 2 or not np.isfinite(cells).all() or (cells < 0).any() or not cells.any():
             raise ValueError("a table needs rows and columns of finite numbers ≥ 0, not all 0")
-        if max(cells.shape) > _MAX_EXACT_WORDS:
-            raise ValueError(f"a table may have at most {_MAX_EXACT_WORDS} rows and columns")
+        if max(cells.shape) > MAX_WORDS:
+            raise ValueError(f"a table may have at most {MAX_WORDS} rows and columns")
         if samples is not None and samples < 1:
             raise ValueError(f"a table cannot come from {samples} samples")
         rows, columns = np.flatnonzero(cells.sum(1)), np.flatnonzero(cells.sum(0))
@@ -70,8 +76,8 @@ class Table:
         now = np.flatnonzero(gaps[span:] == gaps[: max(len(gaps) - span, 0)]) + past
         if len(now) == 0:
             return cls(np.ones((1, 1)), ((),), ((),), past, future, 0)
-        row, before = _pool(codes, now - 1, -1, past, MAX_HISTORIES)
-        column, after = _pool(codes, now, 1, future, MAX_FUTURES)
+        row, before = _pool(codes, now - 1, -1, past)
+        column, after = _pool(codes, now, 1, future)
         counts = np.bincount(row * len(after) + column, minlength=len(before) * len(after))
         histories = tuple(tuple(symbols[code] for code in word[::-1]) for word in before)
         futures = tuple(tuple(symbols[code] for code in word) for word in after)
@@ -127,31 +133,36 @@ def _relabel(keys: Ints) -> tuple[Ints, Ints]:
     return (np.cumsum(counts > 0) - 1)[keys], counts[counts > 0]
 
 
-def _pool(
-    codes: Codes, start: Ints, step: int, length: int, limit: int
-) -> tuple[Ints, list[Codes]]:
-    """Label the word read from each start, cutting rare ones short to leave at most `limit`."""
-    label = np.zeros(len(start), np.int64)
-    levels = []
+def _pool(codes: Codes, start: Ints, step: int, length: int) -> tuple[Ints, list[Codes]]:
+    """Label the word read from each start, cutting rare ones short to leave at most `MAX_WORDS`."""
+    label, levels = np.zeros(len(start), np.int64), []
     for offset in range(length):
         symbol = codes[start + step * offset]
-        base = int(symbol.max()) + 1
-        label, counts = _relabel(label * base + symbol)
+        label, counts = _relabel(label * (int(symbol.max()) + 1) + symbol)
         levels.append((label.astype(np.int32), counts))
-    least = 1
-    while True:
-        depth, word = np.zeros(len(start), np.int64), np.zeros(len(start), np.int64)
-        for level, counts in levels:
-            common = counts[level] >= least
-            depth += common
-            word[common] = level[common]
-        label, counts = _relabel(word * (length + 1) + depth)
-        if len(counts) <= limit:
-            break
-        least = least * 5 // 4 + 1
-    example = np.zeros(len(counts), np.int64)
+    example = _examples(label)
+    prefixes = np.array([level[example] for level, _ in levels], np.int64)
+    # The nearest symbol breaks ties, or equally common words would all be cut at once.
+    weights = np.array([counts[row] for row, (_, counts) in zip(prefixes, levels, strict=True)])
+    weights = weights + prefixes[0] / (prefixes[0].max() + 1)
+
+    def cut(least: float) -> tuple[Ints, Ints]:
+        depth = (weights >= least).sum(0)
+        prefix = np.where(depth > 0, prefixes[depth - 1, np.arange(len(depth))], 0)
+        return _relabel(prefix * (length + 1) + depth)[0], depth
+
+    thresholds = np.unique(weights).tolist()
+    first = bisect_left(thresholds, True, key=lambda least: cut(least)[0].max() < MAX_WORDS)
+    pool, depth = cut(thresholds[min(first, len(thresholds) - 1)])
+    words = [codes[start[example[i]] + step * np.arange(depth[i])] for i in _examples(pool)]
+    return pool[label], words
+
+
+def _examples(label: Ints) -> Ints:
+    """A position at which each label occurs."""
+    example = np.zeros(label.max() + 1, np.int64)
     example[label] = np.arange(len(label))
-    return label, [codes[start[i] + step * np.arange(depth[i])] for i in example]
+    return example
 
 
 def _exact_histories(machine: EpsilonMachine, length: int) -> tuple[tuple[Past, ...], Floats]:
@@ -184,6 +195,6 @@ def _exact_futures(machine: EpsilonMachine, length: int) -> tuple[tuple[Past, ..
 
 
 def _few(words: dict[Past, Floats]) -> dict[Past, Floats]:
-    if len(words) > _MAX_EXACT_WORDS:
-        raise ValueError(f"more than {_MAX_EXACT_WORDS} words are possible; use shorter lengths")
+    if len(words) > MAX_WORDS:
+        raise ValueError(f"more than {MAX_WORDS} words are possible; use shorter lengths")
     return words

@@ -51,11 +51,16 @@ def test_the_exact_table_is_what_samples_tend_to():
 def test_rare_words_are_pooled_by_their_nearest_symbols():
     sequence = np.random.default_rng(0).zipf(1.5, 20_000).clip(max=500).tolist()
     counted = information.tabulate(sequence, 4, 3)
-    assert counted.joint.shape[0] <= table.MAX_HISTORIES
-    assert counted.joint.shape[1] <= table.MAX_FUTURES
+    assert 200 < min(counted.joint.shape) <= max(counted.joint.shape) <= table.MAX_WORDS
     assert counted.joint.sum() == pytest.approx(1)
     assert {len(word) for word in counted.histories} >= {1, 2, 3, 4}
     assert len(set(counted.histories)) == len(counted.histories)
+
+
+def test_equally_common_words_are_not_all_pooled():
+    counted = information.tabulate(list(range(288)) * 20, 1, 1)
+    assert counted.joint.shape == (table.MAX_WORDS, table.MAX_WORDS)
+    assert mutual_information(counted.joint) > 7
 
 
 def test_zero_temperature_gives_the_causal_states():
