@@ -76,7 +76,7 @@ class Detector:
     def measure_numbers(self) -> None:
         """Start from nothing, on a first number or a signal that has changed its meaning."""
         self.numbers = (
-            *(np.zeros(1, t) for t in (GAUGE, FORECAST, LEVELS)),
+            *(np.zeros(1 + (t is LEVELS), t) for t in (GAUGE, FORECAST, LEVELS)),
             new_views(),
             new_cycles(),
         )

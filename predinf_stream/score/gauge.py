@@ -15,16 +15,16 @@ from predinf_stream.score.levels import GAP, visit
 from predinf_stream.symbolise.quantiser import CATEGORIES
 from predinf_stream.symbolise.rhythm import DAY
 
-LEVEL, OFF_DAY, OFF_WEEK, ERROR, SIDE, ACTIVITY, SURPRISE = range(7)
+LEVEL, OFF_DAY, OFF_WEEK, ERROR, ACTIVITY, SURPRISE = range(6)
 VIEWS = (  # What is averaged, and over how many readings.
     (LEVEL, 1),
     (LEVEL, 16),
     (LEVEL, 64),
+    (OFF_DAY, 1),
     (OFF_DAY, 16),
     (OFF_WEEK, 16),
     (ERROR, 1),
     (ERROR, 16),
-    (SIDE, 64),
     (ACTIVITY, 16),
     (SURPRISE, 16),
 )
@@ -35,6 +35,8 @@ BETWEEN = -1  # No view, but a reading between the known levels.
 # ever, but its tail is known. Of other noise we know only the records.
 NORMAL_DEVIATIONS, SURE_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 5.7, 4.0
 NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 6.0
+STEP_GAPS = 2.5
+SETTLED = 500  # readings
 
 GAUGE = layout(
     coding="i8",  # How the quantiser now makes symbols.
@@ -46,6 +48,7 @@ GAUGE = layout(
     step_spread="f8",
     squares="f8",  # Sums over the changes, for their kurtosis.
     fourths="f8",
+    light="i8",
     side="f8",  # The last reading's side of the median, and sums for its autocorrelation.
     side_sum="f8",
     side_squares="f8",
@@ -116,7 +119,9 @@ def _independent(gauge: Record, n: int) -> bool:
 @subkernel
 def steady(views: Records) -> bool:
     """Whether the level is known not to wander, which would keep changing its symbols' pattern."""
-    return bool(views[READING].n > 400 and views[SLOWEST].variance < 0.1 * views[READING].variance)
+    return bool(
+        views[READING].n > SETTLED and views[SLOWEST].variance < 0.1 * views[READING].variance
+    )
 
 
 @subkernel
@@ -160,7 +165,7 @@ def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise:
 def measure(
     gauge: Record,
     forecast: Record,
-    levels: Record,
+    levels: Records,
     views: Records,
     cycles: Records,
     value: float,
@@ -170,6 +175,7 @@ def measure(
 ) -> tuple[float, float]:
     """Learn a reading. Return how novel it is, and how much of that is sure enough for an alarm."""
     kurtosis = forecast.n * gauge.fourths / (gauge.squares**2 + 1e-200)
+    gauge.light = kurtosis < LIGHT_KURTOSIS
     kept = _remembered(gauge, views[READING], value, kurtosis < NORMAL_KURTOSIS)
     step = abs(value - forecast.last) if forecast.n else 0.0
     activity = _squash(step - gauge.usual_step, gauge.step_spread)
@@ -178,7 +184,7 @@ def measure(
     gauge.expected = learn_forecast(forecast, value, day if np.isnan(week) else week)
 
     error = abs(kept - gauge.expected)
-    inputs = (kept, kept - day, kept - week, error, gauge.side, activity, surprise)
+    inputs = (kept, kept - day, kept - week, error, activity, surprise)
     size = abs(views[READING].mean)
     slack = max(min(1.01 * gauge.resolution, 0.02 * size), 1e-6 * size)
     deviations = NORMAL_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else OTHER_DEVIATIONS
@@ -193,8 +199,9 @@ def measure(
             continue
         seen = view.value
         if view.window == 1:
-            seen = value if source == LEVEL else abs(value - gauge.expected)
-        strength = novelty(view, seen, slack if source <= ERROR else 0.01, deviations)
+            seen = abs(value - gauge.expected) if source == ERROR else seen + value - kept
+        needed = deviations - 1.5 * (view.window == 1 and source != ERROR)
+        strength = novelty(view, seen, slack if source <= ERROR else 0.01, needed)
         novel = max(novel, strength)
         if strength > max(sure, 0.3) and (source != SURPRISE or steady(views)):
             strength = min(strength, _certainty(gauge, view, seen, kurtosis, noise))
@@ -202,11 +209,18 @@ def measure(
                 sure, gauge.strongest, gauge.seen = strength, i, seen
                 gauge.usual = kept - inputs[source]
 
-    lately, ever = visit(levels, value, kept, slack)
-    lately, ever = _gap_strength(lately), _gap_strength(ever / 2)
-    if ever > sure and views[READING].low < value < views[READING].high and not noise:
-        sure, gauge.strongest = ever, BETWEEN
-    return max(novel, lately), sure
+    gaps = visit(levels[0], value, kept, slack)
+    step_gaps = visit(
+        levels[1], step, min(step, 2 * (views[READING].high - views[READING].low)), slack
+    )
+    if gauge.coding == CATEGORIES:
+        return novel, sure
+    novel = max(novel, _gap_strength(gaps), _gap_strength(step_gaps / STEP_GAPS))
+    if forecast.n > SETTLED and not (noise and kurtosis > NORMAL_KURTOSIS):
+        strength = _gap_strength(gaps if not gauge.light else gaps / 2)
+        if strength > sure:
+            sure, gauge.strongest = strength, BETWEEN
+    return novel, sure
 
 
 @subkernel

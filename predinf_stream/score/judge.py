@@ -83,11 +83,11 @@ def judge_number(
     """As `judge_symbol`. The last of the `views` is the one that symbols use."""
     watch, gauge, forecast = watches[0], gauges[0], forecasts[0]
     fade, same = _fade(time, span), value == forecast.last
-    novel, sure = measure(gauge, forecast, levels[0], views, cycles, value, time, surprise, fade)
+    novel, sure = measure(gauge, forecast, levels, views, cycles, value, time, surprise, fade)
     note(watch, NUMBER, sure)
     if gauge.coding == CATEGORIES:
         weigh_surprise(watch, views[-1], surprise, fade)
-    if gauge.coding == CATEGORIES or steady(views):
+    if gauge.coding == CATEGORIES or (gauge.light and steady(views)):
         _weigh_change(watch, change)
     if held > 0 and gauge.coding != BINS:
         weigh_duration(watch, held)

@@ -31,8 +31,8 @@ def _swap(levels: Record, a: int, b: int) -> None:
 
 
 @subkernel
-def visit(levels: Record, value: float, kept: float, slack: float) -> tuple[float, float]:
-    """Learn a reading. Return its distance, in GAPs, from the levels seen lately and ever.
+def visit(levels: Record, value: float, kept: float, slack: float) -> float:
+    """Learn a reading. Return its distance, in GAPs, from the levels that are known.
 
     Only `kept`, the value with wild readings limited, goes into the scale.
     """
@@ -43,18 +43,19 @@ def visit(levels: Record, value: float, kept: float, slack: float) -> tuple[floa
     levels.mean += rate * offset
     levels.variance += rate * (offset * (kept - levels.mean) - levels.variance)
 
-    lately = ever = np.inf
+    nearest = np.inf
     joined, oldest = -1, 0
     for i in range(count):
         low, high = min(levels.low[i], value), max(levels.high[i], value)
         distance = max(levels.low[i] - low, high - levels.high[i])
-        if now - levels.first[i] > BLOCK:  # As in an envelope, so that a ramp cannot hide.
-            ever = min(ever, distance)
-            if now - levels.last[i] < LATELY:
-                lately = min(lately, distance)
+        # A level seen once is forgotten, and one that has come back is not. As in an envelope,
+        # the newest do not count yet, so that a ramp cannot hide.
+        known = now - levels.last[i] < LATELY or levels.last[i] - levels.first[i] > LATELY
+        if known and now - levels.first[i] > BLOCK:
+            nearest = min(nearest, distance)
         if high - low < unit or distance == 0:
             joined = i
-            if lately < unit / 2:
+            if nearest < unit / 2:
                 break
         if levels.last[i] < levels.last[oldest]:
             oldest = i
@@ -67,6 +68,4 @@ def visit(levels: Record, value: float, kept: float, slack: float) -> tuple[floa
     levels.high[joined] = max(levels.high[joined], value)
     levels.last[joined] = now
     _swap(levels, joined, max(joined - 1, 0))  # Common levels drift to the front of the search.
-    if now < 100:
-        return 0.0, 0.0
-    return (lately - slack) / unit, (ever - slack) / unit
+    return float((nearest - slack) / unit) if now > 100 else 0.0

@@ -103,13 +103,7 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
         usual = amount(low) if low == high else f"{amount(low)} to {amount(high)}"
         return "level", f"Expected {usual}, as so far, but {amount(value)} came."
     if gauge["strongest"] == gauges.BETWEEN:
-        return "level", f"Expected one of the levels seen so far, but {amount(value)} came."
-    if source == gauges.SIDE:
-        side = "above" if gauge["seen"] > view["mean"] else "below"
-        return "level", (
-            f"Expected readings on both sides of the usual level, but up to {amount(value)} "
-            f"they have kept {side} it."
-        )
+        return "level", f"Expected one of the usual levels, but {amount(value)} came."
     if source == gauges.LEVEL:
         return "level", (
             f"Expected an average of {amount(view['low'])} to {amount(view['high'])}, "

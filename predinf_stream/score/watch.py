@@ -10,7 +10,7 @@ from predinf_stream.record import Record, layout
 from predinf_stream.score.envelope import doubling, novelty, observe
 
 WARM_UP = 150  # readings
-CALM = 24  # Readings without evidence that end an incident.
+CALM = 16  # Readings without evidence that end an incident.
 
 NOTHING, STARTS, ENDS = range(3)
 NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the evidence.
