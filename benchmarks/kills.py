@@ -11,10 +11,10 @@ from benchmarks import rig
 from benchmarks.report import Row
 
 
-def load(probe: rig.Probe, sent: Counter[str], stop: threading.Event) -> None:
+def load(probe: rig.Probe, sent: Counter[str], up: threading.Event, stop: threading.Event) -> None:
     """Mostly equal readings, where a redelivery is hardest to tell from the next message."""
     chance = random.Random(0)
-    while not stop.wait(0.01):
+    while not stop.wait(0.005 if up.is_set() else 0.1):
         names = [f"s{chance.randrange(20)}" for _ in range(chance.randrange(40))]
         probe.flood(
             (f"predinf/in/{n}", b'"off"' if chance.random() < 0.1 else b'"on"') for n in names
@@ -25,18 +25,20 @@ def load(probe: rig.Probe, sent: Counter[str], stop: threading.Event) -> None:
 def survive(kills: int, version: str) -> tuple[Counter[str], Counter[str], int]:
     """The readings sent and counted for each stream, and the redeliveries recognised."""
     sent: Counter[str] = Counter()
-    chance, stop, recognised = random.Random(1), threading.Event(), 0
+    chance, up, stop, recognised = random.Random(1), threading.Event(), threading.Event(), 0
     with rig.broker() as mosquitto:
         probe = rig.Probe(mosquitto.port, replies=None)
-        sender = threading.Thread(target=load, args=(probe, sent, stop), daemon=True)
+        sender = threading.Thread(target=load, args=(probe, sent, up, stop), daemon=True)
         for kill in range(kills):
             with rig.serve(mosquitto, "--mqtt-version", version) as served:
                 served.wait_for_output("connected" if kill % 10 < 9 else "serving")
                 if kill == 0:
                     sender.start()
+                up.set()
                 time.sleep(chance.uniform(0, 0.3))
                 recognised += int(served.metric("predinf_redeliveries_total"))
-                time.sleep(chance.uniform(0, 0.3))
+                time.sleep(chance.uniform(0, 1.5 if kill % 4 == 3 else 0.3))
+            up.clear()
         stop.set()
         sender.join()
         probe.flood([("predinf/in/end", b"1")])

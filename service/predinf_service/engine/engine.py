@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from predinf_service.decode import Decoder, Reading
 from predinf_service.health import Counters
 from predinf_service.history import Alarm
@@ -117,9 +119,8 @@ class Engine:
         if isinstance(value, list):
             if not value:
                 return
-            many = LearnedMany(name, value, arrived)
-            last_step = learn_many(stream, tracked.history, many)
-            self._journal.append(many)
+            last_step = learn_many(stream, tracked.history, value, arrived)
+            self._journal.append(LearnedMany(name, msgspec.msgpack.encode(value), arrived))
             tracked.restful = len(value) >= BULK_READINGS
             self._predict(tracked, time, *last_step)
         else:

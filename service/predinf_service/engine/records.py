@@ -1,6 +1,6 @@
 """The journal's entries. A stream's saved state and its entries since give back the stream."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -31,7 +31,7 @@ class Learned(_Record, tag=1):
 
 
 class LearnedMany(_Record, tag=2):
-    values: list[Any]
+    values: bytes  # msgpack, which waits for a replay in a tenth of the memory of a list.
     time: float
 
 
@@ -84,5 +84,5 @@ Record = (
 def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
     rare = [record for record in records if type(record) not in (Learned, Stood)]
-    values = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
-    return len(records) + 10 * len(rare) + values // 10
+    size = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
+    return len(records) + 10 * len(rare) + size // 40

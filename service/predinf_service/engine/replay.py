@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import cast
+from typing import Any, cast
+
+import msgspec
 
 from predinf_service.history import Alarm, History
 from predinf_stream import AlarmEvent, Stream
@@ -29,10 +31,12 @@ def create(record: Created) -> Stream:
     )
 
 
-def learn_many(stream: Stream, history: History, record: LearnedMany) -> tuple[float, float]:
+def learn_many(
+    stream: Stream, history: History, values: list[Any], time: float
+) -> tuple[float, float]:
     """Returns the last reading's surprise and score. The readings have an order but no times."""
-    steps = stream.extend(record.values)
-    history.record_many(record.time, record.values, steps.surprise_bits, steps.anomaly_score)
+    steps = stream.extend(values)
+    history.record_many(time, values, steps.surprise_bits, steps.anomaly_score)
     return float(steps.surprise_bits[-1]), float(steps.anomaly_score[-1])
 
 
@@ -56,7 +60,7 @@ def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None
 def _apply(stream: Stream, history: History, record: Record) -> None:
     match record:
         case LearnedMany():
-            learn_many(stream, history, record)
+            learn_many(stream, history, msgspec.msgpack.decode(record.values), record.time)
             note_alarms(history, stream.take_events(), record.time)
         case FoundSilent():
             stream.check_silence(record.time)
