@@ -21,7 +21,7 @@ from predinf_stream.storage import require, within
 _FIRST_CHECKPOINT = 8
 # Counts that the tree keeps for each symbol of a context: always, and just after a change.
 _TREE_MEMORY = 512.0
-_MEMORY_AFTER_CHANGE = 32.0
+_MEMORY_AFTER_CHANGE = 8.0
 _SHORTEST_AGEING = 8192
 # The detector's estimate of a change's onset may be this early, so these symbols are not trusted.
 _ONSET_DOUBT = 128
@@ -118,7 +118,7 @@ class Learner:
         if tally["n"] >= self._next_ageing:
             predictor.forget(_TREE_MEMORY)
             self._next_ageing = self.n + max(_SHORTEST_AGEING, len(predictor.tree.nodes))
-        predictor.make_room()
+        predictor.make_room(self._schedule.leaks > 0)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
         if tally["age"] >= self._regime.next_checkpoint:
@@ -182,6 +182,7 @@ class Learner:
         if fit.graph is not None:
             graph = Graph.load(fit.graph, self.size)
             self._predictor.adopt(graph, unseen)
+            self._predictor.credit_machine(fit.bits)
             self._next_id = max(self._next_id, max(graph.ids) + 1)
             if fit.start != fit.regime:
                 self._note_change(fit.start)
@@ -189,6 +190,8 @@ class Learner:
                 self._former = None
             self._regime.start, self._regime.stale = fit.start, False
         self._schedule.record(fit, self.n - unseen, self._regime_length - unseen)
+        if fit.leaky is False and self._schedule.leaks == 0:
+            self._predictor.trim_tree()
         self._plan_pause()
 
     def refit(self, full: bool = True) -> None:

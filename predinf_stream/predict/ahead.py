@@ -5,14 +5,15 @@ import numpy as np
 from predinf_stream.graph import Graph
 from predinf_stream.kernel import Floats
 from predinf_stream.limits import NO_STATE
+from predinf_stream.predict.tracker import SMOOTHING
 
 
 class Outlook:
     def __init__(self, graph: Graph, belief: Floats, frequencies: Floats) -> None:
         self._graph, self._belief = graph, belief
-        visits = graph.counts.sum(axis=0) + 1
+        visits = graph.counts.sum(axis=0) + SMOOTHING
         self._shares = visits / visits.sum()
-        self._emits = (graph.counts + frequencies[:, None]) / visits
+        self._emits = (graph.counts + SMOOTHING * frequencies[:, None]) / visits
 
     def _moves(self, emits: Floats) -> Floats:
         """[s, t]: the chance of a step from s to t. A symbol with no edge may lead anywhere."""

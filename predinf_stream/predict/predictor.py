@@ -19,7 +19,8 @@ _MOST_RADIX = 16
 _CATCH_UP = 64
 _FREE_NODES = 512
 _FREE_NODES_PER_SYMBOL = 8
-_NODES_PER_BIT_SAVED = 8
+_NODES_WHILE_LEAKY = 4096
+_NODES_PER_BIT_SAVED = 4
 
 
 class SavedPredictor(msgspec.Struct):
@@ -165,15 +166,29 @@ class Predictor:
             self._frequencies = np.append(self._frequencies, np.zeros(1 + code // 4))[:MAX_SYMBOLS]
             self._lay_out(self.graph(), self.row_edges)
 
-    def make_room(self) -> None:
+    def make_room(self, leaky: bool) -> None:
         tally = self.tally
         if tally["filled"] == len(self._window):
             self._keep_window(self.recent())
         if self.tree.full:
-            # The tree may grow only as far as it saves bits over the machine.
-            saved = tally["n"] * (tally["machine_rate"] - tally["mixture_rate"])
-            free = _FREE_NODES + _FREE_NODES_PER_SYMBOL * self.symbols
-            self.tree.make_room(free + _NODES_PER_BIT_SAVED * max(saved, 0))
+            self.tree.make_room(self._nodes_earned(leaky))
+
+    def _nodes_earned(self, leaky: bool) -> float:
+        """The tree grows only as it saves bits over the machine, or while that misses something."""
+        n, mixture, memoryless = (self.tally[name] for name in ("n", "mixture_rate", "memoryless_rate"))
+        nodes = _FREE_NODES + _FREE_NODES_PER_SYMBOL * self.symbols
+        nodes += _NODES_PER_BIT_SAVED * n * max(self.tally["machine_rate"] - mixture, 0)
+        if leaky:
+            nodes += _NODES_WHILE_LEAKY + n * max(1 - mixture / (memoryless + 1e-9), 0)
+        return float(nodes)
+
+    def trim_tree(self) -> None:
+        self.tree.shrink(2 * self._nodes_earned(leaky=False))
+
+    def credit_machine(self, bits: float) -> None:
+        """A machine found late need not answer for its forerunners' predictions."""
+        self.tally["machine_rate"] = min(self.tally["machine_rate"], bits)
+        self.tally["mixture_rate"] = min(self.tally["mixture_rate"], bits)
 
     def _keep_window(self, codes: Codes) -> None:
         self._window = np.zeros(min(64 + len(codes) * 5 // 4, _LONGEST_WINDOW), np.uint16)

@@ -38,6 +38,9 @@ REGISTERS = np.dtype(
 
 # Before this age a poor prediction means that the pattern is not learned yet, not that it changed.
 SETTLING_AGE = 128
+_NOVELTY = 0.3
+_LEAST_NOVELTY = 0.005
+_SWITCH_RATE = 0.5
 _RATE_MEMORY = 8192
 _WEIGHT_MEMORY = 512
 
@@ -48,7 +51,7 @@ def _novelty(tally: Record) -> float:
     if tally["n"] == 0:
         return 1.0
     lull = (tally["last_new"] + 1) / (tally["n"] + 1)
-    return float(tally["symbols"] * (0.002 + 0.7 * lull) / (tally["n"] + 1))
+    return float(tally["symbols"] * (_LEAST_NOVELTY + _NOVELTY * lull) / (tally["n"] + 1))
 
 
 @subkernel
@@ -60,7 +63,7 @@ def _frequency(tally: Record, frequencies: Floats, symbol: int) -> float:
 def _score(tally: Record, base: float, by_machine: float, mixed: float) -> None:
     """Update the mixture's weight and the running code lengths."""
     posterior = tally["machine_weight"] * by_machine / mixed
-    switch = 0.5 / (min(tally["age"], 4096) + 20)
+    switch = _SWITCH_RATE / (min(tally["age"], 4096) + 20)
     tally["machine_weight"] = posterior + switch * (0.5 - posterior)
     fresh = 4 / (tally["age"] + 4)
     tally["settled_weight"] += max(fresh, 1 / _WEIGHT_MEMORY) * (

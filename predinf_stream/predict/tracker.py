@@ -35,12 +35,14 @@ BELIEF = np.dtype(
 _LEAST_DOUBT = 1e-4
 _DOUBT_TO_REDRAW = 0.05
 _LEAST_WEIGHT = 2e-4
-SURE = 0.9
+_SURE = 0.9
+SMOOTHING = 0.1  # pseudo-counts in each state, spread by the symbols' frequencies
 
 
 @subkernel
 def _emits(states: Records, edges: Records, state: int, symbol: int, base: float) -> float:
-    return float((edges[symbol, state]["count"] + base) / (states[state]["visits"] + 1))
+    count = edges[symbol, state]["count"] + SMOOTHING * base
+    return float(count / (states[state]["visits"] + SMOOTHING))
 
 
 @subkernel
@@ -79,7 +81,7 @@ def advance(
             doubt += weight
         else:
             reached = _send(states, edge["target"], weight, reached)
-            row = edge["row"] if weight > SURE else row
+            row = edge["row"] if weight > _SURE else row
     if doubt > _DOUBT_TO_REDRAW:
         seen = 0.0
         for state in range(len(states)):

@@ -19,7 +19,8 @@ DEPTH = 16
 NODE = np.dtype(
     [
         ("key", "u4"),  # parent × MAX_SYMBOLS + symbol
-        ("count", "f4"),
+        ("seen", "f4"),  # how often the word occurred
+        ("count", "f4"),  # the same, less the occurrences that longer contexts accounted for
         ("total", "f4"),  # of the children's counts
         ("kinds", "f4"),  # how many children
         ("trust", "f4"),  # the chance that no longer past helps
@@ -28,7 +29,7 @@ NODE = np.dtype(
 CURSOR = np.dtype(
     [
         ("nodes", "i8"),  # in use
-        ("gate", "f8"),  # the count that a word needs before it gets children
+        ("gate", "f8"),  # how often a word must be seen before it gets children
         ("depth", "i8"),  # how many contexts are active
         ("context", "u4", DEPTH + 2),  # by length of past
         # Scratch, from `chance` to `count`.
@@ -41,9 +42,10 @@ CURSOR = np.dtype(
 
 _DISCOUNT = 0.6
 _STRENGTH = 2.0  # pseudo-counts for the shorter context, for each kind of symbol seen
-_FIRST_TRUST = 0.2
+_CERTAINTY = 0.2
+_FIRST_TRUST = 0.3
 _SWITCH_RATE = 0.3
-_ALWAYS_PASSED = 0.1  # the part of a count that shorter contexts get even when they did not help
+_ALWAYS_PASSED = 0.03  # the part of a count that shorter contexts get even when they did not help
 _FIRST_CAPACITY = 64
 _ROOT_KEY = 0xFFFF_FFFF
 
@@ -68,11 +70,14 @@ def chance(cursor: Record, nodes: Records, index: Index, symbol: int, base: floa
         if context["kinds"]:
             key = signed(cursor["context"][length]) * MAX_SYMBOLS + symbol
             child = index[np.uint64(_slot(nodes, index, key))]
-            scale = 1 / (context["total"] + _STRENGTH * context["kinds"])
+            total = context["total"]
+            # The longer a context has had one successor, the likelier it is to have no other.
+            boost = 1 + _CERTAINTY * total if context["kinds"] == 1 else 1.0
+            scale = 1 / (boost * total + _STRENGTH * context["kinds"])
             escape = (_STRENGTH + _DISCOUNT) * context["kinds"] * scale
             own *= escape
             if child:
-                own += (nodes[np.uint64(child)]["count"] - _DISCOUNT) * scale
+                own += (boost * nodes[np.uint64(child)]["count"] - _DISCOUNT) * scale
         cursor["child"][length], cursor["own"][length] = child, own
         cursor["escape"][length] = escape
     for length in range(depth - 1, -1, -1):
@@ -106,15 +111,16 @@ def count(cursor: Record, nodes: Records, index: Index, symbol: int) -> None:
             index[_slot(nodes, index, key)] = cursor["child"][length] = cursor["nodes"]
             born = nodes[cursor["nodes"]]
             born["key"], born["count"], born["trust"] = key, 0, _FIRST_TRUST
-            born["total"] = born["kinds"] = 0
+            born["seen"] = born["total"] = born["kinds"] = 0
             cursor["nodes"] += 1
             context["kinds"] += 1
         nodes[cursor["child"][length]]["count"] += share
+        nodes[cursor["child"][length]]["seen"] += 1
         context["total"] += share
     length = 0
     while length < min(depth, DEPTH):
         word = nodes[cursor["child"][length]]
-        if word["count"] < cursor["gate"] and not word["kinds"]:
+        if word["seen"] < cursor["gate"] and not word["kinds"]:
             break
         cursor["context"][length + 1] = cursor["child"][length]
         length += 1
@@ -134,10 +140,11 @@ def _rebuild(cursor: Record, nodes: Records, renumber: Index, memory: float) -> 
             continue
         source, node = nodes[old], nodes[kept]
         context = nodes[renumber[parent]]
-        has_children = source["count"] >= cursor["gate"]
+        has_children = source["seen"] >= cursor["gate"]
         scale = min(1.0, memory * context["kinds"] / context["total"])
         node["key"] = signed(renumber[parent]) * MAX_SYMBOLS + symbol
         node["count"] = 1 + (source["count"] - 1) * scale
+        node["seen"] = min(source["seen"], memory)
         node["total"], node["trust"] = source["total"], source["trust"]
         node["kinds"] = source["kinds"] if has_children else 0
         renumber[old] = kept
@@ -172,7 +179,7 @@ class Tree:
     def __init__(self, cursor: Record) -> None:
         self.cursor = cursor
         cursor["nodes"] = cursor["gate"] = cursor["depth"] = 1
-        self.nodes = np.array([(_ROOT_KEY, 0, 0, 0, _FIRST_TRUST)], NODE)
+        self.nodes = np.array([(_ROOT_KEY, 0, 0, 0, 0, _FIRST_TRUST)], NODE)
         self._resize(_FIRST_CAPACITY)
 
     def _resize(self, capacity: int) -> None:
@@ -190,9 +197,18 @@ class Tree:
         if 2 * len(self.nodes) <= min(allowed, MAX_TREE_NODES):
             self.cursor["gate"] = max(1.0, self.cursor["gate"] / 4)
             self._resize(2 * len(self.nodes))
-            return
+        else:
+            self._prune()
+
+    def shrink(self, allowed: float) -> None:
+        while len(self.nodes) > allowed:
+            while self.cursor["nodes"] > len(self.nodes) // 3:
+                self._prune()
+            self._resize(len(self.nodes) // 2)
+
+    def _prune(self) -> None:
         parents = self.nodes["key"][1 : self.cursor["nodes"]] // MAX_SYMBOLS
-        support = np.sort(self.nodes["count"][parents[parents > 0]])
+        support = np.sort(self.nodes["seen"][parents[parents > 0]])
         self.cursor["gate"] = float(support[len(support) // 2]) * 1.001
         self._compact(np.inf)
 
@@ -225,6 +241,7 @@ class Tree:
             and (parents < np.arange(1, len(nodes))).all()
             and (np.bincount(parents, minlength=len(nodes)) == nodes["kinds"]).all()
             and within(nodes["count"][1:], 1, 1e9)
+            and within(nodes["seen"], 0, 1e9)
             and within(nodes["total"] - nodes["kinds"], 0, 1e9)
             and within(nodes["trust"], 0, 1)
             and within(saved.gate, 1, 1e9)

@@ -15,7 +15,6 @@ from predinf_stream.refit.evidence import (
     log_prior,
     retrace,
 )
-from predinf_stream.refit.words import tabulate
 
 # Most moves are ruinous, so each is tried on ever longer prefixes and dropped once it lags.
 _FIRST_STAGE = 96
@@ -226,39 +225,61 @@ def anneal(start: Candidate, codes: Codes, temperature: float, budget: int, seed
     return _run(table, start, codes, np.zeros((0, 3), np.int64), temperature, budget, seed)[0]
 
 
-def _promising_moves(start: Candidate, codes: Codes, futures: Ints) -> Ints:
-    """Merges, then redirections of edges, toward the states whose futures fit best."""
-    used = np.flatnonzero(start.counts)
-    number = np.full(start.counts.size, -1)
-    number[used] = np.arange(len(used))
-    path = start.path[:-1].astype(np.int64)
-    arrivals = np.where(
-        codes == BREAK, -1, number.take(codes * np.int64(start.states) + path, mode="clip")
-    )
-    by_state, by_edge = tabulate(path, futures), tabulate(np.roll(arrivals, 1), futures)
-    log_morphs = np.log((by_state + 0.1) / (by_state + 0.1).sum(axis=1, keepdims=True))
-    symbols, states = np.divmod(used[: len(by_edge)], start.states)
-    fits = np.einsum("hz,sz->hs", np.concatenate([by_state, by_edge]), log_morphs)
-    everyone = np.arange(len(by_state))
-    symbols = np.concatenate([np.full(len(by_state), -1), symbols])
-    targets = np.concatenate([everyone, start.table.take(used[: len(by_edge)])])
-    states = np.concatenate([everyone, states])
-    rows = np.arange(len(fits))
-    fits -= fits[rows, np.minimum(targets, len(by_state) - 1), None]
-    fits[rows, np.minimum(targets, len(by_state) - 1)] = -np.inf
-    likely = np.argsort(-fits, axis=1, kind="stable")[:, : min(_TARGETS_TRIED, len(by_state) - 1)]
-    rows = np.repeat(rows, likely.shape[1])
-    moves = np.stack([symbols[rows], states[rows], likely.ravel()], axis=1)
-    return moves[np.argsort(-fits[rows, moves[:, 2]], kind="stable")]
+@kernel
+def _rank_moves(
+    table: States, codes: Codes, path: States, futures: Ints, kinds: int
+) -> tuple[Ints, Floats]:
+    """For each state and each edge, the other states that its futures fit best, and how well."""
+    symbols, states = table.shape
+    # The first rows are the states. An edge gets a row when it is first taken.
+    rows = states + min(table.size, len(codes))
+    row_of, joint = np.zeros((symbols, states), np.int64), np.zeros((rows, kinds))
+    sources, visits = np.zeros((rows, 2), np.int64), np.zeros(states)
+    used = states
+    for t in range(1, len(codes)):
+        symbol, state = codes[t - 1], path[t - 1]
+        if symbol != BREAK and futures[t] >= 0:
+            if row_of[symbol, state] == 0:
+                row_of[symbol, state], sources[used, 0], sources[used, 1] = used, symbol, state
+                used += 1
+            joint[row_of[symbol, state], futures[t]] += 1
+            joint[path[t], futures[t]] += 1
+            visits[path[t]] += 1
+    log_morphs, fit = np.zeros((kinds, states)), np.zeros(states)
+    for state in range(states):
+        sources[state, 0], sources[state, 1] = -1, state
+        for kind in range(kinds):
+            smoothed = (joint[state, kind] + 0.1) / (visits[state] + 0.1 * kinds)
+            log_morphs[kind, state] = math.log(smoothed)
+    tried = min(_TARGETS_TRIED, states - 1)
+    moves, losses = np.zeros((used * tried, 3), np.int64), np.zeros(used * tried)
+    for row in range(used):
+        symbol, state = sources[row, 0], sources[row, 1]
+        for other in range(states):
+            fit[other] = 0
+        for kind in range(kinds):
+            if joint[row, kind]:
+                for other in range(states):
+                    fit[other] += joint[row, kind] * log_morphs[kind, other]
+        target = state if symbol < 0 else table[symbol, state]
+        present = fit[target]
+        for move in range(row * tried, (row + 1) * tried):
+            fit[target] = -np.inf
+            for other in range(states):
+                target = other if fit[other] > fit[target] else target
+            moves[move, 0], moves[move, 1], moves[move, 2] = symbol, state, target
+            losses[move] = present - fit[target]
+    return moves, losses
 
 
 def polish(start: Candidate, codes: Codes, futures: Ints, budget: int) -> tuple[Candidate, int]:
     """Merge states and redirect edges while that helps. Also returns the work done."""
     work = 0
     while start.states > 1 and work < budget:
-        moves = _promising_moves(start, codes, futures)
+        moves, losses = _rank_moves(start.table, codes, start.path, futures, int(futures.max()) + 1)
+        moves = moves[losses.argsort(kind="stable")]
         found, cost = _run(start.table.copy(), start, codes, moves, 0.0, budget - work, 0)
-        work += cost + 8 * len(codes) + 100_000
+        work += cost + 8 * len(codes) + 40_000
         if found is start:
             break
         start = found

@@ -44,8 +44,9 @@ class Fit(msgspec.Struct, frozen=True):
     regime: int  # where the pattern that was fitted began, as the job knew it
     start: int  # and as it now seems
     graph: SavedGraph | None  # None if the machine stands as it is
-    searched: bool
+    leaky: bool | None  # whether the machine still misses something; None if there was no search
     work: int
+    bits: float = math.inf  # for each symbol, by the evidence of the graph
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class RefitJob:
     def run(self) -> Fit:
         codes = _sample(self.window)
         if (codes == BREAK).all():
-            return Fit(self.position, self.regime, self.regime, None, False, 0)
+            return Fit(self.position, self.regime, self.regime, None, None, 0)
         current, start = trace(self.graph, codes), self.regime
         if not self.stale and (kept := still_current(current, codes)):
             codes, start = _sample(codes[-kept:]), self.position - kept
@@ -81,20 +82,22 @@ class RefitJob:
         if not searched:
             graph = _recounted(current).save() if recount and _all_seen(current) else None
             start = start if graph else self.regime
-            return Fit(self.position, self.regime, start, graph, False, work)
+            return Fit(self.position, self.regime, start, graph, None, work)
 
         starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
-        found, effort = self._search(codes, codes if clean is None else clean, starts)
+        search = self._search(codes, codes if clean is None else clean, starts)
+        found, leaky = recurrent_graph(search.best), search.leaky()
+        bits = -search.best.evidence / len(search.codes) / math.log(2)
         # A full search is the caller's own expense, and must not starve later routine ones.
-        work = 0 if self.effort == Effort.FULL else work + effort
+        work = 0 if self.effort == Effort.FULL else work + search.work
         if back := self._return_to_former(codes, found):
-            return Fit(self.position, self.regime, back[0], back[1].save(), True, work)
+            return Fit(self.position, self.regime, back[0], back[1].save(), leaky, work)
         new = trace(found, codes)
         earlier = [current] + ([trace(self.former, codes)] if self.former else [])
         found = _recounted(new, inherit_ids(new, earlier, self.next_id))
         unchanged = not recount and _same_structure(found, self.graph)
         graph = None if unchanged else found.save()
-        return Fit(self.position, self.regime, start, graph, True, work)
+        return Fit(self.position, self.regime, start, graph, leaky, work, bits)
 
     def _warm_start(self) -> Graph | None:
         """The table that Blahut–Arimoto reaches from the current one; None if that has no leak.
@@ -108,7 +111,7 @@ class RefitJob:
         table.put(self.row_edges, settle(self.futures, targets))
         return replace(self.graph, table=table)
 
-    def _search(self, raw: Codes, codes: Codes, starts: list[Graph]) -> tuple[Graph, int]:
+    def _search(self, raw: Codes, codes: Codes, starts: list[Graph]) -> Search:
         symbols = len(self.graph.table)
         search = Search(codes, symbols, math.inf if self.effort == Effort.FULL else self.budget)
         for graph in starts:
@@ -118,17 +121,15 @@ class RefitJob:
             search.thorough()
         else:
             search.routine(self.attempt)
-        work = search.work
         for _ in range(_NOISE_ROUNDS):
             common = common_graph(search.best)
             cleaner = None if common is None else without_noise(trace(common, raw), raw)
             if common is None or cleaner is None:
                 break
-            search = Search(cleaner, symbols, search.budget - search.work)
+            search = Search(cleaner, symbols, search.budget, search.work)
             search.offer(completed(common, cleaner))
             search.recurse(search.best)
-            work += search.work
-        return recurrent_graph(search.best), work
+        return search
 
     def _return_to_former(self, codes: Codes, found: Graph) -> tuple[int, Graph] | None:
         """After a passing disturbance, the former graph explains the latter half best."""

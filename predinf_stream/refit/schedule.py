@@ -8,8 +8,9 @@ from predinf_stream.refit.search import MILLION
 
 _FIRST_REFIT = 16
 _LONGEST_INTERVAL = 4096
-_SAVINGS = 40 * MILLION  # what a stream starts with, and keeps in hand for a change of pattern
-_MOST_CREDIT = 200 * MILLION
+_SAVINGS = 150 * MILLION  # what a stream starts with, and keeps in hand for a change of pattern
+_MOST_CREDIT = 300 * MILLION
+_MOST_LEAKS = 6
 _YOUNG = WINDOW // 2
 
 
@@ -24,6 +25,7 @@ class Schedule(msgspec.Struct):
     credited: int = 0  # the n up to which income is counted
     searched_age: int = 0
     attempts: int = 0
+    leaks: int = 0  # up when a search leaves something unexplained, and down when not
 
     def _credit_at(self, n: int) -> int:
         return min(self.credit + (n - self.credited) * _income(n), _MOST_CREDIT)
@@ -35,14 +37,15 @@ class Schedule(msgspec.Struct):
             return Effort.CHECK, 0
         if age > _YOUNG:
             return Effort.WARM, credit - _SAVINGS
-        budget = max(credit // 6, MILLION)
-        return (Effort.ROUTINE if 5 * age >= 6 * self.searched_age else Effort.WARM), budget
+        budget = max(credit // 2, 2 * MILLION)
+        return (Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM), budget
 
     def record(self, fit: Fit, n: int, age: int) -> None:
         self.credit, self.credited = self._credit_at(n) - fit.work, n
-        if fit.searched:
+        if fit.leaky is not None:
+            self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)
             self.searched_age, self.attempts = age, self.attempts + 1
-        interval = min(max(_FIRST_REFIT, age // 4), _LONGEST_INTERVAL)
+        interval = min(max(_FIRST_REFIT, age // 5), _LONGEST_INTERVAL)
         self.due = n + max(interval, -self.credit // _income(n))
 
     def restart(self, n: int) -> None:

@@ -33,9 +33,10 @@ _RESOLUTIONS = ((0.5, 12), (1.5, 24), (0.25, 8), (1.0, 8), (0.5, 32), (2.0, 16))
 
 
 class Search:
-    def __init__(self, codes: Codes, symbols: int, budget: float) -> None:
+    def __init__(self, codes: Codes, symbols: int, budget: float, work: int = 0) -> None:
         self.codes, self.symbols, self.budget = codes, symbols, budget
-        self.work = 0
+        self.work = work
+        self._tested: tuple[Candidate, bool] | None = None
         self._resolve_futures(_RESOLUTIONS[0][0])
         self.memoryless = self.best = assess(np.zeros((symbols, 1), np.uint8), codes)
 
@@ -101,14 +102,16 @@ class Search:
 
     def leaky(self) -> bool:
         """Whether recent symbols tell more about the future than the best machine's state does."""
-        for pasts in self._recursive_pasts(self.best):
-            joint = tabulate(pasts, self.futures)
-            states = np.zeros(len(joint) + 1, np.int64)
-            states[pasts] = self.best.path[:-1]
-            self._charge(3, 4 * joint.size)
-            if leakage(joint, states[:-1]) > LEAKY:
-                return True
-        return False
+        if self._tested is None or self._tested[0] is not self.best:
+            self._tested = self.best, any(map(self._leaks, self._recursive_pasts(self.best)))
+        return self._tested[1]
+
+    def _leaks(self, pasts: Ints) -> bool:
+        joint = tabulate(pasts, self.futures)
+        states = np.zeros(len(joint) + 1, np.int64)
+        states[pasts] = self.best.path[:-1]
+        self._charge(3, 4 * joint.size)
+        return leakage(joint, states[:-1]) > LEAKY
 
     def from_words(self, attempt: int) -> None:
         """Start afresh from the pasts of a context tree."""
@@ -143,10 +146,11 @@ class Search:
         """What a scheduled refit can afford: carry on from the best so far, if it leaks."""
         if not self.leaky():
             return
-        if self.best.states > 1:
+        if attempt % 2 and self.best.states > 1:
             self.recurse(self.best)
-        if not self.exhausted and self.leaky():
-            self.from_words(attempt)
+            if self.exhausted or not self.leaky():
+                return
+        self.from_words(attempt)
 
     def thorough(self) -> None:
         n = len(self.codes)
