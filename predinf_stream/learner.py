@@ -23,8 +23,6 @@ _FIRST_CHECKPOINT = 8
 _TREE_MEMORY = 512.0
 _MEMORY_AFTER_CHANGE = 8.0
 _SHORTEST_AGEING = 8192
-# The detector's estimate of a change's onset may be this early, so these symbols are not trusted.
-_ONSET_DOUBT = 128
 
 
 class Regime(msgspec.Struct):
@@ -138,11 +136,12 @@ class Learner:
             self._former is None or 4 * graph.counts.sum() >= min(self._former.counts.sum(), WINDOW)
         ):
             self._former = graph
-        start = int(self._tally["position"]) - max(0, predictor.dismiss_change() - _ONSET_DOUBT)
+        # The detector tends to date a change too early, and old symbols would spoil the new fit.
+        start = int(self._tally["position"]) - predictor.dismiss_change() // 2
+        self._schedule.restart(self.n, self._regime_length)
         self._regime = Regime(max(start, self._regime.start + 1), stale=True)
         self._note_change(start)
         predictor.forget(_MEMORY_AFTER_CHANGE)
-        self._schedule.restart(self.n)
 
     def _note_change(self, position: int) -> None:
         self._changes = [*(at for at in self._changes if at > position - WINDOW), position]
@@ -159,11 +158,12 @@ class Learner:
         predictor = self._predictor
         effort, budget = self._schedule.plan(self.n, self._regime_length)
         return RefitJob(
-            window=predictor.recent(self._regime_length),
+            recent=predictor.recent(),
             position=int(self._tally["position"]),
             regime=self._regime.start,
             graph=predictor.graph(),
             stale=self._regime.stale,
+            leaky=bool(self._tally["leaky"]),
             former=self._former and self._former.widened(self.size),
             futures=predictor.futures.copy(),
             row_edges=predictor.row_edges,
@@ -176,7 +176,7 @@ class Learner:
     def adopt(self, fit: Fit) -> None:
         """Take up a refit's result, however many codes have come since its job was made."""
         unseen = int(self._tally["position"]) - fit.position
-        require(unseen >= 0 and fit.regime <= fit.start <= fit.position, "refit")
+        require(unseen >= 0 and 0 <= fit.start <= fit.position, "refit")
         if fit.regime != self._regime.start:  # The pattern has changed since.
             return
         if fit.graph is not None:
@@ -184,12 +184,15 @@ class Learner:
             self._predictor.adopt(graph, unseen)
             self._predictor.credit_machine(fit.bits)
             self._next_id = max(self._next_id, max(graph.ids) + 1)
-            if fit.start != fit.regime:
+            self._regime.stale = False
+            if fit.start > fit.regime:
                 self._note_change(fit.start)
-            if self._former and self._former.ids == graph.ids:
-                self._former = None
-            self._regime.start, self._regime.stale = fit.start, False
+        if fit.start < fit.regime:
+            self._changes = [at for at in self._changes if at <= fit.start]
+        self._regime.start = fit.start
         self._schedule.record(fit, self.n - unseen, self._regime_length - unseen)
+        if fit.leaky is not None:
+            self._tally["leaky"] = fit.leaky
         if fit.leaky is False and self._schedule.leaks == 0:
             self._predictor.trim_tree()
         self._plan_pause()

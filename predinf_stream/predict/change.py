@@ -1,8 +1,9 @@
-"""Notices a change of pattern, as a run over which the last few occurrences beat the long record.
+"""Notices a change of pattern, as a run over which a challenger beats the established prediction.
 
-A challenger predicts from the last symbols seen in each short context. Page's cumulative sum of its
-log odds over the established prediction is a test martingale: while the established one is right,
-it reaches b bits at most once in 2^b symbols on average.
+One challenger predicts from the last symbols seen in each short context, and so wins where a new
+pattern appears. The other hedges toward the symbols' frequencies, and wins where an old one goes.
+Page's cumulative sum of each one's log odds is a test martingale: while the established prediction
+is right, it reaches b bits at most once in 2^b symbols on average.
 """
 
 import math
@@ -10,13 +11,14 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
+from predinf_stream.storage import within
 
 _CONTEXTS = 32
 _MEMORY = 16
 CHALLENGER = np.dtype(
     [
-        ("odds", "f8"),  # in bits
-        ("run", "i8"),  # symbols since the odds were last 0
+        ("odds", "f8", 2),  # in bits, for each challenger
+        ("run", "i8", 2),  # symbols since the odds were last 0
         ("context", "u4"),
         ("seen", "u1", _CONTEXTS),  # up to 2 × _MEMORY, then round and round the upper half
         ("recent", "u2", (_CONTEXTS, _MEMORY)),  # codes plus 1
@@ -25,12 +27,29 @@ CHALLENGER = np.dtype(
 
 THRESHOLD_BITS = 20.0
 _SHRINKAGE = 12.0
+_HEDGE = 0.25
 # No single symbol counts for more, so that a few corrupt ones are no change of pattern.
 _MOST_ODDS = 8.0
 
 
 @subkernel
-def challenge(challenger: Record, symbol: int, symbols: int, established: float) -> float:
+def _accrue(challenger: Record, which: int, odds: float) -> float:
+    total = max(0.0, challenger["odds"][which] + math.log2(min(odds, _MOST_ODDS)))
+    challenger["odds"][which] = total
+    challenger["run"][which] = challenger["run"][which] + 1 if total else 0
+    return float(total)
+
+
+@subkernel
+def reset(challenger: Record) -> None:
+    for which in range(2):
+        challenger["odds"][which] = challenger["run"][which] = 0
+
+
+@subkernel
+def challenge(
+    challenger: Record, symbol: int, symbols: int, base: float, established: float
+) -> float:
     """Take in a symbol, and return the evidence for a change as a share of the threshold."""
     context = challenger["context"]
     recent, seen, matches = challenger["recent"], challenger["seen"][context], 0
@@ -45,11 +64,10 @@ def challenge(challenger: Record, symbol: int, symbols: int, established: float)
         challenger["context"] = (4 * context + symbol) % 16
     else:
         challenger["context"] = symbol % _CONTEXTS
-    challenger["odds"] = max(0.0, challenger["odds"] + math.log2(min(odds, _MOST_ODDS)))
-    challenger["run"] = challenger["run"] + 1 if challenger["odds"] else 0
-    return float(challenger["odds"] / THRESHOLD_BITS)
+    hedged = 1 - _HEDGE + _HEDGE * base / established
+    return max(_accrue(challenger, 0, odds), _accrue(challenger, 1, hedged)) / THRESHOLD_BITS
 
 
 def is_sound(challenger: Record) -> bool:
     odds, run, context = challenger["odds"], challenger["run"], challenger["context"]
-    return bool(0 <= odds < THRESHOLD_BITS and run >= 0 and context < _CONTEXTS)
+    return within(odds, 0, THRESHOLD_BITS) and within(run, 0, 1e18) and bool(context < _CONTEXTS)

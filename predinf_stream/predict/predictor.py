@@ -43,7 +43,7 @@ class Predictor:
         self._registers = np.zeros(1, step.REGISTERS)
         self.tally, self.belief = self._registers["tally"][0], self._registers["belief"][0]
         self.challenger = self._registers["challenger"][0]
-        self.tally["machine_weight"] = self.tally["settled_weight"] = 0.5
+        self.tally["machine_weight"] = self.tally["settled_weight"] = 0.25
         self.belief["doubt"] = 1
         self.tree = Tree(self._registers["cursor"][0])
         self._window = np.zeros(64, np.uint16)
@@ -88,14 +88,13 @@ class Predictor:
 
     @property
     def change_declared(self) -> bool:
-        return bool(self.challenger["odds"] >= change.THRESHOLD_BITS)
+        return bool(max(self.challenger["odds"].tolist()) >= change.THRESHOLD_BITS)
 
     def dismiss_change(self) -> int:
         """Start the new pattern's tallies, and return how many symbols ago the change began."""
-        run = int(self.challenger["run"])
-        self.challenger["odds"] = self.challenger["run"] = self.tally["age"] = self.tally[
-            "bits"
-        ] = 0
+        run = int(self.challenger["run"][self.challenger["odds"].argmax()])
+        change.reset(self.challenger)
+        self.tally["age"] = self.tally["bits"] = 0
         return run
 
     def frequencies(self) -> Floats:
@@ -175,7 +174,9 @@ class Predictor:
 
     def _nodes_earned(self, leaky: bool) -> float:
         """The tree grows only as it saves bits over the machine, or while that misses something."""
-        n, mixture, memoryless = (self.tally[name] for name in ("n", "mixture_rate", "memoryless_rate"))
+        n, mixture, memoryless = (
+            self.tally[name] for name in ("n", "mixture_rate", "memoryless_rate")
+        )
         nodes = _FREE_NODES + _FREE_NODES_PER_SYMBOL * self.symbols
         nodes += _NODES_PER_BIT_SAVED * n * max(self.tally["machine_rate"] - mixture, 0)
         if leaky:

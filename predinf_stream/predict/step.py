@@ -18,6 +18,7 @@ TALLY = np.dtype(
         ("age", "i8"),  # symbols since the pattern last changed
         ("bits", "f8"),  # paid since then
         ("pause_at", "i8"),  # the n at which the learner has work to do
+        ("leaky", "i8"),  # 1 while the machine is known to miss something
         ("frequency_total", "f8"),
         ("machine_weight", "f8"),
         ("settled_weight", "f8"),  # its slow average
@@ -36,9 +37,10 @@ REGISTERS = np.dtype(
     ]
 )
 
-# Before this age a poor prediction means that the pattern is not learned yet, not that it changed.
-SETTLING_AGE = 128
-_NOVELTY = 0.3
+_SETTLING_AGE = 128
+_LONG_SETTLING_AGE = 2048
+_QUIET_BITS = 0.3
+_NOVELTY = 0.5
 _LEAST_NOVELTY = 0.005
 _SWITCH_RATE = 0.5
 _RATE_MEMORY = 8192
@@ -51,7 +53,17 @@ def _novelty(tally: Record) -> float:
     if tally["n"] == 0:
         return 1.0
     lull = (tally["last_new"] + 1) / (tally["n"] + 1)
-    return float(tally["symbols"] * (_LEAST_NOVELTY + _NOVELTY * lull) / (tally["n"] + 1))
+    return float(tally["symbols"] * (_LEAST_NOVELTY + _NOVELTY * lull * lull) / (tally["n"] + 1))
+
+
+@subkernel
+def _settling(tally: Record) -> bool:
+    """So young that a poor prediction means an unlearned pattern, not a changed one.
+
+    That lasts longer while the machine leaks, or the stream has shown little but one symbol.
+    """
+    slow = tally["leaky"] or tally["memoryless_rate"] < _QUIET_BITS
+    return bool(tally["age"] < (_LONG_SETTLING_AGE if slow else _SETTLING_AGE))
 
 
 @subkernel
@@ -63,7 +75,7 @@ def _frequency(tally: Record, frequencies: Floats, symbol: int) -> float:
 def _score(tally: Record, base: float, by_machine: float, mixed: float) -> None:
     """Update the mixture's weight and the running code lengths."""
     posterior = tally["machine_weight"] * by_machine / mixed
-    switch = _SWITCH_RATE / (min(tally["age"], 4096) + 20)
+    switch = _SWITCH_RATE / (min(tally["age"], 4096) + 100)
     tally["machine_weight"] = posterior + switch * (0.5 - posterior)
     fresh = 4 / (tally["age"] + 4)
     tally["settled_weight"] += max(fresh, 1 / _WEIGHT_MEMORY) * (
@@ -113,11 +125,13 @@ def learn(
             by_tree = tree.chance(cursor, nodes, index, symbol, 1 / tally["symbols"])
             by_machine = tracker.chance(belief, states, edges, symbol, base)
             mixed = by_tree + tally["machine_weight"] * (by_machine - by_tree)
-            established = by_tree + tally["settled_weight"] * (by_machine - by_tree)
+            # The tree adapts too fast to show a change, so a fair machine answers alone.
+            established = by_tree + min(1.0, 3 * tally["settled_weight"]) * (by_machine - by_tree)
             surprises[t] = 0.0 - math.log2(mixed * (1 - novelty) if known else novelty)
-            changes[t] = change.challenge(challenger, symbol, tally["symbols"], established)
-            if tally["age"] < SETTLING_AGE:
-                changes[t] = challenger["odds"] = challenger["run"] = 0
+            changes[t] = change.challenge(challenger, symbol, tally["symbols"], base, established)
+            if _settling(tally):
+                changes[t] = 0
+                change.reset(challenger)
             if known:
                 _score(tally, base, by_machine, mixed)
                 frequencies[symbol] += 1

@@ -54,7 +54,7 @@ def _trial(
                 counts[symbol, state] += 1
                 state = table[symbol, state]
         stages[1, stage] = log_likelihood(counts, log_factorial)
-        work = end + (stage + 3) * counts.size
+        work = end + (2 * stage + 4) * counts.size
         if end == len(codes):
             return stages[1, stage] + log_prior(counts, segments, log_factorial), work
         if stages[1, stage] - stages[0, stage] < floor - _LAG_ALLOWED:
@@ -279,7 +279,7 @@ def polish(start: Candidate, codes: Codes, futures: Ints, budget: int) -> tuple[
         moves, losses = _rank_moves(start.table, codes, start.path, futures, int(futures.max()) + 1)
         moves = moves[losses.argsort(kind="stable")]
         found, cost = _run(start.table.copy(), start, codes, moves, 0.0, budget - work, 0)
-        work += cost + 8 * len(codes) + 40_000
+        work += cost + 8 * len(codes) + 20 * len(moves) * start.states + 40_000
         if found is start:
             break
         start = found

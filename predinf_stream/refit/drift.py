@@ -7,7 +7,9 @@ from predinf_stream.limits import BREAK
 from predinf_stream.refit.trace import Trace
 
 _SHORTEST = 192
-_MARGIN = 8.0  # nats, on top of the cost of a second set of probabilities
+# A stretch with less entropy than this, in nats, is a long stay in one state, and not drift.
+_LEAST_VARIETY = 40.0
+_MARGIN = 7.0  # nats, on top of the cost of a second set of probabilities
 
 
 @kernel
@@ -22,7 +24,7 @@ def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
         if back < length and t > 1:
             continue
         length += length // 2
-        gain = 0.0
+        gain, variety_before, variety_after = 0.0, 0.0, 0.0
         for state in range(states):
             new, old, edges = 0.0, 0.0, 0
             for symbol in range(symbols):
@@ -35,10 +37,17 @@ def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
                 before = max(lifetime[symbol, state] - after, 0.0)
                 pooled = (before + after) / (old + new)
                 edges += before + after >= 1
-                gain += after * np.log(after / new / pooled) if after > 0 else 0.0
-                gain += before * np.log(before / old / pooled) if before > 0 else 0.0
+                if pooled:
+                    gain -= (before + after) * np.log(pooled)
+                variety_after -= after * np.log(after / new) if after else 0.0
+                variety_before -= before * np.log(before / old) if before else 0.0
             gain -= (edges - 1) / 2 * np.log(1 + new * old / (new + old))
-        if gain > best and back >= _SHORTEST:
+        gain -= variety_before + variety_after
+        if (
+            gain > best
+            and back >= _SHORTEST
+            and min(variety_before, variety_after) > _LEAST_VARIETY
+        ):
             best, kept = gain, back
     return kept
 

@@ -14,7 +14,7 @@ from predinf_stream.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
 
 LOG_FACTORIAL = np.array([math.lgamma(k + 1) for k in range(WINDOW + 2 * MAX_SYMBOLS)])
 
-_NATS_PER_STATE = 0.5
+_NATS_PER_STATE = 1.0
 LOOKAHEAD = 48
 _LOST_CHANCE = 1e-3
 

@@ -6,15 +6,16 @@ from enum import IntEnum
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace as update
 
 from predinf_stream.graph import Graph, SavedGraph
 from predinf_stream.kernel import Codes, Floats, Ints
-from predinf_stream.limits import BREAK, NO_STATE
+from predinf_stream.limits import BREAK, MAX_STATES, NO_STATE
 from predinf_stream.refit.drift import still_current
-from predinf_stream.refit.evidence import Candidate, assess
+from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
 from predinf_stream.refit.propose import settle
-from predinf_stream.refit.search import LEAKY, Search
+from predinf_stream.refit.search import FULL_BUDGET, LEAKY, Search
 from predinf_stream.refit.trace import (
     Trace,
     common_graph,
@@ -27,7 +28,9 @@ from predinf_stream.refit.words import leakage
 
 _OVERHEAD = 150_000  # the work that a refit's bookkeeping is worth
 _NOISE_ROUNDS = 2
-_SHORTEST_RETURN = 96
+_SHORTEST_RETURN, _LONGEST_RETURN = 96, 2048
+_STICKY_BITS = 0.15
+_ONSET_DOUBT = 256
 
 
 class Effort(IntEnum):
@@ -51,11 +54,12 @@ class Fit(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class RefitJob:
-    window: Codes  # of the current pattern
+    recent: Codes  # the last codes, from before the current pattern too
     position: int
     regime: int
     graph: Graph
     stale: bool  # the graph was fitted to an earlier pattern
+    leaky: bool  # the graph is known to miss something
     former: Graph | None  # the last long-lived one, in case its pattern returns
     futures: Floats  # the live table: a row for each of `row_edges`
     row_edges: Ints  # flat indexes into the graph's table
@@ -65,39 +69,46 @@ class RefitJob:
     attempt: int
 
     def run(self) -> Fit:
-        codes = _sample(self.window)
+        length = self.position - self.regime
+        if self.regime:  # Its first symbols may still belong to the pattern before.
+            length -= min(length // 4, _ONSET_DOUBT)
+        codes = _sample(self.recent[max(0, len(self.recent) - length) :])
         if (codes == BREAK).all():
             return Fit(self.position, self.regime, self.regime, None, None, 0)
         current, start = trace(self.graph, codes), self.regime
-        if not self.stale and (kept := still_current(current, codes)):
+        learning = self.stale or (self.leaky and length < _LONGEST_RETURN)
+        if not learning and (kept := still_current(current, codes)):
             codes, start = _sample(codes[-kept:]), self.position - kept
             current = trace(self.graph, codes)
         recount = self.stale or start != self.regime
         work = _OVERHEAD + 4 * len(codes) + 8 * current.counts.size
+        standing = Fit(self.position, self.regime, self.regime, None, None, work)
         clean = without_noise(current, codes)
         warm = self._warm_start() if self.effort == Effort.WARM else None
-        searched = self.effort > Effort.WARM or (
-            self.effort == Effort.WARM and (recount or clean is None or warm is not None)
-        )
-        if not searched:
-            graph = _recounted(current).save() if recount and _all_seen(current) else None
-            start = start if graph else self.regime
-            return Fit(self.position, self.regime, start, graph, None, work)
+        calm = not recount and clean is not None and warm is None
+        if self.effort == Effort.CHECK and recount:
+            return update(standing, start=start, graph=_recounted(current).save())
+        if self.effort == Effort.CHECK or (self.effort == Effort.WARM and calm):
+            return standing
 
         starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
         search = self._search(codes, codes if clean is None else clean, starts)
-        found, leaky = recurrent_graph(search.best), search.leaky()
-        bits = -search.best.evidence / len(search.codes) / math.log(2)
         # A full search is the caller's own expense, and must not starve later routine ones.
         work = 0 if self.effort == Effort.FULL else work + search.work
-        if back := self._return_to_former(codes, found):
-            return Fit(self.position, self.regime, back[0], back[1].save(), leaky, work)
+        standing = update(standing, leaky=search.leaky(), work=work)
+        found = recurrent_graph(search.best)
+        if start == self.regime and (back := self._return_to_former(codes, found, standing)):
+            return back
+        if chain := self._sticky_chain(found):
+            found, codes, recount = chain, _sample(self.recent), True
+            current, start = trace(self.graph, codes), self.position - len(self.recent)
         new = trace(found, codes)
-        earlier = [current] + ([trace(self.former, codes)] if self.former else [])
+        earlier = [trace(self.former, codes), current] if self.former else [current]
         found = _recounted(new, inherit_ids(new, earlier, self.next_id))
-        unchanged = not recount and _same_structure(found, self.graph)
-        graph = None if unchanged else found.save()
-        return Fit(self.position, self.regime, start, graph, leaky, work, bits)
+        if not recount and _same_structure(found, self.graph):
+            return standing
+        bits = -search.best.evidence / len(search.codes) / math.log(2)
+        return update(standing, start=start, graph=found.save(), bits=bits)
 
     def _warm_start(self) -> Graph | None:
         """The table that Blahut–Arimoto reaches from the current one; None if that has no leak.
@@ -113,7 +124,7 @@ class RefitJob:
 
     def _search(self, raw: Codes, codes: Codes, starts: list[Graph]) -> Search:
         symbols = len(self.graph.table)
-        search = Search(codes, symbols, math.inf if self.effort == Effort.FULL else self.budget)
+        search = Search(codes, symbols, FULL_BUDGET if self.effort == Effort.FULL else self.budget)
         for graph in starts:
             if len(graph.ids) > 1:
                 search.offer(completed(graph, codes))
@@ -131,34 +142,41 @@ class RefitJob:
             search.recurse(search.best)
         return search
 
-    def _return_to_former(self, codes: Codes, found: Graph) -> tuple[int, Graph] | None:
+    def _return_to_former(self, codes: Codes, found: Graph, standing: Fit) -> Fit | None:
         """After a passing disturbance, the former graph explains the latter half best."""
         half = len(codes) // 2
-        if (
-            self.former is None
-            or half < _SHORTEST_RETURN
-            or len(codes) < self.position - self.regime
-        ):
+        if self.former is None or not _SHORTEST_RETURN <= half <= _LONGEST_RETURN:
             return None
-        latter = _sample(codes[-half:])
+        latter, symbols = _sample(codes[-half:]), len(found.table)
         traced = trace(self.former, latter)
         fit = (traced.counts * np.log(self.former.probabilities + 1e-3)).sum()
-        rival = completed(found, latter)
-        if fit < max(rival.evidence, _memoryless(latter, len(found.table)).evidence):
+        rivals = completed(found, latter), assess(np.zeros((symbols, 1), np.uint8), latter)
+        if fit < max(rival.evidence for rival in rivals):
             return None
-        return self.position - half, replace(self.former, counts=self.former.counts + traced.counts)
+        if self.stale or self.former.ids != self.graph.ids:
+            graph = replace(self.former, counts=self.former.counts + traced.counts)
+            return update(standing, start=self.position - half, graph=graph.save())
+        disturbed = trace(self.graph, codes).astray[:_SHORTEST_RETURN].any()
+        return update(standing, start=self.position - half) if disturbed else standing
+
+    def _sticky_chain(self, found: Graph) -> Graph | None:
+        """Long runs of one symbol, as from a door, look like a new constant pattern each time.
+
+        Once the runs recur, they are one pattern: a chain whose state is the last symbol.
+        """
+        symbols = len(found.table)
+        if len(found.ids) > 1 or found.fitted_bits > _STICKY_BITS or not 1 < symbols <= MAX_STATES:
+            return None
+        table = np.arange(symbols, dtype=np.uint8).repeat(symbols).reshape(symbols, symbols)
+        chain = recurrent_graph(assess(table, _sample(self.recent)))
+        stays = chain.counts.sum(axis=0) > _SHORTEST_RETURN
+        loops = (chain.table == np.arange(len(chain.ids))) & (chain.probabilities > 0.98)
+        sticky = (stays & loops.any(axis=0)).sum() > 1 and chain.fitted_bits < _STICKY_BITS
+        return chain if sticky else None
 
 
 def _sample(codes: Codes) -> Codes:
     return np.concatenate([np.array([BREAK], np.uint16), codes])
-
-
-def _memoryless(codes: Codes, symbols: int) -> Candidate:
-    return assess(np.zeros((symbols, 1), np.uint8), codes)
-
-
-def _all_seen(traced: Trace) -> bool:
-    return len(traced.graph.ids) == 1 or bool(traced.counts[traced.graph.table != NO_STATE].all())
 
 
 def _recounted(traced: Trace, ids: tuple[int, ...] = ()) -> Graph:

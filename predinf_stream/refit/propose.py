@@ -75,14 +75,16 @@ def settle(joint: Floats, partition: Ints) -> Ints:
 
 
 def partitions(joint: Floats) -> Iterator[Ints]:
-    """Partitions of the pasts by their futures, into more and more states."""
+    """The pasts as they are, and then grouped by their futures into more and more states."""
     groups = merge_order(joint, LOG_FACTORIAL)
-    most, states = min(len(joint), MAX_STATES), 1
+    most, states = min(len(joint) - 1, MAX_STATES), 1
+    if len(joint) <= MAX_STATES:
+        yield np.arange(len(joint))
     while states < most:
         states = min(most, states + 1 + states // 4)
         leaders = groups[states - 1]
         partition = (np.cumsum(leaders == np.arange(len(leaders))) - 1)[leaders]
-        yield settle(joint, partition) if states < len(joint) else partition
+        yield settle(joint, partition)
 
 
 @subkernel

@@ -48,7 +48,9 @@ class Schedule(msgspec.Struct):
         interval = min(max(_FIRST_REFIT, age // 5), _LONGEST_INTERVAL)
         self.due = n + max(interval, -self.credit // _income(n))
 
-    def restart(self, n: int) -> None:
-        """The pattern changed."""
+    def restart(self, n: int, age: int) -> None:
+        """The pattern changed. If a machine explained the last one, the next is worth a search."""
+        if self.leaks < _MOST_LEAKS // 2:
+            self.credit = max(self.credit, min(age * _SAVINGS // _YOUNG * 2, _SAVINGS))
         self.searched_age = 0
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

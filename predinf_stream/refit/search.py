@@ -20,12 +20,15 @@ from predinf_stream.refit.words import extend_pasts, label_words, leakage, tabul
 MILLION = 1_000_000
 # Leakage above this many standard deviations means that the states miss something.
 LEAKY = 2.5
+_GROSSLY_LEAKY = 8.0
+FULL_BUDGET = 3000 * MILLION
 
 _MOST_PASTS = 256
 _RECURSION_DEPTH = 3
 _CALL = 25_000  # the work that a few calls from Python are worth
 # Under this many symbols the leakage test is too weak to end a full search.
 _SMALL_SAMPLE = 4000
+_LARGE_SAMPLE = 12_000
 # A hidden Markov model has symbols × states² parameters, which bounds where it is worth fitting.
 _MOST_PARAMETERS = 80_000
 # Futures (a multiple of √n) and symbols for each past, for successive fresh starts.
@@ -36,7 +39,7 @@ class Search:
     def __init__(self, codes: Codes, symbols: int, budget: float, work: int = 0) -> None:
         self.codes, self.symbols, self.budget = codes, symbols, budget
         self.work = work
-        self._tested: tuple[Candidate, bool] | None = None
+        self._tested: tuple[Candidate, float] | None = None
         self._resolve_futures(_RESOLUTIONS[0][0])
         self.memoryless = self.best = assess(np.zeros((symbols, 1), np.uint8), codes)
 
@@ -66,12 +69,13 @@ class Search:
         joint = tabulate(pasts, self.futures)
         self._charge(2, len(joint) * joint.size)
         found: dict[float, Candidate] = {}
-        misses = 0
+        misses, previous = 0, -math.inf
         for partition in partitions(joint):
             table, path = vote(pasts, partition, self.codes, self.symbols)
             candidate = assess(table, self.codes, path)
-            self._charge(6, joint.size * table.shape[1] // 2)
-            misses = 0 if candidate.evidence > max(found, default=-math.inf) else misses + 1
+            self._charge(6, joint.size * table.shape[1] + 12 * table.size)
+            misses = 0 if candidate.evidence > previous else misses + 1
+            previous = max(previous, candidate.evidence) if found else previous
             found[candidate.evidence] = candidate
             if misses > patience and table.shape[1] > 2 * rival.states + 6:
                 break
@@ -100,18 +104,18 @@ class Search:
             else:
                 return
 
-    def leaky(self) -> bool:
+    def leaky(self, threshold: float = LEAKY) -> bool:
         """Whether recent symbols tell more about the future than the best machine's state does."""
         if self._tested is None or self._tested[0] is not self.best:
-            self._tested = self.best, any(map(self._leaks, self._recursive_pasts(self.best)))
-        return self._tested[1]
+            self._tested = self.best, max(map(self._leakage, self._recursive_pasts(self.best)))
+        return self._tested[1] > threshold
 
-    def _leaks(self, pasts: Ints) -> bool:
+    def _leakage(self, pasts: Ints) -> float:
         joint = tabulate(pasts, self.futures)
         states = np.zeros(len(joint) + 1, np.int64)
         states[pasts] = self.best.path[:-1]
         self._charge(3, 4 * joint.size)
-        return leakage(joint, states[:-1]) > LEAKY
+        return leakage(joint, states[:-1])
 
     def from_words(self, attempt: int) -> None:
         """Start afresh from the pasts of a context tree."""
@@ -126,12 +130,12 @@ class Search:
         """Start afresh from the states of a hidden Markov model, looking in on it as it trains."""
         if self.symbols * states**2 > _MOST_PARAMETERS:
             return
-        model, before = HiddenModel(self.symbols, states, seed), self.best
+        model = HiddenModel(self.symbols, states, seed)
         for _ in range(rounds):
-            settled = self.best is not before and not self.leaky()
-            before, record = self.best, self.best.evidence
+            # One more round follows success, as the last few states come slowest.
+            done, record = self.exhausted or not self.leaky(), self.best.evidence
             model.train(self.codes, work)
-            self._charge(states * 8, work)
+            self._charge(states * 16, work)
             pasts = model.label(self.codes)
             found = self.propose(pasts, self.memoryless, MAX_STATES)
             if rounds > 1:
@@ -139,7 +143,7 @@ class Search:
                 found = self.propose(pasts, found, MAX_STATES)
             if rounds == 1 or found.evidence > record:
                 self.recurse(found)
-            if settled:
+            if done:
                 return
 
     def routine(self, attempt: int) -> None:
@@ -156,16 +160,14 @@ class Search:
         n = len(self.codes)
         self.from_words(0)
         self.recurse(self.best)
-        if self.best.evidence > -math.log(n) - 10 or (n >= _SMALL_SAMPLE and not self.leaky()):
-            return
+        if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY_LEAKY):
+            self.from_beliefs(96, 9, 250 * MILLION, 0)
         for attempt in range(1, len(_RESOLUTIONS)):
+            if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(LEAKY + attempt - 1)):
+                return
             self.from_words(attempt)
             self.from_beliefs(8 + 3 * attempt, 1, min(6000 * n, 8 * MILLION), attempt)
-        for seed in range(4):
-            self.offer(
-                anneal(self.best, self.codes, 1.0 + seed, min(10_000 * n, 3 * MILLION), seed)
-            )
-        if n >= _SMALL_SAMPLE and self.leaky():
-            self.from_beliefs(32, 2, 4000 * n, 0)
-        if n >= 3 * _SMALL_SAMPLE and self.leaky():
-            self.from_beliefs(96, 7, 300 * MILLION, 0)
+            work = min(10_000 * n, 3 * MILLION)
+            self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
+        if n >= _SMALL_SAMPLE and self.leaky(_GROSSLY_LEAKY):
+            self.from_beliefs(40, 3, 6000 * n, 0)
