@@ -106,7 +106,7 @@ DOCUMENTS = {
         {"deviceId": "pump-7", "messageId": 812, "flow": 3.5},
         {"flow": 3.5},
     ),
-    "shared_topic": ("sensors/data", {"device_id": "attic", "temp": 9}, {"attic/temp": 9}),
+    "one_device_so_far": ("sensors/data", {"device_id": "attic", "temp": 9}, {"temp": 9}),
     "short_id_in_topic": ("sensors/node_12", {"sensor_id": 12, "temp": 9}, {"temp": 9}),
     "id_that_is_part_of_a_level": (
         "rtl_433/loft/events",
@@ -116,9 +116,9 @@ DOCUMENTS = {
     "domoticz": (
         "domoticz/out",
         {"idx": 5, "name": "Hall", "svalue1": "21.5"},
-        {"5/svalue1": 21.5},
+        {"svalue1": 21.5},
     ),
-    "one_named_value": ("hub/events", {"name": "co2", "value": 600}, {"co2/value": 600}),
+    "one_named_value": ("hub/events", {"name": "co2", "value": 600}, {"value": 600}),
     "name_value_list": (
         "plant/line1",
         {
@@ -272,3 +272,22 @@ def test_sparkplug_metrics():
     expected = {"Flow": 2.5, "Temp": -2, "Big": 2**32 - 1, "alias-7": "true"}
     assert learned("spBv1.0/plant/DDATA/node/pump", payload) == expected
     assert not learned("spBv1.0/plant/DCMD/node/pump", payload)
+
+
+@pytest.mark.parametrize(
+    ("message", "name"),
+    [
+        (lambda sender: {"device_id": sender, "temp": 9}, "t/{}/temp"),
+        (lambda sender: {"idx": sender, "svalue1": "9"}, "t/{}/svalue1"),
+        (lambda sender: {"name": sender, "value": 9}, "t/{}/value"),
+        (lambda sender: {"from": sender, "to": 0, "sender": "!gw", "lux": 9}, "t/{}/lux"),
+    ],
+)
+def test_senders_that_share_a_topic_are_never_mixed(message, name):
+    def names(decoder, senders):
+        payloads = (json.dumps(message(sender)).encode() for sender in senders)
+        return [r.stream for payload in payloads for r in decoder.decode("t", payload).readings]
+
+    alone, a, b = name.replace("/{}", ""), name.format("a"), name.format("b")
+    assert names(Decoder(Rules()), "aabab") == [alone, alone, b, a, b]
+    assert names(Decoder(Rules(), streams={alone, a, b}), "ba") == [b, a]  # after a restart

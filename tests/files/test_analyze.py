@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from predinf_service.analysis import learning
 from predinf_service.cli.analyze import analyze
 from predinf_service.errors import UserError
 from predinf_stream import Stream, processes
@@ -84,8 +83,7 @@ def test_a_long_pause_is_an_incident(run):
     assert "to 2023-11-15 18:12:20  level  silent" in text
 
 
-def test_each_readings_results_are_those_of_the_library(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(learning, "CHUNK", 700)
+def test_each_readings_results_are_those_of_the_library(run, tmp_path):
     run("a.csv", table(), "--readings", "out.csv")
     with (tmp_path / "out.csv").open() as file:
         rows = list(csv.DictReader(file))

@@ -167,3 +167,25 @@ def test_any_text_gives_series_or_a_message(rows, delimiter, name):
     with contextlib.suppress(UserError):
         for series in read_text(text, Path(name), Options()).series:
             assert series.times is None or len(series.times) == len(series.values)
+
+
+@pytest.mark.parametrize("line", ['{},a/b,{{"x":1,"y":2}}', '{};a/b;"{{""x"":1,""y"":2}}";'])
+def test_mqtt_log_saved_as_csv_with_no_heading(values, line):
+    text = "\n".join(line.format(f"2024-01-31 10:0{minute}:00") for minute in (1, 2))
+    assert values(text) == {"a/b/x": [1, 1], "a/b/y": [2, 2]}
+
+
+def test_a_slash_in_a_table_does_not_make_it_a_log(values):
+    text = "time\tunit\tspeed\n2024-01-31 10:01\tkm/h\t5\n2024-01-31 10:02\tkm/h\t7\n"
+    assert values(text) == {"speed": [5, 7]}
+
+
+def test_json_records_of_several_sensors(values):
+    text = "".join(f'{{"sensor": "{name}", "value": {n}}}\n' for n, name in enumerate("aba"))
+    assert values(text, "a.jsonl") == {"a/value": [0, 2], "b/value": [1]}
+
+
+@pytest.mark.parametrize("text", ["01" * 100, "0,1," * 100, "0 1 " * 100])
+def test_readings_all_on_one_line_are_refused(values, text):
+    with pytest.raises(UserError, match="all on one line"):
+        values(text, "a.txt")

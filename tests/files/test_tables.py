@@ -155,6 +155,10 @@ def long_table(heading, *rows):
             long_table("time,sensor_id,a,b", "{0},7,{1},0", "{0},9,5,{1}"),
             {"7/a": [1, 2], "7/b": [0, 0], "9/a": [5, 5], "9/b": [1, 2]},
         ),
+        (
+            long_table("time,node,value", "{0}:00,1,{1}", "{0}:30,2,5"),
+            {"1": [1, 2], "2": [5, 5]},
+        ),
         (long_table("time,sensor", "{0}:00,hall", "{0}:30,door"), {"sensor": ["hall", "door"] * 2}),
         (
             long_table(

@@ -17,8 +17,10 @@ from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream
 
 CHUNK = 32_768
-"""Readings between two moves of the progress bar."""
+"""The most readings between two calls of the listeners."""
 
+_STOPS = 24
+_SMALLEST_CHUNK = 100
 _SEARCHED_IN_FULL = 250_000
 """On a longer series a full search can cost several times all the learning before it."""
 
@@ -30,6 +32,7 @@ Timed = TypeVar("Timed", AlarmEvent, OpenIncident)
 class Chunk(NamedTuple):
     """Part of a series, with each reading's results."""
 
+    stream: Stream
     series: Series
     start: int
     steps: Steps
@@ -83,11 +86,12 @@ def learn(
     shift = 0 if series.times is None else _WEEK * math.ceil(max(0, -series.times.min()) / _WEEK)
     numeric = not isinstance(series.values, list) and rule.kind != "symbol"
     take = _one_by_one if with_forecasts and numeric else _all_at_once
+    size = min(CHUNK, max(_SMALLEST_CHUNK, math.ceil(len(series.values) / _STOPS)))
     try:
         stream = Stream(rule.kind, sensitivity=sensitivity, bins=rule.bins, step=rule.step)
-        for start in range(0, len(series.values), CHUNK):
-            part = series.part(start, start + CHUNK)
-            chunk = Chunk(part, start, *take(stream, part, shift))
+        for start in range(0, len(series.values), size):
+            part = series.part(start, start + size)
+            chunk = Chunk(stream, part, start, *take(stream, part, shift))
             for listener in listeners:
                 listener(chunk)
     except ValueError as error:

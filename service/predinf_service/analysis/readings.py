@@ -20,7 +20,7 @@ class ReadingsWriter:
         self._started = False
 
     def __call__(self, chunk: Chunk) -> None:
-        part, _, steps, (expected, low, high) = chunk
+        _, part, _, steps, (expected, low, high) = chunk
         rows = pl.DataFrame(
             {
                 "stream": _as_text(pl.Series([part.name]))[0],

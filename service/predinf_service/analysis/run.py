@@ -118,8 +118,10 @@ def _learn(
 
 def _remember(chunk: Chunk, history: History) -> None:
     """Where the file has no times, the page's axis counts readings."""
-    part, start, steps, (expected, low, high) = chunk
+    stream, part, start, steps, (expected, low, high) = chunk
     times = np.arange(len(part.values)) + start + 1 if part.times is None else part.times
     history.record_many(
         times, part.values, steps.surprise_bits, steps.anomaly_score, (expected, low, high)
     )
+    found = stream.information()
+    history.note_information(times[-1], stream.n, found.predictive_information, found.interval)

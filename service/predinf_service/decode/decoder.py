@@ -1,5 +1,6 @@
 """Turns one MQTT message into readings, under the user's rules."""
 
+from collections.abc import Container
 from functools import lru_cache
 
 import msgspec
@@ -8,9 +9,10 @@ from .direct import direct_readings
 from .documents import Descriptor, Field, Record
 from .keys import Role, objection, role_of
 from .limits import MAX_MAGNITUDE, MAX_NAME_BYTES, MAX_PAYLOAD_BYTES, MAX_SYMBOL_LENGTH, name_fault
-from .payloads import payload_fields
+from .payloads import read_payload
 from .results import Decoded, Reading, Reason, Refusal, Skip
 from .rules import Rules, StreamRule
+from .senders import Senders
 from .times import read_time
 from .topics import presence_words, topic_fault
 from .values import read_value
@@ -33,10 +35,11 @@ class _Plan(msgspec.Struct, frozen=True, gc=False):
 
 
 class Decoder:
-    """Decodes messages. The result depends on the message alone, never on earlier ones."""
+    """Decodes messages under one set of rules. `streams` is a live view of the existing names."""
 
-    def __init__(self, rules: Rules, prefix: str = "predinf") -> None:
+    def __init__(self, rules: Rules, prefix: str = "predinf", streams: Container[str] = ()) -> None:
         self.rules = rules
+        self._senders = Senders(lambda name: rules.renamed(name) in streams)
         self._own = f"{prefix}/"
         self._inbox = f"{prefix}/in/"
         self._route = lru_cache(CACHED_NAMES)(self._make_route)
@@ -55,7 +58,10 @@ class Decoder:
             try:
                 if direct:
                     return direct_readings(direct, payload)
-                return self.select(topic, payload_fields(topic, payload))
+                content = read_payload(topic, payload)
+                if isinstance(content, dict):
+                    content = self._senders.fields(topic, content)
+                return self.select(topic, content)
             except Refusal as refusal:
                 fault = refusal.reason
         return Decoded([], [Skip(direct or topic, fault)])

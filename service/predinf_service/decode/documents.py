@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from .identity import is_timed, item_identity, message_identity
+from .identity import is_timed, item_identity
 from .limits import MAX_DEPTH, MAX_FIELDS, MAX_MAGNITUDE, MAX_NAME_BYTES
 from .results import Reason, Refusal
 
@@ -27,6 +27,7 @@ _DESCRIBED_BY = {
         | {"states", "ccSpecific", "isCurrentValue", "nodeLocation", "alias", "quality"}
         | {"name", "metric", "tag", "variable", "parameter", "key", "sensor"}
     ),
+    "sender": frozenset({"from", "to"}),
     # A LoRaWAN frame, whose `data` is the undecoded bytes.
     "fPort": frozenset({"data", "adr", "dr", "confirmed"}),
     "fCnt": frozenset({"data", "adr", "dr", "confirmed"}),
@@ -38,7 +39,7 @@ def flatten(topic: str, document: Record | list[Any]) -> list[Field]:
     """Every scalar in the document, named by the topic and the way down to it."""
     walk = _Walk()
     if isinstance(document, dict):
-        walk.record(topic + message_identity(topic, document), document, document, 1)
+        walk.record(topic, document, document, 1)
     else:
         walk.items(topic, document, {}, 1)
     return walk.fields

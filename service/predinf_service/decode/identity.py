@@ -10,35 +10,47 @@ _DEVICE_WORDS = ("device", "sensor", "entity", "station", "machine", "asset", "m
 _DEVICE_KEYS = (
     *(f"{word}{end}" for word in _DEVICE_WORDS for end in ("_id", "Id", "ID", "id")),
     *("DeviceId", "DeviceID", "dev_id", "dev_eui", "devEUI", "devEui", "idx"),
-    *("device_name", "deviceName", "thingName", "device"),
+    *("device_name", "deviceName", "thingName", "device", "mac", "serial"),
 )
 _QUANTITY_KEYS = ("name", "Name", "metric", "tag", "variable", "parameter", "key", "sensor")
 # Between the items of one list, weaker hints are safe too.
-_ITEM_KEYS = (*_DEVICE_KEYS, *_QUANTITY_KEYS, "mac", "serial", "value_type", "type", "label")
-_ANY_KEY = frozenset({"model", *_DEVICE_KEYS, *_QUANTITY_KEYS})
+_ITEM_KEYS = (*_DEVICE_KEYS, *_QUANTITY_KEYS, "component", "value_type", "type", "label")
+_ANY_KEY = frozenset({"sender", *_DEVICE_KEYS, *_QUANTITY_KEYS})
 _TIME_KEYS = frozenset({"time", "timestamp", "ts", "t", "datetime", "Time", "Timestamp"})
 _LONGEST_LABEL = 128
 _ADDRESS_TAIL = 6
 """Topics often hold only the last three bytes of a device's address."""
 
 
-def message_identity(topic: str, message: dict[Any, Any]) -> str:
-    """The levels to put between a topic and its fields: "/Nexus-TH/173", or nothing."""
-    if _ANY_KEY.isdisjoint(message):
+def model_identity(topic: str, message: dict[Any, Any]) -> str:
+    """A radio gateway's "/Nexus-TH/173", unless the topic already names the device."""
+    if "model" not in message:
         return ""
     model, number = _label(message, ("model",)), _label(message, ("id", "channel"))
-    if model and number:
-        known = (number, _label(message, ("name",)))
-        return "" if any(_names(topic, label, False) for label in known) else f"/{model}/{number}"
-    labels = [_label(message, _DEVICE_KEYS)]
+    known = (number, _label(message, ("name",)))
+    if not model or not number or any(_names(topic, label, False) for label in known):
+        return ""
+    return f"/{model}/{number}"
+
+
+def sender_identity(topic: str, message: dict[Any, Any]) -> str:
+    """The device that a message names and what its `value` is of, unless the topic has them."""
+    if _ANY_KEY.isdisjoint(message):
+        return ""
+    labels = [_label(message, ("from",) if "sender" in message else _DEVICE_KEYS)]
     if "value" in message:
         labels.append(_label(message, _QUANTITY_KEYS))
     return "".join(f"/{label}" for label in labels if label and not _names(topic, label, True))
 
 
+def record_identity(record: dict[Any, Any]) -> str:
+    """The levels that a record gives itself where there is no topic."""
+    return model_identity("", record) or sender_identity("", record)
+
+
 def item_identity(item: dict[Any, Any]) -> str | None:
     """The levels that stand for an item of a list, or None if only its position can."""
-    if identity := message_identity("", item):
+    if identity := record_identity(item):
         return identity
     if label := _label(item, _ITEM_KEYS):
         return f"/{label}"

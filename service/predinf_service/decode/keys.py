@@ -29,14 +29,15 @@ _ENDINGS = {
     r"|imsi|iccid|b?ssid|token|password|secret|api_?key|hash|crc|checksum|url|uri|host(name)?"
     r"|(device|dev|client|msg|message|node|sensor|chip|gateway|station)id|deveui|ip_?v_?[46]"
     r"|[a-z]*(serial|part|seq|sequence|packet|frame|message|msg)_?(number|num|no|nr)"
-    r"|seq|sequence|f_?cnt|(frame|packet|message|msg)_?(counter|cnt)|nonce|^(src|dst|mic|port)",
-    Role.METADATA: r"[a-z]*(?<!con)(?<!in)(?<!di)version(_.*)?|ver|rev|revision|firmware|fw|build"
+    r"|seq|sequence|f_?cnt|(frame|packet|message|msg)_?(counter|cnt)|nonce|^(src|dst|port|sender)",
+    Role.METADATA: r"[a-z]*(?<!con)(?<!in)(?<!di)version(_.*)?|ver|revision"
+    r"|(cfg|hw|sw|fw)_rev|firmware|fw|build"
     r"|f_?port|frm_payload|mac_type|data_?(type|format)|unit_of_meas[a-z]*|(device|state)_class"
-    r"|supported_features|time_?zone|^(channel|protocol|qos|tz|schema)",
+    r"|supported_features|time_?zone|^(endpoint|channel|protocol|qos|tz|schema)",
     Role.LABEL: r"[a-z]*name|model|brand|manufacturer|vendor|units?|uom|title|desc|description"
-    r"|icon|attribution|topic|(?<!event_)(?<!action_)(?<!alarm_)type|^(method|device|u)",
+    r"|icon|attribution|topic|(?<!event_)(?<!action_)(?<!alarm_)type|^(method|device|mic|component|u)",
     Role.MAYBE_TIME: r"[a-z]*(time|ts|tst)|at|date|updated?|changed|created|modified|received"
-    r"|since|start(ed)?|end|utc|t|dt|boot|sunrise|sunset|expires|(last|time|epoch|unix)_.*",
+    r"|since|start(ed)?|end|utc|t|dt|boot|heartbeat|sunrise|sunset|expires|(last|time|epoch|unix)_.*",
 }
 _ROLES = [(role, re.compile(f"(^|_)({endings})$")) for role, endings in _ENDINGS.items()]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from .documents import Field, flatten
+from .documents import Field, Record, flatten
 from .numbers import split_unit
 from .results import Reason, Refusal
-from .text_formats import text_fields
+from .text_formats import read_formats
 
 _PADDING = b" \t\r\n\x00"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -24,8 +24,8 @@ _json = msgspec.json.Decoder().decode
 _msgpack = msgspec.msgpack.Decoder().decode
 
 
-def payload_fields(topic: str, payload: bytes) -> list[Field]:
-    """The named raw values in a payload. Text is tried first: "1" is also msgpack for 49."""
+def read_payload(topic: str, payload: bytes) -> Record | list[Field]:
+    """A record, or values that are already named. Text goes first: "1" is also msgpack for 49."""
     if topic.startswith("spBv1.0/") and not payload.startswith(b"{"):
         from .sparkplug import sparkplug_fields  # protobuf is slow to import, and seldom needed
 
@@ -36,11 +36,11 @@ def payload_fields(topic: str, payload: bytes) -> list[Field]:
     if _PLAIN_NUMBER(body):
         return [(topic, float(body), {})]
     if body[0] in _JSON_STARTS and len(body) > 1:
-        return _document_fields(topic, read_json(body))
+        return _unwrapped(topic, read_json(body))
     if payload[0] and (text := read_text(body)) is not None:
-        return text_fields(topic, text)
+        return read_formats(topic, text)
     if payload[0] in _MSGPACK_STARTS:
-        return _document_fields(topic, read_msgpack(payload))
+        return _unwrapped(topic, read_msgpack(payload))
     text = body[:32].decode("latin-1")  # "21.5 °C" from a device that knows no UTF-8
     if len(body) < 32 and split_unit(text) and "°" in text:
         return [(topic, text, {})]
@@ -79,7 +79,7 @@ def read_msgpack(payload: bytes) -> Any:
         raise Refusal(Reason.TOO_DEEP) from None
 
 
-def _document_fields(topic: str, document: Any) -> list[Field]:
-    return (
-        flatten(topic, document) if isinstance(document, dict | list) else [(topic, document, {})]
-    )
+def _unwrapped(topic: str, document: Any) -> Record | list[Field]:
+    if isinstance(document, dict):
+        return document
+    return flatten(topic, document) if isinstance(document, list) else [(topic, document, {})]

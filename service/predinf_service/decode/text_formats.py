@@ -2,7 +2,7 @@
 
 import re
 
-from .documents import Field, Record, flatten, series_name
+from .documents import Field, Record, series_name
 from .limits import MAX_FIELDS, MAX_NAME_BYTES
 from .results import Reason, Refusal
 from .values import read_value
@@ -25,15 +25,15 @@ _SEPARATOR = re.compile(r" *[,;] *| +")
 _LONGEST_LIST = 256
 
 
-def text_fields(topic: str, text: str) -> list[Field]:
+def read_formats(topic: str, text: str) -> Record | list[Field]:
     """The fields of a text payload. Most texts are one value, named by the topic alone."""
     if "=" in text or ":" in text:
         if text.count("=") > 4 * MAX_FIELDS:
             raise Refusal(Reason.TOO_MANY_FIELDS)
-        if fields := _line_protocol(topic, text) or _pairs(topic, text):
+        if fields := _line_protocol(topic, text) or _pairs(text):
             return fields
     if len(text) <= _LONGEST_LIST and (items := _items(text)):
-        return flatten(topic, dict(enumerate(items)))
+        return dict(enumerate(items))
     return [(topic, text, {})]
 
 
@@ -48,12 +48,12 @@ def _items(text: str) -> list[str]:
     return []
 
 
-def _pairs(topic: str, text: str) -> list[Field]:
+def _pairs(text: str) -> Record:
     """The fields of "t=21.5&h=40". A lone pair with a colon, "zone:2", is a state."""
     if not _PAIRS.fullmatch(text):
-        return []
+        return {}
     pairs = dict(re.findall(_PAIR, text))
-    return flatten(topic, pairs) if len(pairs) > 1 or "=" in text else []
+    return pairs if len(pairs) > 1 or "=" in text else {}
 
 
 def _line_protocol(topic: str, text: str) -> list[Field]:

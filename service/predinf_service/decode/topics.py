@@ -20,7 +20,7 @@ _PATTERNS = {
 _SKIPPED = [(reason, re.compile(pattern, re.IGNORECASE)) for reason, pattern in _PATTERNS.items()]
 
 _PRESENCE = frozenset({"online", "offline"})
-_PRESENCE_LEVELS = frozenset({"status", "state", "available", "connection", "connected"})
+_PRESENCE_LEVELS = frozenset({"status", "available", "connection", "connected"})
 
 
 def topic_fault(topic: str) -> Reason | None:

@@ -51,7 +51,7 @@ class Engine:
         self._table = Table(settings.max_streams)
         self.streams = self._table.streams
         self._schedule = Schedule()
-        self._decode = Decoder(settings.rules, settings.prefix).decode
+        self._decode = Decoder(settings.rules, settings.prefix, self.streams).decode
         self._outputs = Outputs(settings.prefix, settings.output)
         self._discovery = Discovery(
             settings.home_assistant, settings.prefix, settings.home_assistant_prefix

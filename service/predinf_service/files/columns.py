@@ -18,7 +18,7 @@ from .series import Floats, Options
 _SAMPLE = 1000
 _VALUE = re.compile(r"value|val|state|reading|payload|wert")
 _KEY = re.compile(
-    r"entity|sensor|device|topic|metric|measurement|field|tag|variable|parameter|series|stream"
+    r"entity|sensor|device|topic|metric|measurement|field|tags?|variable|parameter|series|stream"
     r"|station|location|site|room|node|channel|key|quantity"
 )
 _ROW_NUMBER = re.compile(r"|unnamed_0|index|row|line|no|nr|record|sample|step")
@@ -180,9 +180,10 @@ def _is_key(grid: Grid, name: str, numeric: bool, time: list[str]) -> bool:
     if is_value_heading(name) or _DESCRIPTION.search(words):
         return False
     role = key_role(name)
-    named = role is Role.IDENTIFIER or (
-        not numeric and (role is Role.LABEL or _KEY.fullmatch(words))
-    )
+    # Numbers under "sensor" may be its readings, unless another column is called the value.
+    names = not numeric or any(map(is_value_heading, cells.columns))
+    named = role is Role.IDENTIFIER or (names and _KEY.fullmatch(words))
+    named = named or (role is Role.LABEL and not numeric)
     if numeric and not (named or _KEY.fullmatch(words)):
         return False
     if not named and not time:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from predinf_service.decode.values import MAX_STATE_LENGTH
 from predinf_service.errors import UserError
 from predinf_stream.limits import MAX_SYMBOLS
 
@@ -71,6 +72,8 @@ def _are_symbols(cells: pl.Series) -> bool:
 
 def _refuse_prose(cells: pl.Series) -> None:
     sample = cells.head(1000)
+    if len(cells) == 1 and len(cells[0]) > MAX_STATE_LENGTH:
+        raise UserError("its readings are all on one line: put each on its own")
     if is_stamp(sample).all():
         raise UserError("it has times but no readings")
     words = sample.filter(~is_number(sample))

@@ -11,6 +11,7 @@ import polars as pl
 
 from predinf_service.decode import Decoded, Decoder, Reading, Reason, Skip, Value
 from predinf_service.decode.documents import flatten
+from predinf_service.decode.identity import record_identity
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.decode.payloads import read_json
 from predinf_service.decode.results import Refusal
@@ -22,7 +23,8 @@ from .grid import TIME_HEADING, Grid
 from .series import MAX_STREAMS, Contents, Options, Series
 
 _LOG_LINE = re.compile(
-    rf"(?:\[?(?P<time>{STAMP}|\d{{9,}}(?:\.\d+)?)\]?[\t ]+)?(?P<message>.*)", re.IGNORECASE
+    rf"(?:\[?(?P<time>{STAMP}|\d{{9,}}(?:\.\d+)?)\]? *(?P<mark>[\t ,;|])\s*)?(?P<message>.*)",
+    re.IGNORECASE,
 )
 _TOPIC = re.compile(r'(?=.*[^\W\d])[^,;"{}\t]*/[^,;"{}\t]*')
 _PAYLOAD_HEADINGS = ("payload", "message")
@@ -37,14 +39,17 @@ class _Gathered:
 
 
 def is_mqtt_log(lines: list[str]) -> bool:
-    """Whether most lines are a topic and a payload, perhaps after a time."""
-    parts = map(_split_log_line, lines)
-    messages = sum(
-        bool(payload and "\t" not in payload and "," not in topic)
-        and bool(_TOPIC.fullmatch(topic) or payload.startswith('{"'))
-        for _, topic, payload in parts
-    )
-    return 2 * messages > len(lines)
+    """Whether most lines are a topic and a payload, perhaps after a time, and with no heading."""
+    found = [_is_message(line) for line in lines]
+    return 2 * sum(found) > len(lines) and (found[0] or not re.search("[\t,;|]", lines[0]))
+
+
+def _is_message(line: str) -> bool:
+    _, topic, payload = _split_log_line(line)
+    if payload.startswith('{"') and payload.endswith("}"):
+        return "," not in topic
+    blank_separated = not re.search("[,;|]", line.rpartition(payload or line)[0])
+    return bool(payload and "\t" not in payload and blank_separated and _TOPIC.fullmatch(topic))
 
 
 def read_mqtt_log(text: str, options: Options, contents: Contents) -> None:
@@ -92,14 +97,20 @@ def _split_log_line(line: str) -> tuple[str | None, str, str]:
     found = _LOG_LINE.match(line.strip())
     assert found  # the pattern matches any line
     time, message = found["time"], found["message"]
-    if "\t" in message:
-        end = message.index("\t")
+    if found["mark"] in (",", ";", "|"):
+        topic, _, payload = message.partition(found["mark"])
+    elif "\t" in message:
+        topic, _, payload = message.partition("\t")
     else:
         # A topic may hold spaces: it ends before the JSON, or with the last level before the end.
         end = message.find(" {")
         if end < 0:
             end = message.find(" ", max(0, message.rpartition(" ")[0].rfind("/")))
-    return (time, message, "") if end < 0 else (time, message[:end].strip(), message[end:].strip())
+        topic, payload = (message, "") if end < 0 else (message[:end], message[end:])
+    payload = payload.strip().rstrip(found["mark"] or "")
+    if payload.startswith('"{""'):  # as a spreadsheet quotes it
+        payload = payload[1:-1].replace('""', '"')
+    return time, topic.strip(), payload
 
 
 def _read_messages(
@@ -155,7 +166,7 @@ def _decode_record(decoder: Decoder, record: dict[str, Any]) -> Decoded:
         data = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
         return decoder.decode(topic, data, record.get("retain") in (1, "true"))
     try:
-        fields = flatten("", record)
+        fields = flatten(record_identity(record), record)
     except Refusal as refusal:
         return Decoded([], [Skip("a record", refusal.reason)])
     readings, skips = decoder.select("", [(name[1:], raw, owner) for name, raw, owner in fields])

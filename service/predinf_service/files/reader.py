@@ -18,6 +18,7 @@ from .source import read_source
 from .tables import read_table
 
 _TABLES = (".csv", ".tsv", ".tab")
+_WIDEST_ROW = 20
 _JSON = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*(\{|"|[-\d.]+\s*,))')
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?")
@@ -70,6 +71,8 @@ def _read(text: str, name: Path, options: Options, contents: Contents) -> None:
         if delimiter == " ":
             text, delimiter = _blanks_to_tabs(text, head), "\t"
         grid = read_grid(text, delimiter, options, contents)
+        if grid.cells.height == 1 and not grid.headed and grid.cells.width > _WIDEST_ROW:
+            raise UserError("its readings are all on one line: put each on its own")
         if not read_mqtt_table(grid, options, contents):
             read_table(grid, delimiter, options, contents)
     else:
@@ -97,7 +100,7 @@ def _delimiter(head: list[str], is_table: bool, options: Options) -> str | None:
 
 
 def _blanks_to_tabs(text: str, head: list[str]) -> str:
-    text = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^(?:#\s)?[ \t]*|[ \t]+$", "", text))
+    text = "\n".join("\t".join(line.removeprefix("#").split()) for line in text.split("\n"))
     if len(head[0].lstrip("# ").split()) < len(head[-1].split()):  # one heading for date and time
         return re.sub(r"(?<=\d)\t(?=\d\d?:\d\d)", " ", text)
     return text
