@@ -1,5 +1,6 @@
 # sh deploy/make-secrets.sh && docker compose up -d
 # Add --profile demo for simulated sensors. docs/deployment.md has the rest.
+# --profile cluster replaces the daemon with workers, and needs the steps in docs/cluster.md.
 
 x-service: &service
   restart: unless-stopped
@@ -12,6 +13,33 @@ x-predinf: &predinf
   build: .
   cap_drop: [ALL]
   depends_on: [mosquitto]
+
+x-nats: &nats
+  <<: *service
+  profiles: [cluster]
+  image: nats:2.11-alpine
+  entrypoint: [sh, /run/cluster/start-nats.sh]
+  working_dir: /data
+  cap_drop: [ALL]
+  secrets: [nats_password]
+
+x-member: &member
+  <<: *predinf
+  profiles: [cluster]
+  depends_on: [mosquitto, nats1, nats2, nats3]
+
+x-nats-login: &nats-login
+  PREDINF_NATS: nats://nats1:4222,nats://nats2:4222,nats://nats3:4222
+  PREDINF_NATS_USERNAME: predinf
+  PREDINF_NATS_PASSWORD_FILE: /run/secrets/nats_password
+
+x-worker: &worker
+  <<: *member
+  command: [worker]
+  environment:
+    <<: *nats-login
+    PREDINF_HTTP_TOKEN_FILE: /run/secrets/http_token
+  secrets: [nats_password, http_token]
 
 services:
   mosquitto:
@@ -49,6 +77,41 @@ services:
       disable: true
     secrets: [mqtt_sensor_password]
 
+  nats1:
+    <<: *nats
+    command: [nats1, "0.0.0.0:4222", "0.0.0.0:6222", "nats1:6222", "nats2:6222", "nats3:6222"]
+    volumes: ["./deploy/cluster:/run/cluster:ro", "nats1:/data"]
+
+  nats2:
+    <<: *nats
+    command: [nats2, "0.0.0.0:4222", "0.0.0.0:6222", "nats1:6222", "nats2:6222", "nats3:6222"]
+    volumes: ["./deploy/cluster:/run/cluster:ro", "nats2:/data"]
+
+  nats3:
+    <<: *nats
+    command: [nats3, "0.0.0.0:4222", "0.0.0.0:6222", "nats1:6222", "nats2:6222", "nats3:6222"]
+    volumes: ["./deploy/cluster:/run/cluster:ro", "nats3:/data"]
+
+  bridge:
+    <<: *member
+    command: [bridge]
+    environment:
+      <<: *nats-login
+      PREDINF_BROKER: mqtt://mosquitto:1883
+      PREDINF_USERNAME: predinf
+      PREDINF_PASSWORD_FILE: /run/secrets/mqtt_daemon_password
+    healthcheck:
+      disable: true
+    secrets: [nats_password, mqtt_daemon_password]
+
+  worker1:
+    <<: *worker
+    ports: ["127.0.0.1:9465:9464"]
+
+  worker2:
+    <<: *worker
+    ports: ["127.0.0.1:9466:9464"]
+
   # Prometheus has no login and holds every stream's activity, so only Grafana can reach it.
   prometheus:
     <<: *service
@@ -83,6 +146,9 @@ services:
 
 volumes:
   mosquitto:
+  nats1:
+  nats2:
+  nats3:
   predinf:
   prometheus:
   grafana:
@@ -92,6 +158,8 @@ secrets:
     file: deploy/secrets/mqtt_daemon_password
   mqtt_sensor_password:
     file: deploy/secrets/mqtt_sensor_password
+  nats_password:
+    file: deploy/secrets/nats_password
   http_token:
     file: deploy/secrets/http_token
   grafana_password:

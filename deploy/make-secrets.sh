@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 # users, which differ, and which see each file without its folder.
 mkdir -p secrets
 chmod 700 secrets
-for name in mqtt_daemon_password mqtt_sensor_password http_token grafana_password; do
+for name in mqtt_daemon_password mqtt_sensor_password nats_password http_token grafana_password; do
     if [ ! -s "secrets/$name" ]; then
         od -An -N24 -tx1 /dev/urandom | tr -d ' \n' >"secrets/$name"
     fi

@@ -4,6 +4,7 @@ global:
 
 rule_files:
   - rules.yml
+  - rules_cluster.yml
 
 scrape_configs:
   - job_name: predinf

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from predinf_stream import processes
-from tests.support.cluster import Server
+from tests.support.daemon import Served
 from tests.support.mosquitto import Mosquitto
 from tests.support.network import free_port
 from tests.support.programs import error_line, run_predinf
@@ -25,9 +25,8 @@ def broker(tmp_path_factory):
 @pytest.fixture(scope="module")
 def daemon(broker, tmp_path_factory, compiled_kernels):
     state = tmp_path_factory.mktemp("state")
-    options = ("--broker", broker.url, "--state", state, "--output", "msgpack")
-    with Server("serve", *options, env=TOKEN) as running:
-        running.wait_until_ready()
+    with Served(broker.url, state, "--output", "msgpack", env=TOKEN) as running:
+        running.ready()
         even = [{"0": "rest", "1": "work"}[each] for each in processes.even().sample(5_000, 0)]
         with broker.subscribe("predinf/information/press") as heard:
             broker.publish(
@@ -43,7 +42,7 @@ def daemon(broker, tmp_path_factory, compiled_kernels):
 
 @pytest.fixture
 def ask(daemon):
-    return lambda *arguments: run_predinf(*arguments, "--http", daemon.address, env=TOKEN)
+    return lambda *arguments: run_predinf(*arguments, "--http", daemon.url, env=TOKEN)
 
 
 def test_streams_lists_each_stream_and_leaves_names_as_text(ask):
@@ -97,7 +96,7 @@ def test_each_way_of_missing_the_daemon_gets_one_line(daemon, broker):
     nobody = f"127.0.0.1:{free_port()}"
     for arguments, cause in (
         (("streams", "--http", nobody), "connection refused"),
-        (("streams", "--http", daemon.address), "PREDINF_HTTP_TOKEN"),
+        (("streams", "--http", daemon.url), "PREDINF_HTTP_TOKEN"),
         (("show", "x", "--http", f"127.0.0.1:{broker.port}"), f"127.0.0.1:{broker.port}"),
         (("forget", "x", "--http", "no port"), "HOST:PORT"),
         (("watch", "--broker", f"mqtt://{nobody}"), "refused"),

@@ -1,4 +1,4 @@
-"""An installed `predinf` works outside the checkout, with only the dependencies that it declares."""
+"""An install works outside the checkout, with only the dependencies that it declares."""
 
 import json
 import subprocess
@@ -8,10 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from predinf_service.cli.main import COMMANDS
 from tests.support.programs import child_environment, need_program
 
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = ("predinf_stream", "service/predinf_service")
+IMPORT_THE_PRODUCT = """
+import importlib, pkgutil, amqtt.broker, predinf_service
+for module in pkgutil.walk_packages(predinf_service.__path__, "predinf_service."):
+    if "cluster" not in module.name and "__main__" not in module.name:
+        importlib.import_module(module.name)
+"""
 
 
 def run(*command, cwd, env=None):
@@ -53,7 +60,6 @@ def test_a_wheel_works_where_it_cannot_write_beside_its_source(wheel, tmp_path):
     # One kernel, since compiling them all takes half a minute.
     script = """
 import numpy as np
-import predinf_service.daemon, predinf_service.demo.stage, amqtt.broker
 from predinf_stream.bottleneck import blahut_arimoto
 assignment = np.array([[0.6, 0.4], [0.4, 0.6]])
 blahut_arimoto(np.eye(2) / 2, assignment, 0.1, 50, 1e-9, 0.0)
@@ -71,13 +77,8 @@ print(assignment.round().tolist())
     assert "[nats]" in without_nats.stderr
 
 
-def test_an_install_from_git_analyses_a_file(tmp_path):
+def test_an_install_from_git_runs_its_commands(tmp_path):
     need_program("git")
-    programs = install(f"git+{CHECKOUT.as_uri()}", tmp_path)
-    (tmp_path / "door.txt").write_text("open\nshut\n" * 50)
-    uncompiled = {"NUMBA_DISABLE_JIT": 1}
-    output = run(
-        programs / "predinf", "analyze", "door.txt", "--json", cwd=tmp_path, env=uncompiled
-    )
-    [stream] = json.loads(output)["streams"]
-    assert (stream["n"], stream["states"]) == (100, 2)
+    predinf = install(f"git+{CHECKOUT.as_uri()}", tmp_path) / "predinf"
+    assert set(COMMANDS) <= set(run(predinf, "--help", cwd=tmp_path).split())
+    run(predinf.with_name("python"), "-c", IMPORT_THE_PRODUCT, cwd=tmp_path)

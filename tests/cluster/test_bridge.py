@@ -96,7 +96,7 @@ def test_bridges_split_the_filters_and_only_one_carries_the_direct_topics(deploy
     deployment.broker.publish((topic, f"state{index}") for index in range(7) for topic in topics)
     expected = {"direct": 7, "a/door": 7, "b/door": 7}
     worker.wait_until(lambda: worker.counts().keys() == expected.keys())
-    wait_until(lambda: worker.metric("predinf_bridge_messages_total") >= 21)
+    wait_until(lambda: worker.bridge_total("predinf_bridge_messages_total") >= 21)
     wait_until(lambda: worker.counts() == expected)
 
     # With its filters changed it is a new bridge, and inherits the direct topics.

@@ -5,9 +5,9 @@ import signal
 from predinf_service.store.database import open_database
 from predinf_service.store.recovery import Recovery
 from predinf_stream.limits import BREAK
-from tests.support.cluster import Deployment, Server, stored_streams
+from tests.support.cluster import Deployment, stored_streams
+from tests.support.daemon import Served
 from tests.support.jetstream import NatsCluster
-from tests.support.network import fetch
 from tests.support.traffic import Traffic
 from tests.support.waiting import wait_until
 
@@ -39,10 +39,10 @@ def test_no_fault_loses_repeats_or_reorders_a_reading(tmp_path, start_mosquitto,
     with (
         NatsCluster(tmp_path / "nats", size=3) as nats,
         Deployment(broker, nats, "--partitions", PARTITIONS, "--lease-seconds", 2) as cluster,
-        Server("serve", "--broker", solo_broker.url, "--state", tmp_path / "state") as solo,
+        Served(solo_broker.url, tmp_path / "state") as solo,
     ):
         first, second, bridge = cluster.worker(), cluster.worker(), cluster.connected_bridge()
-        solo.wait_until_ready()
+        solo.ready()
         with traffic:
             settle(first, second)
             third = cluster.worker()
@@ -63,11 +63,7 @@ def test_no_fault_loses_repeats_or_reorders_a_reading(tmp_path, start_mosquitto,
             nats.leader_of("predinf_log").stop(signal.SIGKILL)
             settle(second, third)
 
-        def complete():
-            answered = fetch(f"{second.url}/api/fleet/status")[0] == 200
-            return answered and second.counts("api/fleet") == solo.counts() == traffic.counts()
-
-        wait_until(complete, "everything is counted")
+        wait_until(lambda: second.fleet_counts() == solo.counts() == traffic.counts())
         assert [each.stop() for each in (solo, bridge, second)] == [0, 0, 0]
         wait_until(lambda: third.counts() == traffic.counts(), "the last worker has everything")
         assert third.stop() == 0

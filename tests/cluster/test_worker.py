@@ -4,7 +4,8 @@ import json
 from predinf_service.cluster.checkpoints import Checkpoints, Contents
 from predinf_service.publication import Publication
 from predinf_stream import processes
-from tests.support.cluster import Server, always_gone, stored_streams, with_layout
+from tests.support.cluster import always_gone, stored_streams, with_layout
+from tests.support.daemon import Served
 from tests.support.network import fetch_json
 from tests.support.programs import error_line, run_predinf
 from tests.support.waiting import wait_until
@@ -32,7 +33,7 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
         assert json.loads(heard.payloads("predinf/information/door/0")[0])["states"] == 2
 
         elsewhere = first if "door/0" in second.counts() else second
-        ask = lambda *arguments: run_predinf(*arguments, "--http", elsewhere.address)  # noqa: E731
+        ask = lambda *arguments: run_predinf(*arguments, "--http", elsewhere.url)  # noqa: E731
         listed = json.loads(ask("streams", "--json").stdout)
         assert [row["stream"] for row in listed["streams"]] == sorted(names)
         top = json.loads(ask("streams", "--json", "--sort", "n", "--limit", 1).stdout)
@@ -49,15 +50,15 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
     bridge.kill()
     wait_until(lambda: elsewhere.metric("predinf_worker_partitions") == 4)
     wait_until(lambda: elsewhere.counts() == dict.fromkeys(names[1:], 2))
-    wait_until(lambda: elsewhere.metric("predinf_bridge_ready") == 0)
+    wait_until(lambda: elsewhere.bridge_total("predinf_bridge_ready") == 0)
     assert "it is not running" in ask("streams").stderr
 
 
 def test_a_daemons_state_and_its_queue_move_into_the_cluster(deployment, tmp_path):
     broker, state = deployment.broker, tmp_path / "state"
     expected = {"fridge/power": 1, "fridge/state": 1, "hall/door": 2_000}
-    with Server("serve", "--broker", broker.url, "--state", state) as daemon:
-        daemon.wait_until_ready()
+    with Served(broker.url, state) as daemon:
+        daemon.ready()
         broker.publish([("fridge", '{"power": 80.5, "state": "cooling"}')])
         broker.publish([direct("hall/door", processes.golden_mean().sample(2_000, 0))])
         wait_until(lambda: daemon.counts() == expected)
@@ -88,7 +89,7 @@ def test_a_successor_sends_the_saved_alarm_and_sets_a_damaged_stream_aside(deplo
     deployment.connected_bridge()
     asyncio.run(with_layout(deployment.nats, die_before_sending))
     with deployment.broker.subscribe("predinf/alarm/#") as heard:
-        worker = deployment.worker().wait_until_ready()
+        worker = deployment.worker().ready()
         assert wait_until(lambda: heard.payloads(alarm.topic)) == [alarm.payload]
     assert "partition 0 is damaged" in worker.output
     assert fetch_json(f"{worker.url}/api/fleet/status")["missing"] == []

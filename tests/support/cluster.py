@@ -1,6 +1,7 @@
 """Bridges and workers as children, and a look at what they have stored."""
 
 import asyncio
+import json
 from contextlib import ExitStack
 
 from predinf_service.cluster.checkpoints import Checkpoints
@@ -9,30 +10,26 @@ from predinf_service.cluster.layout import open_layout
 from predinf_service.cluster.settings import Nats, Shape
 from predinf_service.engine import Tracked
 from predinf_service.health import Counters, Health
-from tests.support.network import fetch, fetch_json, free_port
+from tests.support.daemon import Listening
+from tests.support.network import fetch
 from tests.support.programs import PREDINF, Child
 
 
-class Server(Child):
-    """A worker or a daemon."""
+class Worker(Listening):
+    def __init__(self, *options):
+        super().__init__("worker", *options)
 
-    def __init__(self, *arguments, **options):
-        self.address = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{self.address}"
-        super().__init__(*PREDINF, *arguments, "--http", self.address, **options)
+    def fleet_counts(self):
+        """None while the fleet cannot be asked."""
+        status, text = fetch(f"{self.url}/api/fleet/streams")
+        if status != 200:
+            return None
+        return {row["stream"]: row["n"] for row in json.loads(text)["streams"]}
 
-    def wait_until_ready(self):
-        self.wait_until(lambda: fetch(f"{self.url}/readyz")[0] == 200, "it is ready")
-        return self
-
-    def counts(self, root="api"):
-        rows = fetch_json(f"{self.url}/{root}/streams")["streams"]
-        return {row["stream"]: row["n"] for row in rows}
-
-    def metric(self, name):
-        """The sum over its series."""
-        samples = (line.rpartition(" ") for line in fetch(f"{self.url}/metrics")[1].splitlines())
-        return sum(float(value) for series, _, value in samples if series.split("{")[0] == name)
+    def bridge_total(self, name):
+        """A metric's sum over the bridges."""
+        lines = fetch(f"{self.url}/metrics")[1].splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"{name}{{"))
 
 
 class Deployment(ExitStack):
@@ -53,7 +50,7 @@ class Deployment(ExitStack):
         return bridge
 
     def worker(self, *options):
-        return self.enter_context(Server("worker", *self.options, *options))
+        return self.enter_context(Worker(*self.options, *options))
 
 
 async def with_layout(nats, job, shape=None):

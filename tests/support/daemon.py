@@ -7,12 +7,12 @@ from tests.support.network import fetch, fetch_json, free_port
 from tests.support.programs import PREDINF, Child
 
 
-class Served(Child):
-    def __init__(self, broker_url, state, *options, env=None):
-        self.state = Path(state)
+class Listening(Child):
+    """A command that serves HTTP: the daemon, or a cluster's worker."""
+
+    def __init__(self, *arguments, env=None):
         self.url = f"http://127.0.0.1:{free_port()}"
-        arguments = ("--broker", broker_url, "--state", state, "--http", self.url, *options)
-        super().__init__(*PREDINF, "serve", *arguments, env=env)
+        super().__init__(*PREDINF, *arguments, "--http", self.url, env=env)
 
     def ready(self):
         self.wait_until(lambda: fetch(f"{self.url}/readyz")[0] == 200, "the daemon is ready")
@@ -39,3 +39,9 @@ class Served(Child):
         _, text = fetch(f"{self.url}/metrics")
         found = re.search(rf"^{re.escape(series)} (\S+)$", text, re.MULTILINE)
         return float(found[1]) if found else 0.0
+
+
+class Served(Listening):
+    def __init__(self, broker_url, state, *options, env=None):
+        self.state = Path(state)
+        super().__init__("serve", "--broker", broker_url, "--state", state, *options, env=env)

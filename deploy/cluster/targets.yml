@@ -1,0 +1,1 @@
+- targets: ["worker1:9464", "worker2:9464"]
