@@ -27,12 +27,11 @@ REQUESTS = {
 
 
 def multiply(engine: Engine, count: int) -> None:
-    """Copies of two learned streams, since learning each afresh would take most of the run."""
-    blobs = [engine.save(name) for name in ("symbols", "numbers")]
+    """More names for two learned streams, since learning each would take most of the run."""
+    learned = [engine.streams[name] for name in ("symbols", "numbers")]
     for index in range(len(engine.streams), count):
-        copy = Tracked.from_bytes(blobs[index % 2])
-        copy.name = f"plant/line{index // 100}/sensor{index % 100}"
-        engine.adopt(copy)
+        name, like = f"plant/line{index // 100}/sensor{index % 100}", learned[index % 2]
+        engine.adopt(Tracked(name, like.stream, name, like.last_seen, estimate=like.estimate))
 
 
 def median_seconds(work: Callable[[], object]) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import sys
 from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,6 +24,7 @@ _READING = np.dtype(
 _pack_reading = struct.Struct("<5d2f").pack
 _READING_BYTES = _READING.itemsize
 _ESTIMATE = np.dtype([(name, "<f8") for name in ("time", "n", "value", "low", "high")])
+_AROUND_AN_ALARM = np.arange(-30, 20)
 _NO_FORECAST = (math.nan, math.nan, math.nan)
 
 Value = float | str | None
@@ -116,7 +118,8 @@ class History:
             for value in (kept.tolist() if isinstance(kept, np.ndarray) else kept)
         ]
         self._rows += rows.tobytes()
-        del self._rows[: -self._capacity * _READING_BYTES]
+        if len(self._rows) > (room := self._capacity * _READING_BYTES):
+            self._rows = self._rows[-room:]  # A copy, since `del` would keep the memory.
         self._forecast = _NO_FORECAST
 
     def _set_aside(self, value: Value) -> float:
@@ -144,16 +147,23 @@ class History:
     def alarms(self) -> list[Alarm]:
         return list(self._alarms)
 
-    def recent(self, at_most: int | None = None) -> Recent:
-        """The readings kept, oldest first; thinned to `at_most` without losing the peaks."""
+    def recent(self, at_most: int = sys.maxsize) -> Recent:
+        """The readings kept, oldest first; thinned to `at_most` keeping peaks and alarms."""
         rows = np.frombuffer(bytes(self._rows), _READING)
         values = rows["value"].astype(object)
         aside = np.flatnonzero(np.isnan(rows["value"]))
         values[aside] = list(self._symbols)[len(self._symbols) - len(aside) :]
-        chosen = slice(None) if at_most is None or len(rows) <= at_most else _peaks(rows, at_most)
+        chosen = slice(None) if len(rows) <= at_most else self._thin(rows, at_most)
         columns = {name: rows[name][chosen].tolist() for name in _READING.names or ()}
         back = np.arange(len(rows))[::-1][chosen].tolist()
         return Recent(back, **columns | {"value": values[chosen].tolist()})
+
+    def _thin(self, rows: NDArray[np.void], at_most: int) -> NDArray[np.intp]:
+        starts = [a.time for a in self._alarms if a.event == "start" and a.time is not None]
+        room = at_most // 2 // len(_AROUND_AN_ALARM)
+        places = np.searchsorted(np.fmax.accumulate(rows["time"]), starts[::-1][:room])
+        near = np.clip(places[:, None] + _AROUND_AN_ALARM, 0, len(rows) - 1).ravel()
+        return np.union1d(near, _peaks(rows, at_most - len(near)))
 
     def information(self) -> dict[str, list[float]]:
         points = np.frombuffer(self._estimates, _ESTIMATE)

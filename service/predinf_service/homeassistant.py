@@ -25,9 +25,20 @@ _LONGEST_STATE = 255
 Message = tuple[str, bytes]
 
 
+class Standing(Protocol):
+    @property
+    def n(self) -> int: ...
+
+    @property
+    def incident(self) -> Any: ...
+
+
 class HasStream(Protocol):
     @property
     def stream(self) -> Stream: ...
+
+    def standing(self) -> Standing:
+        """Cheap, where `stream` may have to wake one that is asleep."""
 
 
 @dataclass(slots=True)
@@ -83,9 +94,9 @@ class Discovery:
             del self._told[name]
         due = []
         for name, told in self._told.items():
-            stream = streams[name].stream
-            urgent = _incident_id(stream) != told.incident
-            if urgent or (stream.n != told.n and abs(now - told.time) >= SECONDS_BETWEEN_VALUES):
+            standing = streams[name].standing()
+            urgent = _incident_id(standing) != told.incident
+            if urgent or (standing.n != told.n and abs(now - told.time) >= SECONDS_BETWEEN_VALUES):
                 due.append((not urgent, told.time, name))
         return [name for *_, name in sorted(due)]
 
@@ -133,7 +144,7 @@ class Discovery:
         }
 
 
-def _incident_id(stream: Stream) -> object:
+def _incident_id(stream: Standing) -> object:
     return stream.incident.id if stream.incident else None
 
 

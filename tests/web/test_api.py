@@ -40,6 +40,13 @@ def test_a_stream_in_detail(home):
     assert door["information_history"]["n"][-1] == 3000
 
 
+def test_a_sleeping_stream_is_described_as_it_was_awake(site):
+    site.feed("door", ["open", "shut"] * 50)
+    awake = site.get("/api/stream", name="door")
+    site.call(site.engine.streams["door"].sleep)
+    assert site.get("/api/stream", name="door") == awake
+
+
 def test_the_band_was_predicted_before_each_reading(home):
     tank = home.get("/api/stream", name="tank/level")
     recent = tank["recent"]
@@ -48,10 +55,12 @@ def test_the_band_was_predicted_before_each_reading(home):
     assert tank["alarms"][-1]["reason"] == tank["incident"]["reason"]
 
 
-@pytest.mark.parametrize("values", [["on"], [21.5], [0.0] * 50, [1e60, -1e60] * 30, [1, "x", 2]])
+@pytest.mark.parametrize(
+    "values", [["on"], [21.5], [0.0] * 50, [1e20, -1e20] * 30, [1e60], [1, "x", 2]]
+)
 def test_awkward_streams_can_be_described(site, values):
     site.feed("odd", values)
-    assert site.get("/api/stream", name="odd")["n"] >= 1
+    assert site.get("/api/stream", name="odd")["n"] == site.engine.streams["odd"].n
     assert fetch(site.address("/api/hierarchy", name="odd"))[0] in (200, 400)
 
 

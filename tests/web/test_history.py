@@ -33,16 +33,17 @@ def test_the_newest_symbols_numbers_and_gaps_are_kept_in_order(batch):
         assert history.recent().time == list(range(90, 100))
 
 
-def test_thinning_keeps_spikes_and_the_most_anomalous_reading():
+def test_thinning_keeps_spikes_anomalies_and_what_led_up_to_an_alarm():
     values, scores = np.zeros(100_000), np.zeros(100_000)
     values[[123, 77_777]] = 9, -9
     scores[50_001] = 1
     history = History(100_000)
     history.record_many(np.arange(100_000), values, 0.0, scores)
+    history.note_alarm(SimpleNamespace(id=1, event="start", kind="k", time=900.0, reason="r"))
     recent = history.recent(at_most=300)
     assert len(recent.time) <= 300
     assert [99_999 - back for back in recent.back] == recent.time
-    assert {123, 50_001, 77_777} <= set(recent.time)
+    assert {123, 50_001, 77_777, *range(880, 910)} <= set(recent.time)
 
 
 def test_information_is_bounded_and_spans_the_whole_life():

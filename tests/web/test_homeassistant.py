@@ -1,10 +1,12 @@
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 
+from predinf_service.decode import Rules
+from predinf_service.engine import Engine, Tracked
 from predinf_service.homeassistant import STREAMS_A_SECOND, Discovery, predictability
+from predinf_service.settings import Learning
 from predinf_stream import Stream, processes
 from tests.support.network import fetch, free_port
 from tests.support.site import daily_cycle
@@ -12,7 +14,7 @@ from tests.support.waiting import wait_until
 
 
 def table(**values):
-    streams = {name: SimpleNamespace(stream=Stream()) for name in values}
+    streams = {name: Tracked(name, Stream(), name, 0.0) for name in values}
     for name, readings in values.items():
         streams[name].stream.extend(readings)
     return streams
@@ -78,6 +80,27 @@ def test_only_chosen_streams_are_announced_and_at_a_steady_pace():
     discovery = announced(streams, ["home/+"])
     counts = [len(discovery.take(now, streams)) // 2 for now in (0, 0.5, 1, 2, 3)]
     assert counts == [STREAMS_A_SECOND, 0, STREAMS_A_SECOND, 5, 0]
+
+
+def test_a_sleeping_stream_with_no_news_is_left_asleep():
+    streams = table(door=["on"])
+    discovery = announced(streams)
+    discovery.take(0, streams)
+    streams["door"].sleep()
+    assert (discovery.take(100, streams), streams["door"].asleep) == ([], True)
+
+
+@pytest.mark.parametrize("prefix", ["homeassistant", "ha", "house/discovery"])
+def test_the_daemon_does_not_learn_its_own_announcements(prefix):
+    engine = Engine(Learning(Rules(), home_assistant=("#",), home_assistant_prefix=prefix))
+    engine.resume(0.0)
+    engine.ingest("door", b"open", False, 0.0)
+    engine.tick(1.0)
+    sent = engine.take_publications()
+    assert any(message.topic.startswith(f"{prefix}/device/") for message in sent)
+    for message in sent:
+        engine.ingest(message.topic, message.payload, False, 1.0)
+    assert list(engine.streams) == ["door"]
 
 
 def test_a_stream_handed_to_another_worker_keeps_its_entities():

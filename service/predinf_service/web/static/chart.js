@@ -53,12 +53,21 @@ export function Chart({ label, data, options, shape, height = 220 }) {
   }, []);
   useLayoutEffect(() => {
     const size = { width: box.current.clientWidth, height };
-    const chart = (plot.current = new uPlot({ ...size, padding: [10, 18, 0, 0], ...options() }, data, box.current));
+    const chart = (plot.current = new uPlot(
+      { ...size, padding: [10, 18, 0, 0], ...options() },
+      data,
+      box.current,
+    ));
     return () => chart.destroy();
   }, [theme, shape, width]);
   useLayoutEffect(() => {
-    const { cursor, scales, data: [xs] } = plot.current;
-    const zoomed = cursor.drag.x && scales.x.max != null && (scales.x.min > xs[0] || scales.x.max < xs.at(-1));
+    const {
+      cursor,
+      scales,
+      data: [xs],
+    } = plot.current;
+    const zoomed =
+      cursor.drag.x && scales.x.max != null && (scales.x.min > xs[0] || scales.x.max < xs.at(-1));
     if (!zoomed) plot.current.setData(data);
   }, [data]);
   return html`<div class="chart" ref=${box} role="img" aria-label=${label}></div>`;

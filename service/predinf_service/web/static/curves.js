@@ -12,9 +12,11 @@ const GROWTH = {
 
 const Curve = ({ id, title, about, data, options, shape }) => html`
   <${Card} id=${id} title=${title} about=${about}>
-    ${data[0].length < 2
-      ? html`<${Waiting}>Too few readings so far.<//>`
-      : html`<${Chart} label=${id} data=${data} options=${options} shape=${shape} height=${200} />`}
+    ${
+      data[0].length < 2
+        ? html`<${Waiting}>Too few readings so far.<//>`
+        : html`<${Chart} label=${id} data=${data} options=${options} shape=${shape} height=${200} />`
+    }
   <//>`;
 
 /** Options for bits against a plain number. */
@@ -32,9 +34,15 @@ const shortTicks = { values: (_, ticks) => ticks.map((tick) => (tick == null ? n
 export function InformationHistory({ history }) {
   const value = (n, index) => (n == null ? count(n) : `${count(n)}, at ${moment(history.time[index])}`);
   const options = () =>
-    bitsAgainst("readings", [line("I_pred", "accent", bits, { points: dots("accent", 4) }), ...bandEdges(bits)], {
-      ticks: shortTicks, value, bands: [band(2)],
-    });
+    bitsAgainst(
+      "readings",
+      [line("I_pred", "accent", bits, { points: dots("accent", 4) }), ...bandEdges(bits)],
+      {
+        ticks: shortTicks,
+        value,
+        bands: [band(2)],
+      },
+    );
   return html`<${Curve} id="information-history" title=${html`I<sub>pred</sub> over time`} options=${options}
     shape=${history.time.at(-1)} data=${[history.n, history.value, history.low, history.high]}
     about="How much the past says about the future, with its 95% interval. A lasting step means that the pattern changed." />`;
@@ -52,12 +60,17 @@ export function Subextensive({ curve: { lengths, subextensive, growth } }) {
 
 export function Learning({ curve: learning }) {
   const options = () =>
-    bitsAgainst("readings", [
-      line("Λ", "accent", small, { points: dots("accent", 4) }),
-      line("best possible", "muted", small, { width: 1, dash: [4, 3] }),
-    ], {
-      scale: { distr: 3, range: (_, low, high) => [low, high] }, ticks: { ...shortTicks, grid: { show: false } },
-    });
+    bitsAgainst(
+      "readings",
+      [
+        line("Λ", "accent", small, { points: dots("accent", 4) }),
+        line("best possible", "muted", small, { width: 1, dash: [4, 3] }),
+      ],
+      {
+        scale: { distr: 3, range: (_, low, high) => [low, high] },
+        ticks: { ...shortTicks, grid: { show: false } },
+      },
+    );
   const verdict = learning.finished ? "It has finished learning." : "It is still learning.";
   return html`<${Curve} id="learning" title="Learning curve, Λ(N)" options=${options} data=${[learning.n, learning.excess, learning.limit]}
     about="The extra surprise in each reading that came from not yet knowing the stream. ${verdict}" />`;

@@ -1,9 +1,17 @@
 // Numbers and times as people read them. Anything unknown is a dash.
 const UNKNOWN = "–";
-const known = (write) => (value, ...rest) => (value == null ? UNKNOWN : write(value, ...rest));
+const known =
+  (write) =>
+  (value, ...rest) =>
+    value == null ? UNKNOWN : write(value, ...rest);
 const whole = new Intl.NumberFormat();
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 
 export const count = known((n) => whole.format(n));
 export const short = known((n) => compact.format(n));
@@ -17,7 +25,8 @@ export const percent = known((share) => {
 
 /** A symbol as it is; a number without the noise of binary fractions. */
 export const reading = known((value, digits = 12) =>
-  typeof value === "number" ? String(Number(value.toPrecision(digits))) : value);
+  typeof value === "number" ? String(Number(value.toPrecision(digits))) : value,
+);
 
 /** An estimate, to the digits that the width of its interval makes meaningful. */
 export function estimate(value, [low, high]) {
@@ -31,9 +40,11 @@ export const clip = (text, most) => {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
 
-/** Symbols in a row: letters run together, and longer names are counted when they repeat. */
-export function word(symbols) {
-  if (symbols.every((symbol) => symbol.length === 1)) return symbols.join("");
+/** How to write symbols in a row: an alphabet of letters runs together, and names stay apart. */
+export const speller = (alphabet) =>
+  alphabet.every((symbol) => symbol.length === 1) ? (symbols) => symbols.join("") : namesInOrder;
+
+function namesInOrder(symbols) {
   const runs = [];
   for (const symbol of symbols) {
     if (runs.at(-1)?.symbol === symbol) runs.at(-1).times += 1;
@@ -46,7 +57,10 @@ export function word(symbols) {
 export const isClock = (time) => Math.abs(time) > 1e8;
 
 export const moment = known((time) =>
-  isClock(time) ? new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : `reading ${count(time)}`);
+  isClock(time)
+    ? new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })
+    : `reading ${count(time)}`,
+);
 
 const unitFor = (seconds) => UNITS.find(([, length]) => seconds >= 2 * length) ?? UNITS.at(-1);
 

@@ -26,13 +26,16 @@ function curve(from, bends, to, along) {
     if (i > 0 && i < points.length - 1) return { ...points[i], [along]: points[i][along] + reach / 2 };
     return onRim(i ? to : from, points[other], RADIUS + Math.abs(reach) / 3);
   }
-  const pieces = points.slice(1).map((point, i) => `C${[handle(i, i + 1), handle(i + 1, i), point].map(pair).join(" ")}`);
+  const pieces = points
+    .slice(1)
+    .map((point, i) => `C${[handle(i, i + 1), handle(i + 1, i), point].map(pair).join(" ")}`);
   return `M${pair(points[0])}${pieces.join("")}`;
 }
 
 /** A loop stands across the flow, out of the other arrows' way: above its state, or to the right. */
 function loop(state, size, across) {
-  const at = (side, out) => (across ? `${state.x + side},${state.y - out}` : `${state.x + out},${state.y + side}`);
+  const at = (side, out) =>
+    across ? `${state.x + side},${state.y - out}` : `${state.x + out},${state.y + side}`;
   const [far, clear] = [RADIUS + LOOP + 6, RADIUS + LOOP];
   return {
     path: `M${at(-10, RADIUS - 3)}C${at(-28, far)} ${at(28, far)} ${at(11, RADIUS - 1)}`,
@@ -49,21 +52,32 @@ function nodeSize(label, across) {
 }
 
 function bounds(boxes) {
-  const edges = (centre, size) => boxes.flatMap((box) => [-1, 1].map((side) => box[centre] + side * ((box[size] ?? 0) / 2 + MARGIN)));
+  const edges = (centre, size) =>
+    boxes.flatMap((box) => [-1, 1].map((side) => box[centre] + side * ((box[size] ?? 0) / 2 + MARGIN)));
   const [xs, ys] = [edges("x", "width"), edges("y", "height")];
   const [x, y] = [Math.min(...xs), Math.min(...ys)];
   return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
 }
 
 function place(ids, arrows, across) {
-  const graph = new Graph().setGraph({ rankdir: across ? "LR" : "TB", acyclicer: "greedy", nodesep: 14, edgesep: 10, ranksep: 40 });
+  const graph = new Graph().setGraph({
+    rankdir: across ? "LR" : "TB",
+    acyclicer: "greedy",
+    nodesep: 14,
+    edgesep: 10,
+    ranksep: 40,
+  });
   for (const id of ids) {
     const own = arrows.find(({ from, to }) => from === id && to === id);
     graph.setNode(id, nodeSize(own && labelSize(own), across));
   }
   for (const arrow of arrows.filter(({ from, to }) => from !== to)) {
     // Likely arrows are kept short, straight and forward, so the usual cycle reads as a line.
-    graph.setEdge(arrow.from, arrow.to, { ...labelSize(arrow), labelpos: "c", weight: 1 + Math.round(8 * arrow.share) });
+    graph.setEdge(arrow.from, arrow.to, {
+      ...labelSize(arrow),
+      labelpos: "c",
+      weight: 1 + Math.round(8 * arrow.share),
+    });
   }
   layout(graph);
   const states = ids.map((id) => ({ ...graph.node(id), id, width: 2 * RADIUS, height: 2 * RADIUS }));
@@ -79,7 +93,10 @@ function place(ids, arrows, across) {
 
 /** Left to right, unless top to bottom can be drawn larger in a space `width` wide. */
 export function arrange(ids, arrows, width) {
-  const scaled = (placed) => ({ ...placed, scale: Math.min(1.3, width / placed.box.width, TALLEST / placed.box.height) });
+  const scaled = (placed) => ({
+    ...placed,
+    scale: Math.min(1.3, width / placed.box.width, TALLEST / placed.box.height),
+  });
   const across = scaled(place(ids, arrows, true));
   if (across.scale >= READABLE_SCALE) return across;
   const down = scaled(place(ids, arrows, false));

@@ -14,9 +14,14 @@ const SORTS = {
   entropy_rate: "Entropy rate",
 };
 const HEAD = [
-  ["Stream"], ["Status", "status"], ["Last value", "number"], ["Readings", "number roomy"],
-  ["States", "number roomy"], [html`I<sub>pred</sub>, bits`, "number roomy"],
-  ["Entropy rate", "number roomy"], ["Anomaly", "roomy"],
+  ["Stream"],
+  ["Status", "status"],
+  ["Last value", "number"],
+  ["Readings", "number roomy"],
+  ["States", "number roomy"],
+  [html`I<sub>pred</sub>, bits`, "number roomy"],
+  ["Entropy rate", "number roomy"],
+  ["Anomaly", "roomy"],
 ];
 
 // Coming back from a stream finds the list as it was left.

@@ -8,13 +8,21 @@ import { Card, html, Waiting } from "predinf/ui";
 const SYMBOL_ROWS = 10;
 const AXIS_WIDTH = 76;
 
-/** Whether times tell the readings apart. They do not when many came in one array. */
-const areSpread = (times) =>
-  times.every((time, i) => time != null && (i === 0 || time >= times[i - 1])) && new Set(times).size > times.length / 2;
+/** Times for the axis, which cannot run backwards; or null if, as in an array, most are the same. */
+function axisTimes(times) {
+  let latest = -Infinity;
+  const rising = times.map((time) => (latest = Math.max(latest, time ?? latest)));
+  return rising[0] > -Infinity && new Set(rising).size > times.length / 2 ? rising : null;
+}
 
 function timeTicks(_, ticks, __, ___, step) {
   const day = { month: "short", day: "numeric" };
-  const hour = { hour: "numeric", minute: "2-digit", ...(step < 60 && { second: "2-digit" }), ...(step < 1 && { fractionalSecondDigits: 2 }) };
+  const hour = {
+    hour: "numeric",
+    minute: "2-digit",
+    ...(step < 60 && { second: "2-digit" }),
+    ...(step < 1 && { fractionalSecondDigits: 2 }),
+  };
   const dates = ticks.map((tick) => new Date(1000 * tick));
   const lines = (date, i) => {
     const [main, under] = step < 86400 ? [hour, day] : [day, { year: "numeric" }];
@@ -27,7 +35,8 @@ function timeTicks(_, ticks, __, ___, step) {
 /** A row for each of the commonest symbols, in a steady order, and one for all the rest. */
 function symbolRows(values) {
   const counts = new Map();
-  for (const value of values) if (value != null) counts.set(reading(value), (counts.get(reading(value)) ?? 0) + 1);
+  for (const value of values)
+    if (value != null) counts.set(reading(value), (counts.get(reading(value)) ?? 0) + 1);
   const common = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, SYMBOL_ROWS);
   common.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
   const row = (value) => (common.includes(reading(value)) ? common.indexOf(reading(value)) : common.length);
@@ -59,7 +68,14 @@ const numberOptions = () => ({
 });
 
 const symbolOptions = (names) => ({
-  series: [line("reading", "accent", (row) => reading(names[row]), { width: 1.5, paths: stepped, stroke: colour("faint"), points: { ...dots("accent", 4), stroke: colour("accent") } })],
+  series: [
+    line("reading", "accent", (row) => reading(names[row]), {
+      width: 1.5,
+      paths: stepped,
+      stroke: colour("faint"),
+      points: { ...dots("accent", 4), stroke: colour("accent") },
+    }),
+  ],
   range: [-0.5, names.length - 0.5],
   y: { splits: () => names.map((_, row) => row), values: () => names.map((name) => clip(name, 10)) },
 });
@@ -69,17 +85,21 @@ export function Readings({ stream, incidents }) {
   const spans = useRef();
   const numeric = stream.kind === "number";
   const about = [
-    recent.low.some((low) => low != null) && "Nine readings in ten should fall inside the band, which was predicted before each one came.",
+    recent.low.some((low) => low != null) &&
+      "Nine readings in ten should fall inside the band, which was predicted before each one came.",
     "Surprise is how unlikely a reading was thought to be. Incidents are shaded red.",
-    recent.back[0] >= recent.back.length && "Only the extremes of each stretch are drawn.",
-  ].filter(Boolean).join(" ");
+    recent.back[0] >= recent.back.length &&
+      "Away from incidents, only the extremes are drawn. Drag to zoom in.",
+  ]
+    .filter(Boolean)
+    .join(" ");
   const card = (body) => html`
     <${Card} id="readings" title=${source.live ? "Recent readings" : "Readings"} about=${about}>${body}<//>`;
   if (recent.time.length < 2) return card(html`<${Waiting}>Waiting for readings.<//>`);
 
-  const timed = areSpread(recent.time);
-  const clock = timed && isClock(recent.time[0]);
-  const xs = timed ? recent.time : recent.back.map((back) => stream.n - back);
+  const timed = axisTimes(recent.time);
+  const clock = timed !== null && isClock(timed[0]);
+  const xs = timed ?? recent.back.map((back) => stream.n - back);
   const at = (event, otherwise) => event?.[timed ? "time" : "n"] ?? otherwise;
   spans.current = incidents.map(({ start, end }) => [at(start, -Infinity), at(end, Infinity)]);
   const { names, rows } = numeric ? {} : symbolRows(recent.value);
@@ -87,8 +107,14 @@ export function Readings({ stream, incidents }) {
   const ticks = clock ? { size: 44, values: timeTicks } : { size: 28 };
   const options = ({ series, bands, range, y }, showTimes) => ({
     scales: { x: { time: clock }, y: range ? { range } : {} },
-    axes: [axis({ space: 90, ...(showTimes ? ticks : { size: 4, values: () => [] }) }), axis({ size: AXIS_WIDTH, ...y })],
-    series: [{ label: clock ? "time" : "reading no.", value: (_, x) => (clock ? moment : count)(x) }, ...series],
+    axes: [
+      axis({ space: 90, ...(showTimes ? ticks : { size: 4, values: () => [] }) }),
+      axis({ size: AXIS_WIDTH, ...y }),
+    ],
+    series: [
+      { label: clock ? "time" : "reading no.", value: (_, x) => (clock ? moment : count)(x) },
+      ...series,
+    ],
     bands,
     cursor: { y: false, sync: { key: "readings" } },
     hooks: { drawAxes: [(plot) => shade(plot, spans.current)] },

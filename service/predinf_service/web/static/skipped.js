@@ -12,7 +12,8 @@ export function Skipped() {
   document.title = "Skipped · predinf";
   if (!data) return html`<${Waiting}>Loading…<//>`;
   const rows = data.skipped.filter(({ name, reason }) =>
-    `${name} ${reason}`.toLowerCase().includes(search.toLowerCase()));
+    `${name} ${reason}`.toLowerCase().includes(search.toLowerCase()),
+  );
   return html`
     <h1 class="hidden">Skipped</h1>
     <${Card} id="skipped" title="Skipped topics and fields"
@@ -22,12 +23,14 @@ export function Skipped() {
           value=${search} onInput=${(event) => setSearch(event.target.value)} />
       </div>
       <${Table} label="Skipped" head=${[["Topic or field"], ["Why"], ["Times", "number"]]}>
-        ${rows.slice(0, SHOWN).map((row) => html`
+        ${rows.slice(0, SHOWN).map(
+          (row) => html`
           <tr>
             <td class="name">${row.name}</td>
             <td>${row.reason}</td>
             <td class="number">${count(row.count)}</td>
-          </tr>`)}
+          </tr>`,
+        )}
       <//>
       ${!rows.length && html`<${Waiting}>${search ? "Nothing matches." : "Nothing has been skipped."}<//>`}
       ${rows.length > SHOWN && html`<${Waiting}>Search to find the other ${count(rows.length - SHOWN)}.<//>`}

@@ -1,7 +1,18 @@
 // One stream: its headline figures, what comes next, its incidents, and the cards of the other modules.
 import { useState } from "preact/hooks";
 import { InformationHistory, Learning, Subextensive } from "predinf/curves";
-import { ago, bits, count, duration, estimate, isClock, moment, percent, reading } from "predinf/format";
+import {
+  ago,
+  bits,
+  count,
+  duration,
+  estimate,
+  isClock,
+  moment,
+  percent,
+  reading,
+  speller,
+} from "predinf/format";
 import { Hierarchy } from "predinf/hierarchy";
 import { Machine } from "predinf/machine";
 import { Readings } from "predinf/readings";
@@ -35,7 +46,9 @@ function Figures({ stream }) {
 }
 
 function Next({ prediction: { next, new_symbol: fresh, expected, interval } }) {
-  const chances = Object.entries(next).sort((a, b) => b[1] - a[1]).slice(0, LIKELIEST);
+  const chances = Object.entries(next)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, LIKELIEST);
   const rest = 1 - fresh - chances.reduce((sum, [, p]) => sum + p, 0);
   const row = (text, p, style) => html`
     <li key=${text + style} class=${style}>
@@ -43,9 +56,13 @@ function Next({ prediction: { next, new_symbol: fresh, expected, interval } }) {
     </li>`;
   return html`
     <${Card} id="next" title="What comes next" about="The forecast for the next reading.">
-      ${expected != null && interval && html`
+      ${
+        expected != null &&
+        interval &&
+        html`
         <p class="forecast"><strong>${estimate(expected, interval)}</strong>
-          <span>90%: ${estimate(interval[0], interval)} to ${estimate(interval[1], interval)}</span></p>`}
+          <span>90%: ${estimate(interval[0], interval)} to ${estimate(interval[1], interval)}</span></p>`
+      }
       <ul class="chances">
         ${chances.map(([symbol, p]) => row(symbol, p, ""))}
         ${rest > 0.005 && row("another", rest, "aside")}
@@ -58,19 +75,24 @@ function period({ start, end }) {
   const when = (event) => moment(event.time ?? event.n);
   if (!start) return `until ${when(end)}`;
   if (!end) return `${when(start)}, still open`;
-  return isClock(start.time) ? `${when(start)}, for ${duration(end.time - start.time)}` : `${when(start)} to ${when(end)}`;
+  return isClock(start.time)
+    ? `${when(start)}, for ${duration(end.time - start.time)}`
+    : `${when(start)} to ${when(end)}`;
 }
 
 const Incidents = ({ incidents, learning }) => html`
-  <${Card} id="incidents" title="Incidents" about="The times when the stream broke its pattern, newest first.">
+  <${Card} id="incidents" title="Incidents${incidents.length > 1 ? ` (${incidents.length})` : ""}"
+    about="When the pattern broke, newest first.">
     ${!incidents.length && html`<${Waiting}>${learning ? "No alarm is raised while learning." : "None so far."}<//>`}
-    <ol class="incidents" tabindex=${incidents.length > 2 ? 0 : -1}>
-      ${incidents.toReversed().map((incident) => html`
+    <ol class="incidents" tabindex=${incidents.length > 1 ? 0 : -1}>
+      ${incidents.toReversed().map(
+        (incident) => html`
         <li key=${incident.id}>
           <span class="badge ${incident.end ? "" : "bad"}">${kindOf(incident)}</span>
           <small>${period(incident)}</small>
           <p>${incident.reason}</p>
-        </li>`)}
+        </li>`,
+      )}
     </ol>
   <//>`;
 
@@ -78,7 +100,10 @@ function Forget({ name }) {
   const [failure, setFailure] = useState();
   function forget() {
     if (!confirm(`Forget all that was learned about ${name}? This cannot be undone.`)) return;
-    source.forget(name).then(() => (location.hash = "#/"), (error) => setFailure(error.message));
+    source.forget(name).then(
+      () => (location.hash = "#/"),
+      (error) => setFailure(error.message),
+    );
   }
   return html`<button id="forget" onClick=${forget}>Forget…</button>
     ${failure && html`<span class="badge bad" role="alert">${failure}</span>`}`;
@@ -90,6 +115,7 @@ export function StreamView({ name }) {
   if (error?.status === 404) return html`<${Waiting}>${error.message} <a href="#/">See all streams.</a><//>`;
   if (!stream) return html`<${Waiting}>${error?.message ?? "Loading…"}<//>`;
   const incidents = incidentsOf(stream.alarms);
+  const spell = speller(Object.keys(stream.prediction.next));
   return html`
     <div class="heading">
       <h1><${Name} name=${name} /></h1>
@@ -99,7 +125,7 @@ export function StreamView({ name }) {
     ${stream.incident && html`<p class="banner" role="alert">${stream.incident.reason}</p>`}
     <${Figures} stream=${stream} />
     <div class="cards ${stream.machine.states.length > 8 ? "large" : ""}">
-      <${Machine} machine=${stream.machine} current=${stream.state} />
+      <${Machine} machine=${stream.machine} current=${stream.state} spell=${spell} />
       <${Readings} stream=${stream} incidents=${incidents} />
       <div class="side">
         <${Next} prediction=${stream.prediction} />
@@ -108,6 +134,6 @@ export function StreamView({ name }) {
       <${InformationHistory} history=${stream.information_history} />
       <${Subextensive} curve=${stream.entropy_curve} />
       <${Learning} curve=${stream.learning_curve} />
-      <${Hierarchy} name=${name} />
+      <${Hierarchy} name=${name} spell=${spell} />
     </div>`;
 }

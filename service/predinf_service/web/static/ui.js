@@ -60,7 +60,9 @@ export function useWidth() {
   const element = useRef();
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(([entry]) => requestAnimationFrame(() => setWidth(entry.contentRect.width)));
+    const observer = new ResizeObserver(([entry]) =>
+      requestAnimationFrame(() => setWidth(entry.contentRect.width)),
+    );
     observer.observe(element.current);
     return () => observer.disconnect();
   }, []);
@@ -78,7 +80,10 @@ export function usePolled(load, seconds, keys) {
     let stopped = false;
     async function poll() {
       const began = performance.now();
-      const update = await load().then((data) => ({ data, error: null }), (error) => ({ error }));
+      const update = await load().then(
+        (data) => ({ data, error: null }),
+        (error) => ({ error }),
+      );
       if (stopped) return;
       setResult((last) => ({ ...last, ...update }));
       // A hidden tab gets no animation frames, so it asks nothing of the daemon.
