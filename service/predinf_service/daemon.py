@@ -92,6 +92,7 @@ class Daemon:
         self._commit_timer: asyncio.TimerHandle | None = None
         self._pump_planned = self._halted = self._closing = False
         runtime.flush, runtime.oldest_waiting = self._flush, self._inbox.oldest
+        runtime.up_to_date_at = lambda: self._link.up_to_date_at
 
     async def run(self) -> None:
         stopping = self._runtime.stopping
@@ -204,6 +205,10 @@ class Daemon:
         await writing
         self._halted = True
         await self._commit()
+        if self._inbox:
+            log.warning(
+                "%d messages were not reached; only QoS 1 ones come again", len(self._inbox)
+            )
         self._ledger.save_everything()
         deadline = time.monotonic() + _CHECKPOINT_SECONDS
         while self._ledger.saving and time.monotonic() < deadline:

@@ -50,7 +50,8 @@ class Runtime:
 
     The owner of the source and the store sets `flush`, which is called when the engine may have
     something to take, and `oldest_waiting`, which gives the arrival time of the oldest message
-    that the engine has not seen yet.
+    that the engine has not seen yet. `up_to_date_at` gives the last time at which the source was
+    known to be alive and to hold nothing back.
     """
 
     def __init__(self, engine: Engine, stopping: asyncio.Event) -> None:
@@ -60,6 +61,7 @@ class Runtime:
         self.health.expect("start", "starting")
         self.flush: Callable[[], None] = lambda: None
         self.oldest_waiting: Callable[[], float | None] = lambda: None
+        self.up_to_date_at: Callable[[], float] = time.time
         self._background = Background("refit")
         self._ticked = asyncio.Event()
         self._busy, self._owed = False, 0.0
@@ -103,7 +105,7 @@ class Runtime:
             self._busy = self.counters.messages - messages >= _BUSY_MESSAGES
             now, oldest = time.time(), self.oldest_waiting()
             self.counters.lag_seconds = 0.0 if oldest is None else max(0.0, now - oldest)
-            self.engine.tick(now, oldest)
+            self.engine.tick(now, now if oldest is None else oldest, self.up_to_date_at())
             self.flush()
             for need, saved in self._rations.items():
                 self._rations[need] = min(saved + _RATION_SHARE * TICK_SECONDS, _RATION_SECONDS)

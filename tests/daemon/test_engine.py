@@ -138,6 +138,17 @@ def test_an_outage_blames_no_sensor_but_one_that_died_in_it_is_found(whole):
     assert [(each["stream"], each["kind"]) for each in alarms(engine)] == [("dies", "silent")]
 
 
+@pytest.mark.parametrize("doubt", ["seen_until", "sent_until"])
+def test_a_backlog_or_a_stalled_link_makes_no_sensor_silent(doubt):
+    engine = make_engine()
+    now = regularly(engine, "pump", ["on", "off"] * 200)
+    for second in range(1_000):
+        engine.tick(now + second, **{doubt: now})
+    assert not alarms(engine)
+    engine.tick(now + 1_000)
+    assert len(alarms(engine)) == 1
+
+
 def test_a_step_of_the_clock_neither_silences_nor_expires():
     engine = make_engine()
     now = regularly(engine, "pump", ["on", "off"] * 200)

@@ -86,9 +86,8 @@ def test_a_full_disk_pauses_learning_and_loses_nothing(mosquitto, serve):
 
 def test_backup_while_running_and_restore(mosquitto, serve, tmp_path):
     served = serve(mosquitto).ready()
-    with mosquitto.subscribe("predinf/information/a") as estimates:
-        mosquitto.publish([("predinf/in/a", json.dumps(["x", "y"] * 100))])
-        wait_until(lambda: estimates.messages)
+    mosquitto.publish([("predinf/in/a", json.dumps(["x", "y"] * 100))])
+    served.wait_for("a", 200)
     assert run_predinf("backup", tmp_path / "copy", "--state", served.state).returncode == 0
     second = run_predinf(
         "serve", "--broker", mosquitto.url, "--state", served.state, "--http", ":0"

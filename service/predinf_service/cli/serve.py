@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from predinf_service.cli import options
-from predinf_service.settings import Broker, Http, Learning
+from predinf_service.settings import DEFAULT_COMMIT_SECONDS, Broker, Http, Learning
 
 
 @click.command()
@@ -19,7 +19,7 @@ from predinf_service.settings import Broker, Http, Learning
     "--commit-seconds",
     type=options.positive,
     metavar="SECONDS",
-    default=1.0,
+    default=DEFAULT_COMMIT_SECONDS,
     help="The longest that a reading waits to be stored. More spares an SD card.",
 )
 @options.http_options

@@ -1,5 +1,6 @@
 """Takes messages and the time, and keeps the table of streams."""
 
+import math
 from collections.abc import Iterable
 
 import msgspec
@@ -32,6 +33,7 @@ from .tracked import Tracked
 from .work import Measured, Need, Schedule, Work
 
 _CHECKS_PER_TICK = 2_000
+_BRIEF_OUTAGE_SECONDS = 15.0
 # Ticks further apart than this mean that the clock was set, or the machine slept.
 _LONGEST_TICK_SECONDS = 30.0
 
@@ -82,7 +84,9 @@ class Engine:
             if tracked is None:
                 continue
             if tracked.outages_seen != self._outages:
-                self._bridge_outage(tracked, whole)
+                # A backlog loses nothing, but a long wait in it is not the sensor's doing.
+                held_up = late and time - tracked.last_seen > _BRIEF_OUTAGE_SECONDS
+                self._bridge_outage(tracked, whole and not held_up)
             try:
                 self._learn(tracked, reading, time, late)
             except ValueError:
@@ -174,15 +178,17 @@ class Engine:
         for name in self.streams:
             self._discovery.announce(name)
 
-    def tick(self, now: float, heard_until: float | None = None) -> None:
-        """`heard_until` is when the oldest message that still waits arrived, if one does."""
-        self._schedule.review(now if heard_until is None else heard_until)
+    def tick(self, now: float, seen_until: float = math.inf, sent_until: float = math.inf) -> None:
+        """We have been given all that arrived before `seen_until`, and all that was sent to the
+        source before `sent_until` has arrived. No sensor is called silent beyond either.
+        """
+        self._schedule.review(min(now, seen_until))
         if self._listening_since is None:
             return
         if not 0 <= now - self._last_tick <= _LONGEST_TICK_SECONDS:
             self._listening_since = now
         self._last_tick = now
-        heard = now if heard_until is None else heard_until
+        heard = min(now, seen_until, sent_until)
         for tracked in (turn := self._table.next_in_turn(_CHECKS_PER_TICK)):
             self._check(tracked, heard, heard - self._listening_since)
         self._table.rest_idle(turn, heard)
@@ -273,9 +279,9 @@ class Engine:
     def take_publications(self) -> list[Publication]:
         """Predictions and retained results. Losing them in a crash does no lasting harm."""
         if self._unpredicted:
-            for tracked, last_step in self._unpredicted.items():
+            unpredicted, self._unpredicted = self._unpredicted, {}
+            for tracked, last_step in unpredicted.items():
                 self._outputs.predict(tracked, *last_step)
-            self._unpredicted.clear()
         taken, self._outputs.publications = self._outputs.publications, []
         return taken
 

@@ -42,8 +42,8 @@ def learn_many(
 
 def note_alarms(history: History, events: Iterable[AlarmEvent], now: float) -> list[Alarm]:
     alarms = [
-        Alarm(each.id, each.event, each.kind, now if each.time is None else each.time, each.reason)
-        for each in events
+        Alarm(e.id, e.event, e.kind, now if e.time is None else e.time, e.reason, e.n)
+        for e in events
     ]
     for alarm in alarms:
         history.note_alarm(alarm)

@@ -79,6 +79,7 @@ class Link:
         self._delay = _FIRST_DELAY
         self._unanswered_announcements = 0
         self._heard = self._echoed = self._leaving = False
+        self.up_to_date_at = 0.0
         self.inbound = Inbound(self._wanted, health.counters, session.receipts)
         self.outbound = Outbound(health)
         health.expect("connection", f"connecting to {broker}")
@@ -243,6 +244,8 @@ class Link:
             self._say_online()  # It was the will of an earlier connection, or of another daemon.
 
     def _after_reading(self) -> None:
+        if not self.inbound.behind:
+            self.up_to_date_at = time.time()
         self._on_messages()
         self.inbound.settle()
         self.outbound.send()

@@ -14,7 +14,7 @@ from .connection import Connection
 MAX_IN_FLIGHT = 100
 MAX_UNSENT_BYTES = 1 << 20
 MAX_HELD_TOPICS = 50_000
-MAX_REFUSED = 50_000
+MAX_KEPT = 100_000
 _RETRIES_SKIPPED_AFTER_HANG_UP = 10  # Each such try costs a reconnection.
 
 OnDelivered = Callable[[], None] | None
@@ -105,6 +105,7 @@ class Outbound:
             if key in place and (on_superseded := place.pop(key)[1]):
                 on_superseded()
         queue[key] = (publication, on_delivered)
+        self._bound(queue)
 
     def retry(self) -> None:
         """Call now and then: it tries the refused again, less often if there are many."""
@@ -174,9 +175,12 @@ class Outbound:
             self._refused[key] = (publication, on_delivered)
         elif on_delivered:
             on_delivered()
-        if len(self._refused) > MAX_REFUSED:
+        self._bound(self._refused)
+
+    def _bound(self, queue: _Queue) -> None:
+        if len(queue) > MAX_KEPT:
             self._health.counters.drops["refused"] += 1
-            key, (_, on_delivered) = self._refused.popitem(last=False)
+            key, (_, on_delivered) = queue.popitem(last=False)
             self._finish(key, on_delivered)
 
     def _finish(self, key: _Key, on_delivered: OnDelivered) -> None:

@@ -72,12 +72,13 @@ class Database:
     @property
     def client_id(self) -> str:
         """Made with the folder, so that the broker's session and this state belong together."""
-        [(client_id,)] = self._connection.execute("SELECT client_id FROM session")
-        return str(client_id)
+        for (client_id,) in self._connection.execute("SELECT client_id FROM session"):
+            return str(client_id)
+        raise sqlite3.DatabaseError("the client id is missing")
 
     def remember_filters(self, filters: Sequence[str]) -> list[str]:
         """Returns those of earlier runs, which the broker's session may still hold."""
-        known = self._connection.execute("SELECT filter FROM filters ORDER BY rowid")
+        known = self._connection.execute("SELECT CAST(filter AS TEXT) FROM filters ORDER BY rowid")
         earlier = [topics for (topics,) in known]
         with self._connection:
             self._connection.executemany(
@@ -109,7 +110,9 @@ class Database:
         return batch, receipts
 
     def outbox(self) -> list[tuple[int, Publication]]:
-        rows = self._connection.execute("SELECT id, topic, payload, retain FROM outbox ORDER BY id")
+        rows = self._connection.execute(
+            "SELECT id, CAST(topic AS TEXT), CAST(payload AS BLOB), retain FROM outbox ORDER BY id"
+        )
         return [
             (key, Publication(topic, body, 1, bool(retain))) for key, topic, body, retain in rows
         ]

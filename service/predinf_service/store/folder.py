@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from predinf_service.errors import UserError
+from predinf_service.settings import DEFAULT_COMMIT_SECONDS
 
 DATABASE = "state.db"
 FORMAT = 1
@@ -83,6 +84,12 @@ def check_format(database: sqlite3.Connection, path: Path) -> bool:
     if database.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise sqlite3.DatabaseError("it holds other tables")
     return False
+
+
+def await_next_commit(folder: Path) -> None:
+    """Give a running daemon, at its default pace, time to store what it has just learned."""
+    if (folder / f"{DATABASE}-wal").exists():
+        time.sleep(DEFAULT_COMMIT_SECONDS + 0.25)
 
 
 def back_up(folder: Path, target: Path) -> int:
