@@ -187,9 +187,7 @@ class Pipeline:
         code = self._alphabet.code(value if isinstance(value, str) else number_name(value))
         surprise, change = self._learner.learn(code)
         detector = self._detector
-        score, event = judge.judge_symbol(
-            detector.watch, detector.average, code, time, span, held, surprise, change
-        )
+        score, event = judge.judge_symbol(detector.watch, code, time, span, held, surprise, change)
         if event:
             self._announce(event, time, self._course.n, math.nan)
         return Step(surprise, score, event == STARTS, True)

@@ -54,20 +54,19 @@ class Incidents(msgspec.Struct):
 class Detector:
     """Scores a stream of symbols, or, once `measure_numbers` is called, of numbers."""
 
-    __slots__ = ("average", "numbers", "watch")
+    __slots__ = ("numbers", "watch")
 
     def __init__(self) -> None:
         self.watch = np.zeros(1, watches.WATCH)
-        self.average = new_views()[-1:].copy()
         self.numbers: tuple[Records, ...] = ()  # The gauge, forecast, levels, views and cycles.
 
     def save(self) -> list[Fields]:
-        return [pack(records) for records in (self.watch, self.average, *self.numbers)]
+        return [pack(records) for records in (self.watch, *self.numbers)]
 
     def load(self, saved: list[Fields]) -> None:
-        if len(saved) > 2:
+        if len(saved) > 1:
             self.measure_numbers()
-        for fields, records in zip(saved, (self.watch, self.average, *self.numbers), strict=True):
+        for fields, records in zip(saved, (self.watch, *self.numbers), strict=True):
             unpack(fields, records)
 
     def set_sensitivity(self, sensitivity: float) -> None:
@@ -111,7 +110,7 @@ class Detector:
             return judge.judge_numbers(
                 self.watch, gauge, forecast, levels, views, cycles, codes, table, start
             )
-        return judge.judge_symbols(self.watch, self.average, codes, table, start)
+        return judge.judge_symbols(self.watch, codes, table, start)
 
     def explain(self, symbols: Sequence[str], signal: float, unit: str) -> reasons.Explanation:
         """Why the last reading started an incident. `signal` is NaN if it was no number."""

@@ -100,7 +100,7 @@ def _learn_noise(gauge: Record, step: float, side: float, n: int) -> None:
         gauge.resolution = min(gauge.resolution or step, step)
     gauge.usual_step, gauge.step_spread = track_median(gauge.usual_step, gauge.step_spread, step, n)
     # One wild reading must not make normal noise pass for another kind.
-    square = min(step**2, 30 * gauge.squares / n) if n > 100 and gauge.squares else step**2
+    square = min(step**2, 20 * gauge.squares / n) if n > 100 and gauge.squares else step**2
     gauge.squares += square
     gauge.fourths += square**2
     gauge.side_sum += side
@@ -143,7 +143,7 @@ def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise:
     """1 or more if chance is no good explanation of this record."""
     if view.source == SURPRISE:
         return min(doubling(view, seen), (seen - view.high) / 0.5)
-    if noise and kurtosis > NORMAL_KURTOSIS:
+    if noise and (kurtosis > NORMAL_KURTOSIS or view.n < SETTLED):
         return doubling(view, seen)
     # The spread is itself uncertain until many unrelated stretches have been seen.
     stretch = view.window if noise or view.source in (ERROR, ACTIVITY) else max(view.window, 64)

@@ -45,7 +45,6 @@ def _weigh_change(watch: Record, change: float) -> None:
 @step_kernel
 def judge_symbol(
     watches: Records,
-    average: Records,
     code: int,
     time: float,
     span: float,
@@ -55,7 +54,7 @@ def judge_symbol(
 ) -> tuple[float, int]:
     """The reading's anomaly score, and whether an incident starts or ends with it."""
     watch = watches[0]
-    weigh_surprise(watch, average[0], surprise, _fade(time, span))
+    weigh_surprise(watch, code, surprise, _fade(time, span))
     _weigh_change(watch, change)
     if held > 0:
         weigh_duration(watch, held)
@@ -80,13 +79,13 @@ def judge_number(
     surprise: float,
     change: float,
 ) -> tuple[float, int]:
-    """As `judge_symbol`. The last of the `views` is the one that symbols use."""
+    """As `judge_symbol`."""
     watch, gauge, forecast = watches[0], gauges[0], forecasts[0]
     fade, same = _fade(time, span), value == forecast.last
     novel, sure = measure(gauge, forecast, levels, views, cycles, value, time, surprise, fade)
     note(watch, NUMBER, sure)
     if gauge.coding == CATEGORIES:
-        weigh_surprise(watch, views[-1], surprise, fade)
+        weigh_surprise(watch, code, surprise, fade)
     if gauge.coding == CATEGORIES or (gauge.light and steady(views)):
         _weigh_change(watch, change)
     if held > 0 and gauge.coding != BINS:
@@ -97,14 +96,11 @@ def judge_number(
 
 
 @step_kernel
-def judge_symbols(
-    watches: Records, average: Records, codes: Codes, table: Floats, start: int
-) -> tuple[int, int]:
+def judge_symbols(watches: Records, codes: Codes, table: Floats, start: int) -> tuple[int, int]:
     """Fill the table's scores from `start` until an event. Return where to go on, and the event."""
     for i in range(start, len(codes)):
         table[SCORE, i], event = judge_symbol(
             watches,
-            average,
             int(np.int64(codes[i])),
             table[TIME, i],
             table[SPAN, i],

@@ -7,17 +7,18 @@ import numpy as np
 
 from predinf_stream.kernel import subkernel
 from predinf_stream.record import Record, layout
-from predinf_stream.score.envelope import doubling, novelty, observe
 
 WARM_UP = 150  # readings
 CALM = 16  # Readings without evidence that end an incident.
+ECHO, CHANGE_ECHO = 150, 1000  # Readings for which no stronger evidence is the same trouble.
 
 NOTHING, STARTS, ENDS = range(3)
 NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the evidence.
 
 SLOTS = 8  # The first symbols have their own runs and durations; the rest share the last slot.
 RECENT = 128
-MIN_SURPRISE, SURPRISE_MARGIN = 10.0, 3.0  # bits
+MIN_SURPRISE, MIN_GAIN, SURPRISE_MARGIN, CLIMB = 7.0, 9.0, 4.5, 1.5  # bits
+AT_RANDOM = 0.25
 MIN_RUNS = 20
 
 WATCH = layout(
@@ -30,11 +31,16 @@ WATCH = layout(
     open="i8",
     calm_left="i8",  # Readings until the last evidence is over.
     peak="f8",
+    alarmed_at="i8",  # The last reading with evidence for an incident, and its strongest.
+    alarm_peak="f8",
     excused="i8",  # The next duration has had its alarm already.
     recent=f"{RECENT}u2",  # A ring of codes, from which reasons are written.
     surprise="f8",
     total_surprise="f8",
     top_surprise="f8",
+    symbols="i8",
+    gain="f8",
+    top_gain="f8",
     run="i8",
     slot="i8",
     runs=f"{SLOTS}i8",
@@ -59,18 +65,29 @@ def note(watch: Record, cause: int, strength: float) -> None:
 
 
 @subkernel
-def weigh_surprise(watch: Record, average: Record, surprise: float, fade: float) -> None:
-    """A symbol, or a stretch of them, much less likely than any before."""
+def weigh_surprise(watch: Record, code: int, surprise: float, fade: float) -> None:
+    """A symbol, or a stretch of them, much less likely than any before.
+
+    A stretch is judged by the bits that a rival gains on the learner, if the rival holds that
+    some symbols are now drawn at random. While the learner is right, 2^gain is a martingale.
+    """
+    watch.symbols = max(watch.symbols, code + 1, 2)
+    if watch.n < WARM_UP // 3:  # So far, the surprise is the learner's ignorance.
+        return
     limit = max(MIN_SURPRISE, watch.top_surprise + SURPRISE_MARGIN)
     note(watch, SYMBOL, surprise / limit)
-    if watch.n > WARM_UP // 3:  # Before that, the surprise is the learner's ignorance.
-        # It climbs by steps, so that a fault is still a fault the second time.
-        climbed = min(surprise, limit - SURPRISE_MARGIN + 1)
-        watch.top_surprise = max(watch.top_surprise * (1 - fade / 8), climbed)
-        observe(average, climbed, fade)
-        if average.value > average.high:
-            strength = novelty(average, average.value, 0.5, 6.0)
-            note(watch, SEQUENCE, min(strength, doubling(average, average.value)))
+    # Records climb by steps, so that a fault is still a fault the second time.
+    watch.top_surprise = max(
+        watch.top_surprise * (1 - fade / 8), min(surprise, watch.top_surprise + CLIMB)
+    )
+    odds = 1 - AT_RANDOM + AT_RANDOM * np.exp2(min(surprise, limit)) / watch.symbols
+    if watch.gain or odds > 1:
+        watch.gain = max(watch.gain + np.log2(odds), 0.0)
+        limit = max(MIN_GAIN, watch.top_gain + SURPRISE_MARGIN)
+        note(watch, SEQUENCE, watch.gain / limit)
+        if watch.gain >= limit:
+            watch.gain, watch.top_gain = limit / 2, watch.top_gain + CLIMB
+    watch.top_gain *= 1 - fade
 
 
 @subkernel
@@ -140,8 +157,14 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     odds = watch.odds_factor * strength**8
     watch.score = odds / (1 + odds)
     event = NOTHING
-    if sure >= watch.threshold and not watch.open:
-        watch.open, event = 1, STARTS
+    if sure >= watch.threshold:
+        # The learner may need a few hundred readings to confirm what surprise showed at once.
+        echo = watch.n < watch.alarmed_at + (CHANGE_ECHO if watch.cause == CHANGE else ECHO)
+        echo = echo and (watch.cause == CHANGE or sure < 1.2 * watch.alarm_peak)
+        if not watch.open and not (echo and watch.alarmed_at):
+            watch.open, watch.alarm_peak, event = 1, 0.0, STARTS
+        if watch.open:
+            watch.alarmed_at, watch.alarm_peak = watch.n, max(watch.alarm_peak, sure)
     if strength >= watch.threshold:
         if not watch.calm_left:
             watch.peak = 0.0

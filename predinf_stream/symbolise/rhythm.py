@@ -139,7 +139,7 @@ def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
         state.owed = MAX_REPEATS if state.interrupted else 0
         if state.started and pause > 0 and not state.interrupted:
             if _regular(state):
-                state.owed = min(np.rint(pause / state.cadence) - 1, MAX_REPEATS - 1)
+                state.owed = min(np.rint(pause / state.cadence) - 1, MAX_REPEATS)
             if _reports_on_change(state) and not same:
                 held = time - state.changed_at
             _learn_pause(state, pause, not same)
