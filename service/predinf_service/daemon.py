@@ -15,7 +15,7 @@ from predinf_service.errors import UserError
 from predinf_service.mqtt.link import Link, Session
 from predinf_service.process import alongside
 from predinf_service.publication import Publication
-from predinf_service.runtime import Runtime
+from predinf_service.runtime import BACKLOG_MESSAGES, Runtime
 from predinf_service.settings import Broker, Http, Learning
 from predinf_service.store.database import Change, Database, open_database
 from predinf_service.store.folder import explain, explained
@@ -25,7 +25,6 @@ from predinf_service.web.server import serve_http
 log = logging.getLogger("predinf")
 
 RETRY_SECONDS = 2.0
-BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
 _SLICE_SECONDS = 0.01
 _SLICE_MESSAGES = 32
 _SAVING_SECONDS = 0.003

@@ -19,6 +19,7 @@ from predinf_service.process import alongside, reassure_systemd, unless_stopped
 log = logging.getLogger("predinf")
 
 TICK_SECONDS = 1.0
+BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
 # Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
 _SWITCH_SECONDS = 0.0005
 # From this many messages a tick, slow work gets a share of a core and of the loop's own time.

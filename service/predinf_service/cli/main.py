@@ -1,6 +1,7 @@
 """The `predinf` command group, and how its failures reach the user."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -58,6 +59,7 @@ def predinf(context: click.Context) -> None:
 
 
 def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and cost CPU.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names may not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from predinf_service.engine.records import Created, Removed
 from predinf_service.publication import Publication
-from predinf_service.runtime import Runtime
+from predinf_service.runtime import BACKLOG_MESSAGES, Runtime
 from predinf_service.tasks import first_of
 
 from .bridges import Bridges
@@ -20,7 +20,6 @@ from .partition import Partition, Slot
 from .results import send_fleeting, send_lasting
 
 _SLICE_SECONDS = 0.01
-BACKLOG_BYTES = 40_000  # With more than this waiting, only the newest prediction is published.
 _RETAINED_AT_ONCE = 200
 
 
@@ -109,13 +108,17 @@ class Holdings:
     def _learn_for_a_while(self) -> None:
         """The partitions take turns, a parcel each."""
         ready, deadline = self._ready, time.monotonic() + _SLICE_SECONDS
-        self._engine.hurried = sum(each.reader.waiting_bytes for each in ready) > BACKLOG_BYTES
+        self._engine.hurried = self._waiting() > BACKLOG_MESSAGES
         while ready and time.monotonic() < deadline:
             partition, _ = ready.popitem(last=False)
             if partition.advance():
                 ready[partition] = None
                 self._sender = partition.sender
+        self._engine.counters.queued = self._waiting()
         self.flush()
+
+    def _waiting(self) -> int:
+        return sum(partition.reader.waiting for partition in self._ready)
 
     async def _send_retained(self) -> None:
         while True:

@@ -6,6 +6,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from nats.aio.msg import Msg
 from nats.js import api
@@ -15,6 +16,7 @@ from predinf_service.tasks import wait_at_most
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
 from .layout import Layout
+from .records import NewerFormat, Parcel, decode
 
 # Bridges stop short of the limit. JetStream would refuse the excess too, but on nats-server 2.9
 # a refused message makes a replica drift when it restarts.
@@ -92,6 +94,12 @@ class LogWriter:
         self._health.clear("log")
 
 
+class Entry(NamedTuple):
+    sequence: int
+    size: int
+    parcel: Parcel | None  # None if it is damaged.
+
+
 class LogReader:
     """Yields one partition's entries in order, from a position that it keeps for itself.
 
@@ -108,16 +116,18 @@ class LogReader:
         self._inbox = layout.connection.client.new_inbox()
         self._delivered = self._wanted = 0
         self._pull_over, self._drained = asyncio.Event(), asyncio.Event()
-        self._entries: deque[tuple[int, bytes]] = deque()
+        self._entries: deque[Entry] = deque()
         self._reached_end_at = 0.0
+        self._newer = False
         self.caught_up_at = 0.0  # When all that the log held had been taken.
-        self.waiting_bytes = 0
+        self.waiting = 0  # Records that have arrived and have not been taken.
 
-    def take(self) -> tuple[int, bytes] | None:
-        """The next entry and its sequence number, if one has arrived."""
+    def take(self) -> Entry | None:
+        """The next entry, if one has arrived."""
         if self._entries:
-            self.waiting_bytes -= len(self._entries[0][1])
-            return self._entries.popleft()
+            entry = self._entries.popleft()
+            self.waiting -= len(entry.parcel.records) if entry.parcel else 0
+            return entry
         self.caught_up_at = self._reached_end_at
         self._drained.set()
         return None
@@ -130,6 +140,8 @@ class LogReader:
                 if not self._consumer:
                     await self._layout.connection.insist("follow the log", self._create_consumer)
                 await self._pull()
+                if self._newer:  # Skipping it would lose its readings for good.
+                    raise NewerFormat
                 while self._entries:
                     self._drained.clear()
                     await self._drained.wait()
@@ -179,21 +191,36 @@ class LogReader:
             self._note_status((message.headers or {}).get(api.Header.STATUS))
             return
         place = message.metadata
-        if place.consumer != self._consumer:
+        if place.consumer != self._consumer or self._newer:
             return
         if place.sequence.consumer != self._delivered + 1:
             self._pull_over.set()  # One went missing on its way here.
             return
         self._delivered += 1
         self._received = place.sequence.stream
-        self.waiting_bytes += len(message.data)
-        self._entries.append((self._received, message.data))
+        try:
+            parcel = self._read(message.data)
+        except NewerFormat:
+            self._newer = True
+            self._pull_over.set()
+            return
+        self._entries.append(Entry(self._received, len(message.data), parcel))
         self._wake()
         if not place.num_pending:
             self._note_end()
         self._wanted -= 1
         if not self._wanted:
             self._pull_over.set()
+
+    def _read(self, data: bytes) -> Parcel | None:
+        try:
+            parcel = decode(data, Parcel)
+        except ValueError as error:
+            sentence = f"entry {self._received} of the log is damaged, and was skipped: {error}"
+            self._layout.connection.health.warn("damage", sentence)
+            return None
+        self.waiting += len(parcel.records)
+        return parcel
 
     def _note_status(self, status: str | None) -> None:
         if status == api.StatusCode.REQUEST_TIMEOUT:

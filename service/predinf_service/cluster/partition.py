@@ -19,7 +19,7 @@ from .checkpoints import Checkpoints, Contents, Mark, SavedSlot
 from .layout import Layout
 from .log import LogReader, trim
 from .placement import SLOTS
-from .records import Parcel, Record, decode
+from .records import Parcel, Record
 from .results import send_lasting
 
 log = logging.getLogger("predinf")
@@ -163,14 +163,10 @@ class Partition:
             self._adopt(self._loaded)
         if (entry := self.reader.take()) is None:
             return False
-        self._sequence, data = entry
-        try:
-            parcel = decode(data, Parcel)
-        except ValueError as error:
-            self._runtime.health.warn("damage", f"entry {entry[0]} of the log is damaged: {error}")
-        else:
-            self._learn(parcel)
-        self._unsaved_bytes += len(data) + _STORED_OVERHEAD
+        self._sequence = entry.sequence
+        if entry.parcel:
+            self._learn(entry.parcel)
+        self._unsaved_bytes += entry.size + _STORED_OVERHEAD
         if self._overdue:
             self._due.set()
         return True
