@@ -42,14 +42,14 @@ def _extend(values: list[str] | np.ndarray, times: np.ndarray) -> float:
 
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:
-    rows, repeats = (50_000, 1) if quick else (1_000_000, 3)
+    rows, repeats = (300_000, 1) if quick else (1_000_000, 3)
     times = _START + 60 * np.arange(rows)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "readings.csv")
         for kind in ("symbols", "numbers"):
             values = _values(kind, rows)
             _extend(values[:5000], times[:5000])  # loads the kernels
-            start_up = min(_analyze(path, values[:1000], times[:1000]) for _ in range(repeats + 1))
+            start_up = min(_analyze(path, values[:20], times[:20]) for _ in range(repeats + 1))
             whole = min(_analyze(path, values, times) for _ in range(repeats))
             library = min(_extend(values, times) for _ in range(repeats))
             ratio = (whole - start_up) / library

@@ -156,6 +156,17 @@ DOCUMENTS = {
         {"cycle_time": 12.5, "start_time": 1773480400, "total": 1773480400, "diversion": 3},
         {"cycle_time": 12.5, "total": 1773480400, "diversion": 3},
     ),
+    "tallies_as_large_as_a_date": (
+        "router",
+        {"sent": 1773480400, "bytes_sent": 1773480400, "energy_received": 1773480400},
+        {"bytes_sent": 1773480400, "energy_received": 1773480400},
+    ),
+    "opc_ua_writers": (
+        "opc",
+        [{"DataSetWriterId": writer, "Timestamp": 0, "Temp": writer} for writer in (1, 2)],
+        {"1/Temp": 1, "2/Temp": 2},
+    ),
+    "lone_pair": ("diy", "temperature: 21.5", {"temperature": 21.5}),
     "event_named_by_type": ("door", {"type": "opened", "ts": 1773480400}, {"type": "opened"}),
     "type_beside_a_reading": ("ble", {"type": "THB", "tempc": 4}, {"tempc": 4}),
     "switch_named_like_a_label": (

@@ -75,8 +75,8 @@ class Decoder:
                 skips.append(_skip(name, Reason.NAME_TOO_LONG))
                 continue
             plan = self._plan(topic, name)
-            if plan.plain and type(raw) is float and -MAX_MAGNITUDE < raw < MAX_MAGNITUDE:
-                readings.append(Reading(plan.stream, raw))
+            if plan.plain and (type(raw) is float or type(raw) is int) and abs(raw) < MAX_MAGNITUDE:
+                readings.append(Reading(plan.stream, float(raw)))
                 continue
             value = plan.fault or _judge(plan, raw)
             time = _time(record, plan.rule.timestamp) if plan.rule.timestamp else None

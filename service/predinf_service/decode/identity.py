@@ -9,7 +9,7 @@ from .keys import snake_case
 _DEVICE_WORDS = ("device", "sensor", "entity", "station", "machine", "asset", "meter")
 _DEVICE_KEYS = (
     *(f"{word}{end}" for word in _DEVICE_WORDS for end in ("_id", "Id", "ID", "id")),
-    *("DeviceId", "DeviceID", "dev_id", "dev_eui", "devEUI", "devEui", "idx"),
+    *("DeviceId", "DeviceID", "DataSetWriterId", "dev_id", "dev_eui", "devEUI", "devEui", "idx"),
     *("device_name", "deviceName", "thingName", "device", "mac", "serial"),
 )
 _QUANTITY_KEYS = ("name", "Name", "metric", "tag", "variable", "parameter", "key", "sensor")

@@ -23,20 +23,21 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 
 # Each pattern sees the key in snake case, and must match whole words at its end.
 _ENDINGS = {
-    Role.CLOCK: r"time_?stamp|date_?time|up_?time(_[a-z]+)?|last_?seen|^(time|date|ts|tst|epoch"
+    Role.CLOCK: r"time_?stamp|date_?time|[a-z]*uptime(_[a-z]+)?|up_time|last_?seen|^(time|date|ts|tst|epoch"
     r"|millis|(local|utc|unix|system)_?time|time_(ms|us|ns|s|utc|unix))",
     Role.IDENTIFIER: r"ids?|idx|[ugpt]id|[ug]uid|eui|mac|ip|addr|(ip|mac)?address|serial|sn|imei"
     r"|imsi|iccid|b?ssid|token|password|secret|api_?key|hash|crc|checksum|url|uri|host(name)?"
     r"|(device|dev|client|msg|message|node|sensor|chip|gateway|station)id|deveui|ip_?v_?[46]"
-    r"|[a-z]*(serial|part|seq|sequence|packet|frame|message|msg)_?(number|num|no|nr)"
+    r"|[a-z]*(serial|meter|part|seq|sequence|packet|frame|message|msg)_?(number|num|no|nr)"
     r"|seq|sequence|f_?cnt|(frame|packet|message|msg)_?(counter|cnt)|nonce|^(src|dst|port|sender)",
     Role.METADATA: r"[a-z]*(?<!con)(?<!in)(?<!di)version(_.*)?|ver|revision"
-    r"|(cfg|hw|sw|fw)_rev|firmware|fw|build"
+    r"|(cfg|hw|sw|fw)_rev|date_code|firmware|fw|build"
     r"|f_?port|frm_payload|mac_type|data_?(type|format)|unit_of_meas[a-z]*|(device|state)_class"
     r"|supported_features|time_?zone|^(endpoint|channel|protocol|qos|tz|schema)",
     Role.LABEL: r"[a-z]*name|model|brand|manufacturer|vendor|units?|uom|title|desc|description"
     r"|icon|attribution|topic|(?<!event_)(?<!action_)(?<!alarm_)type|^(method|device|mic|component|u)",
     Role.MAYBE_TIME: r"[a-z]*(time|ts|tst)|at|date|updated?|changed|created|modified|received"
+    r"|sent|published|measured|sampled|logged|now|clock|stamp|tm|lc"
     r"|since|start(ed)?|end|utc|t|dt|boot|heartbeat|sunrise|sunset|expires|(last|time|epoch|unix)_.*",
 }
 _ROLES = [(role, re.compile(f"(^|_)({endings})$")) for role, endings in _ENDINGS.items()]
@@ -46,6 +47,7 @@ _SECTIONS = re.compile(
     r"(rx_)?meta(data)?|config(uration)?|settings|(device|rx|tx)_info|(.*_)?ids|versions?|update"
     r"|before|previous|old_state|desired|forecasts?|available_updates"
 )
+_TALLY = re.compile(r"bytes|bits|octets|packets|energy|total|count")  # may grow as large as a date
 _WRAPPERS = ("value", "val")
 _SWITCH_STATES = frozenset({"on", "off", "true", "false", "open", "closed"})
 _REASONS = {
@@ -67,7 +69,8 @@ def key_role(key: str) -> Role:
     if key.startswith("$"):
         return Role.METADATA
     words = snake_case(key)
-    return next((role for role, pattern in _ROLES if pattern.search(words)), Role.READING)
+    role = next((role for role, pattern in _ROLES if pattern.search(words)), Role.READING)
+    return Role.READING if role is Role.MAYBE_TIME and _TALLY.search(words) else role
 
 
 def role_of(topic: str, name: str) -> Role:

@@ -49,11 +49,11 @@ def _items(text: str) -> list[str]:
 
 
 def _pairs(text: str) -> Record:
-    """The fields of "t=21.5&h=40". A lone pair with a colon, "zone:2", is a state."""
+    """The fields of "t=21.5&h=40". A lone "zone:2" is a state, but "t: 21.5" is a field."""
     if not _PAIRS.fullmatch(text):
         return {}
     pairs = dict(re.findall(_PAIR, text))
-    return pairs if len(pairs) > 1 or "=" in text else {}
+    return pairs if len(pairs) > 1 or "=" in text or ": " in text else {}
 
 
 def _line_protocol(topic: str, text: str) -> list[Field]:
