@@ -1,7 +1,9 @@
 """The life of a long-running command: its event loop, signals, and what systemd is told."""
 
 import asyncio
+import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
@@ -11,13 +13,16 @@ from predinf_service.systemd import notify
 
 
 def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: str) -> None:
-    """Run `main(stopping)`. SIGTERM and Ctrl-C set that event, and `main` should then return."""
+    """Run `main(stopping)`, then exit. SIGTERM and Ctrl-C set that event."""
 
     async def with_signals() -> None:
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         await main(stopping)
+        # An ordinary exit would wait for a hung name lookup, and free every stream one by one.
+        sys.stdout.flush()
+        os._exit(0)
 
     start_logging(log_level)
     asyncio.run(with_signals())

@@ -12,7 +12,7 @@ import pytest
 
 from predinf_service.decode import MAX_PAYLOAD_BYTES
 from predinf_service.health import Counters, Health
-from predinf_service.mqtt import connection, link
+from predinf_service.mqtt import connection, inbound, link
 from predinf_service.publication import Publication
 from predinf_service.settings import Broker
 from tests.support.network import free_port
@@ -256,6 +256,21 @@ async def test_two_clients_with_one_id_are_told_so(mosquitto, monkeypatch):
         async with Listener(mosquitto.url):
             await first.problem("another client seems to use the client id test")
         await first.ready()
+
+
+@both_versions
+async def test_a_backlog_waits_at_the_broker_until_there_is_room(mosquitto, monkeypatch, version):
+    monkeypatch.setattr(inbound, "MAX_UNACKNOWLEDGED", 5)
+    async with Listener(mosquitto.url, version=version) as listener:
+        await listener.ready()
+        listener.storing = False
+        await send(mosquitto, *[("a", b"%d" % i) for i in range(300)])
+        await eventually(lambda: len(listener.got) >= 5)
+        assert len(listener.got) == 5
+        listener.storing = True
+        listener.take()
+        await listener.receive(b"299")
+    assert listener.payloads == [b"%d" % i for i in range(300)]
 
 
 async def test_a_huge_payload_costs_only_itself(mosquitto):

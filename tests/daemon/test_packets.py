@@ -11,6 +11,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from predinf_service.mqtt import filters, packets
+from predinf_service.mqtt.gathering import GATHER_SECONDS, Gathering
 from predinf_service.mqtt.inbox import Delivery, Inbox
 from predinf_service.mqtt.receipts import Receipts, receipt_for
 
@@ -140,3 +141,19 @@ def test_a_noisy_topic_neither_delays_nor_displaces_a_quiet_one():
 def test_one_off_topics_cannot_fill_memory():
     inbox = Inbox(limit=100_000)
     assert sum(inbox.put(Delivery(f"t/{i}", b"1", False, 0.0)) for i in range(5_000)) < 1_000
+
+
+def waits(per_read, gap):
+    """The share of reads followed by a wait. `per_read(waited)` is how many messages one brings."""
+    gathering, now, waited, count = Gathering(), 1.0, False, 0
+    for _ in range(1_000):
+        now += max(gap, GATHER_SECONDS * waited)
+        count += (waited := gathering.is_worthwhile(per_read(waited), now))
+    return count / 1_000
+
+
+def test_messages_are_left_to_gather_only_where_that_pays():
+    assert waits(lambda waited: 4 if waited else 1, gap=0.001) > 0.99
+    assert waits(lambda _: 1, gap=0.0002) < 0.03  # A sender that waits for each reply.
+    assert waits(lambda _: 1, gap=0.1) == 0
+    assert waits(lambda _: 500, gap=0.001) == 0

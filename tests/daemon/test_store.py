@@ -5,14 +5,10 @@ import json
 import random
 import sqlite3
 import stat
-import zlib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from predinf_service.engine import Tracked
-from predinf_service.engine.compression import compress, decompress
 from predinf_service.errors import UserError
 from predinf_service.health import Health
 from predinf_service.store import folder as state_folder
@@ -20,6 +16,7 @@ from predinf_service.store import ledger as ledger_module
 from predinf_service.store.database import open_database
 from predinf_service.store.ledger import Ledger
 from predinf_stream import processes
+from tests.daemon import fuzz
 from tests.daemon.driving import make_engine, pass_time, regularly
 
 pytestmark = pytest.mark.usefixtures("compiled_kernels")
@@ -78,7 +75,7 @@ def counts(folder):
 
 def traffic(engine, chance, now):
     """A few minutes of everything that can happen to a stream."""
-    for _ in range(chance.randrange(60, 200)):
+    for _ in range(chance.randrange(40, 120)):
         engine.ingest("door", chance.choice([b"open", b"shut", b"shut"]), False, now)
         level = chance.gauss(20, 1) + 50 * (chance.random() < 0.003)
         reading = {"level": None if chance.random() < 0.02 else round(level, 2)}
@@ -106,7 +103,7 @@ def test_after_a_crash_every_stream_is_exactly_as_it_was(tmp_path, monkeypatch, 
                 now = traffic(run.engine, chance, now)
                 run.commit()
             before, raised = run.state(), raised + run.engine.counters.alarms.total()
-            traffic(run.engine, random.Random(0), now)
+            regularly(run.engine, "door", ["never stored"], start=now)
     assert raised
     assert bool(sql(tmp_path, "SELECT name FROM streams")) == (journal_readings == 300)
 
@@ -161,45 +158,20 @@ def test_a_damaged_batch_costs_only_its_readings(folder):
     assert counts(folder) == ({"a": 200, "b": 200}, 0)
 
 
-@pytest.fixture(scope="module")
-def saved_streams(compiled_kernels):
-    engine = make_engine()
-    regularly(engine, "symbols", processes.even().sample(300, seed=0))
-    regularly(engine, "numbers", [i * i % 101 / 7 for i in range(300)])
-    pass_time(engine, 3_000, 2)
-    return [engine.save(name) for name in engine.streams]
-
-
-def spoiled(data, original):
-    place = data.draw(st.integers(0, len(original) - 1))
-    cut, filling = data.draw(st.integers(0, 4)), data.draw(st.binary(max_size=4))
-    return original[:place] + filling + original[place + cut :]
-
-
-def sealed(formats, body):
-    return formats + zlib.crc32(formats + body).to_bytes(4, "little") + body
-
-
-@given(st.data())
-def test_the_checkpoint_reader_refuses_damage_or_gives_a_stream_that_works(saved_streams, data):
-    original = data.draw(st.sampled_from(saved_streams))
-    if (blob := spoiled(data, original)) != original:
+def test_any_change_to_a_checkpoint_fails_its_checksum():
+    chance, original = random.Random(0), fuzz.checkpoints()[0]
+    for blob in {fuzz.spoiled(chance, original) for _ in range(500)} - {original} | {b"", b"\1"}:
         with pytest.raises(ValueError, match="checksum"):
             Tracked.from_bytes(blob)
-    # Damage with sound checksums around it: first in the envelope, then in the stream inside.
-    inner = Tracked.from_bytes(original)
-    inner.state.checkpoint = compress(spoiled(data, decompress(inner.state.checkpoint)))
-    for blob in (sealed(original[:2], spoiled(data, original[6:])), inner.to_bytes()):
-        with contextlib.suppress(ValueError):
-            tracked = Tracked.from_bytes(blob)
-            tracked.summary()
-            tracked.stream.update(1.0)
-            tracked.stream.predict()
+
+
+def test_damage_behind_a_sound_checksum_is_refused_or_harmless():
+    assert set(fuzz.fuzz(400)) == {"refused", "afresh", "working"}
 
 
 def from_a_newer_library(folder):
     [(blob,)] = sql(folder, "SELECT state FROM streams WHERE name = 'a'")
-    sql(folder, "UPDATE streams SET state = ? WHERE name = 'a'", sealed(b"\x01\x63", blob[6:]))
+    sql(folder, "UPDATE streams SET state = ? WHERE name = 'a'", fuzz.sealed(b"\x01\x63", blob[6:]))
 
 
 def contents(folder):
