@@ -18,6 +18,7 @@ from tests.support.waiting import DEADLINE_SECONDS
 
 MARKUP = "<img src=x onerror=alert(1)></script><!--&amp;\"'"
 CHARTS = ["readings", "information-history", "subextensive", "learning", "hierarchy"]
+ARRANGE = 'async (given) => (await import("predinf/layout")).arrange(...given)'
 expect.set_options(timeout=1000 * DEADLINE_SECONDS)
 
 
@@ -104,16 +105,22 @@ def test_the_lit_state_follows_the_stream(page, site):
 
 def test_any_machine_is_laid_out_with_no_circle_on_another(page, site):
     page.goto(site.url)
-    arrange = """async ([ids, arrows, width]) =>
-        (await import("predinf/layout")).arrange(ids, arrows, width)"""
     for seed in range(12):
         machine = processes.random_machine(2 + seed, 3, seed)
         pairs = {(edge.state, edge.next_state): edge.probability for edge in machine.edges}
         arrows = [{"from": a, "to": b, "share": p, "lines": [["x"]]} for (a, b), p in pairs.items()]
-        placed = page.evaluate(arrange, [list(machine.states), arrows, (320, 1200)[seed % 2]])
+        placed = page.evaluate(ARRANGE, [list(machine.states), arrows, (320, 1200)[seed % 2]])
         centres = [(state["x"], state["y"]) for state in placed["states"]]
         assert min(itertools.starmap(math.dist, itertools.combinations(centres, 2))) > 40
         assert not any("NaN" in route["path"] for route in placed["routes"])
+
+
+def test_a_long_cycle_is_folded_to_stay_readable(page, site):
+    page.goto(site.url)
+    ids = [f"S{i}" for i in range(24)]
+    pairs = itertools.pairwise([*ids, ids[0]])
+    arrows = [{"from": a, "to": b, "share": 1, "lines": [["2.55..3.83"]]} for a, b in pairs]
+    assert page.evaluate(ARRANGE, [ids, arrows, 1200])["scale"] >= 0.75
 
 
 def test_every_chart_is_drawn_and_the_slider_walks_the_hierarchy(page, home):

@@ -66,7 +66,7 @@ const unitFor = (seconds) => UNITS.find(([, length]) => seconds >= 2 * length) ?
 
 export function duration(seconds) {
   const [unit, length] = unitFor(seconds);
-  return Math.round(seconds / length).toLocaleString(undefined, { style: "unit", unit });
+  return Math.max(1, Math.round(seconds / length)).toLocaleString(undefined, { style: "unit", unit });
 }
 
 export const ago = known((time) => {

@@ -4,11 +4,11 @@ import { Graph, layout } from "dagre";
 export const RADIUS = 20;
 export const LINE = 15;
 const [LOOP, LETTER, MARGIN, TALLEST] = [28, 7.8, 6, 800];
-const READABLE_SCALE = 0.8;
+export const READABLE_SCALE = 0.75;
 
 // Room is left for the longest percentage, so that drifting probabilities never move the graph.
 export const labelSize = ({ lines }) => ({
-  width: LETTER * (Math.max(...lines.map(([symbol]) => symbol.length)) + 5),
+  width: LETTER * (Math.max(...lines.map(([symbol]) => symbol.length)) + 5.6),
   height: LINE * lines.length,
 });
 
@@ -59,21 +59,22 @@ function bounds(boxes) {
   return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
 }
 
-function place(ids, arrows, across) {
-  const graph = new Graph().setGraph({
-    rankdir: across ? "LR" : "TB",
-    acyclicer: "greedy",
-    nodesep: 14,
-    edgesep: 10,
-    ranksep: 40,
-  });
+/** `against(arrow)` says which arrows are to run against the flow. */
+function place(ids, arrows, across, against = () => false) {
+  const spacing = { nodesep: 14, edgesep: 10, ranksep: 40 };
+  const graph = new Graph({ multigraph: true });
+  graph.setGraph({ rankdir: across ? "LR" : "TB", acyclicer: "greedy", ...spacing });
   for (const id of ids) {
     const own = arrows.find(({ from, to }) => from === id && to === id);
     graph.setNode(id, nodeSize(own && labelSize(own), across));
   }
+  const edge = (arrow) =>
+    against(arrow)
+      ? { v: arrow.to, w: arrow.from, name: "back" }
+      : { v: arrow.from, w: arrow.to, name: "on" };
   for (const arrow of arrows.filter(({ from, to }) => from !== to)) {
     // Likely arrows are kept short, straight and forward, so the usual cycle reads as a line.
-    graph.setEdge(arrow.from, arrow.to, {
+    graph.setEdge(edge(arrow), {
       ...labelSize(arrow),
       labelpos: "c",
       weight: 1 + Math.round(8 * arrow.share),
@@ -84,21 +85,36 @@ function place(ids, arrows, across) {
   const routes = arrows.map((arrow) => {
     const [from, to, size] = [graph.node(arrow.from), graph.node(arrow.to), labelSize(arrow)];
     if (from === to) return { ...size, ...loop(from, size, across), points: [] };
-    const { points, x, y } = graph.edge(arrow.from, arrow.to);
-    const bends = points.slice(1, -1);
+    const { points, x, y } = graph.edge(edge(arrow));
+    const bends = (against(arrow) ? points.toReversed() : points).slice(1, -1);
     return { ...size, x, y, points: bends, path: curve(from, bends, to, across ? "x" : "y") };
   });
   return { states, routes, box: bounds([...states, ...routes, ...routes.flatMap((route) => route.points)]) };
 }
 
-/** Left to right, unless top to bottom can be drawn larger in a space `width` wide. */
+/** The arrows to turn round so that a long line of states snakes back and forth in `rows` rows. */
+function folding(line, rows) {
+  const steps = [...new Set(line.states.map(({ x }) => x))].sort((a, b) => a - b);
+  const reach = Math.ceil(steps.length / rows);
+  const column = (step) => Math.abs(((step + reach) % (2 * reach)) - reach);
+  const columns = new Map(line.states.map(({ id, x }) => [id, column(steps.indexOf(x))]));
+  return ({ from, to }) => columns.get(to) < columns.get(from);
+}
+
+/** The plainest arrangement that is readable in a space `width` wide, or else the largest. */
 export function arrange(ids, arrows, width) {
-  const scaled = (placed) => ({
-    ...placed,
-    scale: Math.min(1.3, width / placed.box.width, TALLEST / placed.box.height),
-  });
-  const across = scaled(place(ids, arrows, true));
-  if (across.scale >= READABLE_SCALE) return across;
-  const down = scaled(place(ids, arrows, false));
-  return down.scale > across.scale ? down : across;
+  const line = place(ids, arrows, true);
+  const ways = [
+    () => line,
+    () => place(ids, arrows, false),
+    ...[2, 4].map((rows) => () => place(ids, arrows, width > TALLEST / 2, folding(line, rows))),
+  ];
+  let best = { scale: 0 };
+  for (const way of ways) {
+    const placed = way();
+    const scale = Math.min(1.3, width / placed.box.width, TALLEST / placed.box.height);
+    if (scale > best.scale) best = { ...placed, scale };
+    if (scale >= READABLE_SCALE) break;
+  }
+  return best;
 }

@@ -1,7 +1,7 @@
 // The ε-machine as a graph, and its states as a table.
 import { useMemo, useState } from "preact/hooks";
 import { clip, percent, plural } from "predinf/format";
-import { arrange, labelSize, LINE, RADIUS } from "predinf/layout";
+import { arrange, labelSize, LINE, RADIUS, READABLE_SCALE } from "predinf/layout";
 import { Card, html, Table, useWidth, Waiting } from "predinf/ui";
 
 // More than this is a tangle that nobody can read, and takes seconds to lay out.
@@ -54,7 +54,7 @@ function Drawing({ ids, arrows, current, width }) {
     ...routes[i],
     lit: arrow.from === current ? "lit" : "",
   }));
-  const small = scale < 0.8;
+  const small = scale < READABLE_SCALE;
   return html`
     <div class="scroll" tabindex=${small && enlarged ? 0 : -1} role="region" aria-label="Graph">
       <svg class="graph" viewBox="${box.x} ${box.y} ${box.width} ${box.height}" role="img"
