@@ -14,7 +14,8 @@ ENV PATH=/opt/predinf/bin:$PATH \
     PREDINF_STATE=/var/lib/predinf \
     PREDINF_HTTP=0.0.0.0:9464
 USER 10001
-RUN python -c "from predinf_service.engine import warm_up; warm_up()"
+RUN python -c "from predinf_service.engine import warm_up; warm_up()" \
+    && python -c "import random; from predinf_stream import Stream; s = Stream(); s.extend(random.choices('abc', k=3000)); s.hierarchy()"
 VOLUME /var/lib/predinf
 EXPOSE 9464
 HEALTHCHECK --interval=30s --timeout=10s --start-period=60s \
