@@ -23,7 +23,8 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 
 # Each pattern sees the key in snake case, and must match whole words at its end.
 _ENDINGS = {
-    Role.CLOCK: r"time_?stamp|date_?time|[a-z]*uptime(_[a-z]+)?|up_time|last_?seen|^(time|date|ts|tst|epoch"
+    Role.CLOCK: r"time_?stamp|date_?time|[a-z]*uptime(_[a-z]+)?|up_time|last_?seen"
+    r"|^(time|date|ts|tst|epoch"
     r"|millis|(local|utc|unix|system)_?time|time_(ms|us|ns|s|utc|unix))",
     Role.IDENTIFIER: r"ids?|idx|[ugpt]id|[ug]uid|eui|mac|ip|addr|(ip|mac)?address|serial|sn|imei"
     r"|imsi|iccid|b?ssid|token|password|secret|api_?key|hash|crc|checksum|url|uri|host(name)?"
