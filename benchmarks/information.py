@@ -17,6 +17,7 @@ CURVE_TOLERANCE = 0.001
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     yield from accuracy(suites=1 if quick else 10)
+    yield from young_streams(suites=1 if quick else 3)
     yield from independent_symbols(runs=1 if quick else 5)
     yield from beside_embo(repeats=1 if quick else 3)
     yield from latency(shared)
@@ -39,17 +40,25 @@ def timed(work, repeats):
     return result, min(times)
 
 
+def judge(estimate: information.Information, truth: float) -> tuple[float, bool]:
+    low, high = estimate.interval
+    return abs(estimate.predictive_information - truth), low <= truth <= high
+
+
 def accuracy(suites: int) -> Iterator[Row]:
-    errors, counted, covered = [], [], []
+    scheduled, searched, counted = [], [], []
     for seed in range(FIRST_SEED, FIRST_SEED + 2 * suites, 2):
         for machine in processes.suite(seed).values():
             sample, truth = machine.sample(10_000, seed), machine.excess_entropy
-            estimate = learned(sample).information()
-            errors.append(abs(estimate.predictive_information - truth))
-            covered.append(estimate.interval[0] <= truth <= estimate.interval[1])
+            stream = Stream("symbol")
+            stream.extend(sample)
+            scheduled.append(judge(stream.information(), truth))
+            stream.refit()
+            searched.append(judge(stream.information(), truth))
             curve = information.entropy_curve(sample)
             half = len(curve.lengths) // 2
             counted.append(abs(curve.predictive_information(half, half) - truth))
+    errors, covered = np.array(searched).T
     for name, average, target in (("median", np.median, 0.015), ("mean", np.mean, 0.04)):
         yield Row(
             f"I_pred at 10,000 symbols, {name} error of {len(errors)} runs",
@@ -60,6 +69,21 @@ def accuracy(suites: int) -> Iterator[Row]:
         )
     share = float(np.mean(covered))
     yield Row("Its 95% interval covers the truth", f"{share:.1%}", "", "≥ 90%", share >= 0.9)
+    work = "The same samples with only the scheduled refits: median and mean error, and coverage"
+    error, share = np.array(scheduled).T
+    yield Row(work, f"{np.median(error):.4f} and {error.mean():.4f} bits, {share.mean():.1%}")
+
+
+def young_streams(suites: int) -> Iterator[Row]:
+    error, covered = np.transpose(
+        [
+            judge(learned(machine.sample(1000, seed)).information(), machine.excess_entropy)
+            for seed in range(FIRST_SEED, FIRST_SEED + 2 * suites, 2)
+            for machine in processes.suite(seed).values()
+        ]
+    )
+    work = f"I_pred at 1,000 symbols, {len(error)} runs: median and mean error, and coverage"
+    yield Row(work, f"{np.median(error):.4f} and {error.mean():.4f} bits, {covered.mean():.1%}")
 
 
 def independent_symbols(runs: int) -> Iterator[Row]:

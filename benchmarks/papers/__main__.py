@@ -49,8 +49,10 @@ def main() -> None:
         title, _, remarks = inspect.getdoc(getattr(result, "func", result)).partition("\n\n")
         figure = Figure(figsize=(9, 3.2), layout="constrained")
         rows = [finding.markdown() for finding in result(*figure.subplots(1, 2))]
+        labels = []
         for axes in figure.axes:
-            axes.legend(fontsize="small", frameon=False)
+            if labels != (labels := axes.get_legend_handles_labels()[1]):
+                axes.legend(fontsize="small", frameon=False)
             axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(options.out / "papers" / f"{name}.png", dpi=90)
         title = title.removesuffix(".")

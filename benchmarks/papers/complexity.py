@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from benchmarks.information import learned
 from benchmarks.papers import Finding, near, same
 from benchmarks.papers.inference import THIRDS
 from predinf_stream import Stream, information, processes
@@ -21,13 +22,6 @@ def draw_entropy(left, right, curve, label):
     for axes, name in ((left, "S(T)"), (right, "S1(T)")):
         axes.set(xlabel="word length T", ylabel=name)
         axes.locator_params("x", integer=True)
-
-
-def learned(symbols):
-    stream = Stream("symbol")
-    stream.extend(symbols)
-    stream.refit()
-    return stream
 
 
 def entropy_growth(left, right):

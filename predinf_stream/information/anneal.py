@@ -14,11 +14,11 @@ from predinf_stream.unifilar import entropy
 
 _LADDER = (np.linspace(0.05, 0.98, 16) ** 2).tolist()
 # The objective settles long before p(s|h) does, so a few rounds place a point of the curve.
-_MIN_ROUNDS, _SOLVE_WORK, _TOLERANCE = 8, 50_000, 5e-4
+_MIN_ROUNDS, _SOLVE_WORK, _TOLERANCE = 8, 30_000, 5e-4
 _EXACT_ROUNDS, _EXACT_TOLERANCE = 20_000, 1e-9
 # Points are added until no chord can lie further below the curve than this share of I[h;z].
 _CHORD_ERROR, _MAX_CHORDS = 2e-4, 600
-_EMPTY = 1e-18
+_CHEAP_WORK, _EMPTY = 1200, 1e-18
 # The iteration can never revive a zero, so fresh starts are blurred by this much.
 _BLUR, _RESTARTED_STATES = 0.15, 20
 # Annealing starts from as many states as keep one round within this many products.
@@ -125,18 +125,20 @@ class Annealer:
     def _above(self, ladder: list[Ints], coarse: Solution, fine: Solution) -> Solution | None:
         """A solution clearly above the chord, sought where the tangent is parallel to it."""
         slope = _slope(coarse, fine)
-        starts = [fine.assignment, coarse.assignment]
-        if fine.states <= _RESTARTED_STATES // 2:
-            starts += [_blurred(ladder, states) for states in (fine.states, 2 * fine.states + 2)]
-        for start in starts:
-            between = self.solve(start, slope)
-            if between.objective(slope) > fine.objective(slope) + 0.1 * self._chord_error:
-                return between
-        return None
+        floor = fine.objective(slope) + 0.1 * self._chord_error
+        best = self.solve(fine.assignment, slope)
+        # The two ends may lie on rival branches, so other starts are tried where they are cheap.
+        if best.objective(slope) <= floor or self.work * fine.states <= _CHEAP_WORK:
+            starts = [coarse.assignment]
+            if best.objective(slope) <= floor and 2 * fine.states <= _RESTARTED_STATES:
+                starts.append(_blurred(ladder, 2 * fine.states + 2))
+            rivals = [self.solve(start, slope) for start in starts]
+            best = max(best, *rivals, key=lambda solution: solution.objective(slope))
+        return best if best.objective(slope) > floor else None
 
     @property
     def _chord_error(self) -> float:
-        return _CHORD_ERROR * min(max(self.available, 0.2), 1.0)
+        return _CHORD_ERROR * min(max(self.available, 0.35), 1.0)
 
     def _may_bulge(self, coarse: Solution, fine: Solution) -> bool:
         """The curve lies under the tangents at both ends, whose slopes are the temperatures."""

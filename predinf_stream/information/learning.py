@@ -83,14 +83,15 @@ def _paired_regret(
     return paid - ideal, settled
 
 
-def _settled_parameters(n: Floats, regret: Floats) -> float:
+def _settled_parameters(n: Floats, regret: Floats) -> float | None:
     """Fit Λ = K / (2 N ln 2) + c, where c is what staying alert to change costs for ever."""
     half_doublings = np.diff(np.log2(n)) / 2
     parameters, reach = np.diff(regret) / half_doublings, np.diff(n) / half_doublings
     first, second = np.triu_indices(len(reach), 1)
     slopes = (parameters[second] - parameters[first]) / (reach[second] - reach[first])
     alertness = np.clip(np.median(slopes), 0, _FINISHED_BITS / 10)
-    return max(0.0, float(np.median(parameters - alertness * reach)))
+    effective = float(np.median(parameters - alertness * reach))
+    return effective if effective > 0 else None
 
 
 def _recent_parameters(n: Floats, regret: Floats) -> float | None:

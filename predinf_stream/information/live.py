@@ -73,6 +73,11 @@ class Analysis:
         for (state, _), count in snapshot.edge_counts.items():
             visits[state] += count
         self.counted = sum(visits.values())
+        # Just after a change, the machine's counts may still be those of the former pattern.
+        changed = len(snapshot.window) < len(snapshot.recent)
+        self.stale = changed and self.counted > 2 * self.words.samples
+        if self.stale:
+            self.counted = self.words.samples
         self.parameters = len(self.machine.edges) - len(self.machine.states)
         self.machine_part = posterior.excess_entropy(self.machine, np.array([*visits.values()]))
 
@@ -121,7 +126,7 @@ class Analysis:
             low = max(low, bound.value - _T95 * bound.error)
         # Where the machine is known to miss something, as much again may still be unseen.
         unseen = max(value - part.value, min(value, self.misfit)) + self.hidden
-        return value, (max(0.0, low), value + _T95 * error + unseen)
+        return value, (0.0 if self.stale else max(0.0, low), value + _T95 * error + unseen)
 
     @cached_property
     def word_bound(self) -> Measured:

@@ -8,8 +8,8 @@ from predinf_stream.kernel import Floats, Ints, kernel, subkernel
 
 # Below this many bits two states count as the same.
 SAME = 1e-12
-# Partitions into more states than this are left as merging made them.
-_REFINED_STATES = 32
+# Partitions into more states than this, or than a large table can afford, are left as merged.
+_REFINED_STATES, _REFINING_WORK = 32, 20_000_000
 # Up to this many states, further starts are tried.
 _RESTARTED_STATES, _SPLITS_TRIED = 10, 2
 
@@ -21,7 +21,8 @@ def best_partitions(joint: Floats) -> list[Ints]:
     histories, from its own start, from the rung above merged, and from the rung below split.
     """
     ladder = list(merge_ladder(joint)[::-1])
-    refined = min(len(ladder) - 1, _REFINED_STATES)
+    affordable = math.isqrt(_REFINING_WORK // (joint.size + 8 * int(np.count_nonzero(joint))))
+    refined = min(len(ladder) - 1, _REFINED_STATES, affordable + 2)
     kept = [0.0] + [_improve(joint, ladder[k], k + 1) for k in range(1, refined)]
 
     def offer(k: int, labels: Ints) -> None:

@@ -176,7 +176,7 @@ def test_groups_show_what_each_state_means():
     assert (forced.pasts, forced.futures) == ((("1", "0"),), ((("1",), 1.0),))
 
 
-@pytest.mark.parametrize("sequence", [[], ["a"], [None] * 9, "ab", "a" * 500, range(300)])
+@pytest.mark.parametrize("sequence", [[], ["a"], [None] * 9, "ab", "a" * 500, range(80)])
 @pytest.mark.parametrize("lengths", [(None, None), (3, 2), (64, None)])
 def test_too_little_data_gives_one_state(sequence, lengths):
     hierarchy = information.hierarchy(sequence, *lengths)

@@ -71,6 +71,15 @@ def test_measures_follow_a_change_of_pattern():
     assert stream.hierarchy(3, 2).best_states == 2
 
 
+def test_a_machine_from_before_a_change_is_not_trusted():
+    stream = learned(processes.even().sample(5000), auto_refit=False)
+    stream.refit()
+    stream.extend(processes.golden_mean().sample(300))
+    found = stream.information()
+    assert found.interval[0] <= 0.252 <= found.interval[1]
+    assert not found.finished_learning
+
+
 def test_the_learning_curve_falls_to_its_limit():
     sample = processes.random_machine(5, 3, 0).sample(20_000)
     early, late = learned(sample[:200]).learning_curve(), learned(sample).learning_curve()
