@@ -94,7 +94,7 @@ class Graph:
             and within(cells["symbol"], 0, symbols - 1)
             and within(cells["state"], 0, size - 1)
             and within(real["target"], 0, size - 1)
-            and within(real["count"], 1e-9, 1e18)
+            and within(real["count"], 1e-300, 1e18)
             and within(cells["count"], 0, 1e18),
             "machine",
         )

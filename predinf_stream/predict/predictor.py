@@ -226,7 +226,8 @@ class Predictor:
     def load(cls, saved: SavedPredictor) -> Self:
         self = cls()
         require(set(saved.tally) == set(step.TALLY.names or ()), "tally")
-        require(all(0 <= value < 2**62 for value in saved.tally.values()), "tally")
+        # A rate of no bits may round to a little below that.
+        require(all(-1e-3 < value < 2**62 for value in saved.tally.values()), "tally")
         for name, value in saved.tally.items():
             self.tally[name] = value
         symbols, tally = self.symbols, self.tally

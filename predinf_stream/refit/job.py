@@ -29,6 +29,7 @@ from predinf_stream.refit.words import leakage
 _OVERHEAD = 150_000  # the work that a refit's bookkeeping is worth
 _NOISE_ROUNDS = 2
 _SHORTEST_RETURN, _LONGEST_RETURN = 96, 2048
+_MOST_ASTRAY = 0.05
 _STICKY_BITS = 0.15
 _ONSET_DOUBT = 256
 
@@ -145,19 +146,21 @@ class RefitJob:
     def _return_to_former(self, codes: Codes, found: Graph, standing: Fit) -> Fit | None:
         """After a passing disturbance, the former graph explains the latter half best."""
         half = len(codes) // 2
-        if self.former is None or not _SHORTEST_RETURN <= half <= _LONGEST_RETURN:
+        if self.former is None or half > _LONGEST_RETURN:
             return None
+        returned = not self.stale and self.former.ids == self.graph.ids
+        if half < _SHORTEST_RETURN:
+            return standing if returned else None
         latter, symbols = _sample(codes[-half:]), len(found.table)
         traced = trace(self.former, latter)
         fit = (traced.counts * np.log(self.former.probabilities + 1e-3)).sum()
         rivals = completed(found, latter), assess(np.zeros((symbols, 1), np.uint8), latter)
         if fit < max(rival.evidence for rival in rivals):
             return None
-        if self.stale or self.former.ids != self.graph.ids:
-            graph = replace(self.former, counts=self.former.counts + traced.counts)
-            return update(standing, start=self.position - half, graph=graph.save())
-        disturbed = trace(self.graph, codes).astray[:_SHORTEST_RETURN].any()
-        return update(standing, start=self.position - half) if disturbed else standing
+        if trace(self.former, codes).astray[:half].mean() > _MOST_ASTRAY:
+            standing = update(standing, start=self.position - half)
+        graph = replace(self.former, counts=self.former.counts + traced.counts)
+        return standing if returned else update(standing, graph=graph.save())
 
     def _sticky_chain(self, found: Graph) -> Graph | None:
         """Long runs of one symbol, as from a door, look like a new constant pattern each time.

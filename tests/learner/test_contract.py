@@ -1,0 +1,81 @@
+"""Properties that hold for any codes at all."""
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from predinf_stream import processes
+from predinf_stream.learner import Learner, SavedLearner
+from predinf_stream.limits import BREAK
+from tests.support.learning import encode
+
+# Repeated motifs make structure, changes and new symbols, which single draws rarely would.
+MOTIFS = st.tuples(st.lists(st.integers(-1, 9), min_size=1, max_size=12), st.integers(1, 120))
+
+
+def spelled(motifs):
+    values = np.array([value for motif, repeats in motifs for value in motif * repeats])
+    codes = np.full(len(values), BREAK, np.uint16)
+    codes[values >= 0] = encode(values[values >= 0].tolist())
+    return codes
+
+
+def stored(learner):
+    return msgspec.msgpack.encode(learner.save())
+
+
+def restored(blob):
+    return Learner.load(msgspec.msgpack.decode(blob, type=SavedLearner))
+
+
+def exercise(learner):
+    for horizon in 1, 3:
+        chances = learner.distribution(horizon)
+        assert chances.sum() == pytest.approx(1, abs=1e-4) and chances.min() > 0
+    machine = learner.machine([str(code) for code in range(learner.size)])
+    assert len(machine.states) == learner.states
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(MOTIFS, min_size=1, max_size=8), st.integers(0, 3000))
+def test_batches_single_steps_and_a_restored_copy_agree(motifs, cut):
+    codes, whole, stepped, steps = spelled(motifs), Learner(), Learner(), []
+    surprises, changes = whole.learn_many(codes)
+    for t, code in enumerate(codes):
+        if t == cut % len(codes):
+            exercise(stepped)
+            stepped = restored(stored(stepped))
+        steps.append(stepped.learn(code))
+    assert steps == list(zip(surprises, changes, strict=True))
+    assert np.isfinite(surprises).all() and surprises.min() >= 0
+    assert stored(whole) == stored(stepped) and whole.n == (codes != BREAK).sum()
+    whole.refit()
+    exercise(restored(stored(whole)))
+
+
+def test_a_code_may_not_skip_ahead():
+    learner = Learner()
+    with pytest.raises(ValueError, match="skips ahead"):
+        learner.learn(3)
+    assert learner.learn(0) == (0, 0) and learner.n == 1
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_damaged_learner_is_refused_or_carries_on():
+    codes, learner = encode(processes.nemo().sample(500, 0)), Learner()
+    learner.learn_many(codes[:200])
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(400):
+        blob = np.frombuffer(stored(learner), np.uint8).copy()
+        blob[rng.integers(len(blob), size=3)] = rng.integers(256, size=3)
+        try:
+            damaged = restored(blob.tobytes())
+        except (ValueError, msgspec.DecodeError):
+            refused += 1
+            continue
+        before = damaged.n
+        damaged.learn_many(codes[200:])
+        assert damaged.n == before + 300
+    assert refused > 100
