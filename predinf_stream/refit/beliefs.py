@@ -9,9 +9,13 @@ import numpy as np
 from predinf_stream.kernel import Codes, Ints, Singles, kernel, subkernel
 from predinf_stream.limits import BREAK
 
-_BATCH_PER_STATE = 12
+_MOST_SMALL = 32
+_BATCH_PER_SMALL_STATE = 4
+_BATCH_PER_LARGE_STATE = 12
+_CALM_PASSES = 1
+_SMALL_SMOOTHING = 3e-3
 _BATCH_WEIGHT = 0.7
-_SMOOTHING = 1.3e-3  # the mass spread over all transitions, relative to the counts
+_LARGE_SMOOTHING = 1.3e-3  # the mass spread over all transitions, relative to the counts
 _NEGLIGIBLE = 1e-3
 
 
@@ -87,32 +91,60 @@ def _expect(steps: Singles, codes: Codes, beliefs: Singles, tally: Singles, labe
     return int(rows * (3 + states // 20) + 4 * states * len(codes))
 
 
+@subkernel
+def _normalise(flow: Singles, smoothing: float, steps: Singles) -> None:
+    symbols, states = flow.shape[0], flow.shape[1]
+    extra = np.float32(smoothing / flow.size)
+    for i in range(states):
+        total = np.float32(0)
+        for symbol in range(symbols):
+            for j in range(states):
+                total += flow[symbol, i, j] + extra
+        for symbol in range(symbols):
+            for j in range(states):
+                steps[symbol, i, j] = (flow[symbol, i, j] + extra) / total
+
+
+@kernel
+def _train(
+    flow: Singles, smoothing: float, codes: Codes, batch: int, starts: Ints, budget: int, labels: Ints
+) -> int:
+    """Blend each batch's expected transitions into `flow`, within a budget. Returns the work."""
+    symbols, states = flow.shape[0], flow.shape[1]
+    steps, tally = np.zeros(flow.shape, np.float32), np.zeros(flow.shape, np.float32)
+    beliefs, work = np.zeros((batch + 1, states), np.float32), 0
+    keep, weight = np.float32(1 - _BATCH_WEIGHT), np.float32(_BATCH_WEIGHT / batch)
+    for start in starts:
+        _normalise(flow, smoothing, steps)
+        work += 2 * flow.size + _expect(steps, codes[start : start + batch], beliefs, tally, labels)
+        for symbol in range(symbols):
+            for i in range(states):
+                for j in range(states):
+                    seen = tally[symbol, i, j] * steps[symbol, i, j]
+                    # The last term keeps clear of denormals, which are slow.
+                    flow[symbol, i, j] = keep * flow[symbol, i, j] + weight * seen + np.float32(1e-12)
+                    tally[symbol, i, j] = 0
+        if work >= budget:
+            break
+    return work
+
+
 class HiddenModel:
     def __init__(self, symbols: int, states: int, seed: int) -> None:
         self._random = np.random.Generator(np.random.PCG64(seed))
         self._flow = self._random.standard_exponential((symbols, states, states), np.float32)
         self._flow /= self._flow.sum()
-
-    def _steps(self) -> Singles:
-        steps = self._flow + np.float32(_SMOOTHING / self._flow.size)
-        return np.asarray(steps / steps.sum(axis=(0, 2), keepdims=True))
-
-    def _pass(self, codes: Codes, labels: Ints) -> tuple[Singles, int]:
-        steps, tally = self._steps(), np.zeros_like(self._flow)
-        beliefs = np.empty((len(codes) + 1, steps.shape[1]), np.float32)
-        work = _expect(steps, codes, beliefs, tally, labels)
-        return tally * steps / np.float32(len(codes)), work + 3 * steps.size + 12_000
+        large = states > _MOST_SMALL
+        self._batch = states * (_BATCH_PER_LARGE_STATE if large else _BATCH_PER_SMALL_STATE)
+        self._smoothing = _LARGE_SMOOTHING if large else _SMALL_SMOOTHING
 
     def train(self, codes: Codes, budget: int) -> None:
-        batch = min(len(codes), _BATCH_PER_STATE * self._flow.shape[1])
-        while budget > 0:
-            start = self._random.integers(len(codes) - batch + 1)
-            flow, work = self._pass(codes[start : start + batch], np.zeros(0, np.int64))
-            self._flow += np.float32(_BATCH_WEIGHT) * (flow - self._flow)
-            self._flow += np.float32(1e-12)  # keeps clear of denormals, which are slow
-            budget -= work
+        batch, states = min(len(codes), self._batch), self._flow.shape[1]
+        starts = self._random.integers(len(codes) - batch + 1, size=1 + budget // (batch * states))
+        _train(self._flow, self._smoothing, codes, batch, starts, budget, np.zeros(0, np.int64))
 
     def label(self, codes: Codes) -> Ints:
-        labels = np.zeros(len(codes), np.int64)
-        self._pass(codes, labels)
+        """Label each past, after a few calm updates on the whole sample."""
+        labels, starts = np.zeros(len(codes), np.int64), np.zeros(_CALM_PASSES, np.int64)
+        _train(self._flow.copy(), self._smoothing, codes, len(codes), starts, 1 << 60, labels)
         return labels

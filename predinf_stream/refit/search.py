@@ -166,7 +166,7 @@ class Search:
             if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(LEAKY + attempt - 1)):
                 return
             self.from_words(attempt)
-            self.from_beliefs(8 + 3 * attempt, 1, min(6000 * n, 8 * MILLION), attempt)
+            self.from_beliefs(10 + 2 * attempt, 1, min(50_000 * n, 20 * MILLION), attempt)
             work = min(10_000 * n, 3 * MILLION)
             self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
         if n >= _SMALL_SAMPLE and self.leaky(_GROSSLY_LEAKY):
