@@ -23,6 +23,7 @@ _FIRST_CHECKPOINT = 8
 _TREE_MEMORY = 512.0
 _MEMORY_AFTER_CHANGE = 8.0
 _SHORTEST_AGEING = 8192
+_PRICE_FOR_LEVELS = 4  # of a step of search
 
 
 class Regime(msgspec.Struct):
@@ -45,16 +46,21 @@ class SavedLearner(msgspec.Struct):
     changes: list[int]
     next_id: int
     next_ageing: int
+    follows_changes: bool
 
 
 class Learner:
     """Codes are dense, in order of first appearance. `limits.BREAK` breaks the history.
 
     With `auto_refit` off, the caller runs `refit_job()` when `refit_due`, and `adopt`s its result.
+
+    `follows_changes` is turned off for the levels of a number. There a long stay at one level is
+    part of the pattern, so changes are reported but nothing is forgotten. Such codes are forecast
+    by other means and no machine explains them fully, so they also get less memory and search.
     """
 
     def __init__(self, auto_refit: bool = True, *, _predictor: Predictor | None = None) -> None:
-        self.auto_refit = auto_refit
+        self.auto_refit, self.follows_changes = auto_refit, True
         self._predictor = _predictor or Predictor()
         self._tally = self._predictor.tally
         self._schedule, self._regime = Schedule(), Regime()
@@ -111,12 +117,14 @@ class Learner:
     def _keep_house(self) -> None:
         """Each chore has its own trigger, so an extra call changes nothing."""
         predictor, tally = self._predictor, self._tally
-        if predictor.change_declared:
+        if predictor.change_declared and self.follows_changes:
             self._begin_regime()
+        elif predictor.change_declared:
+            predictor.dismiss_change()
         if tally["n"] >= self._next_ageing:
             predictor.forget(_TREE_MEMORY)
             self._next_ageing = self.n + max(_SHORTEST_AGEING, len(predictor.tree.nodes))
-        predictor.make_room(self._schedule.leaks > 0)
+        predictor.make_room(self._schedule.leaks > 0, self.follows_changes)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
         if tally["age"] >= self._regime.next_checkpoint:
@@ -141,6 +149,7 @@ class Learner:
         self._schedule.restart(self.n, self._regime_length)
         self._regime = Regime(max(start, self._regime.start + 1), stale=True)
         self._note_change(start)
+        self._tally["age"] = self._tally["bits"] = 0
         predictor.forget(_MEMORY_AFTER_CHANGE)
 
     def _note_change(self, position: int) -> None:
@@ -162,6 +171,7 @@ class Learner:
             position=int(self._tally["position"]),
             regime=self._regime.start,
             graph=predictor.graph(),
+            follows_changes=self.follows_changes,
             stale=self._regime.stale,
             leaky=bool(self._tally["leaky"]),
             former=self._former and self._former.widened(self.size),
@@ -190,7 +200,8 @@ class Learner:
         if fit.start < fit.regime:
             self._changes = [at for at in self._changes if at <= fit.start]
         self._regime.start = fit.start
-        self._schedule.record(fit, self.n - unseen, self._regime_length - unseen)
+        price = 1 if self.follows_changes else _PRICE_FOR_LEVELS
+        self._schedule.record(fit, self.n - unseen, self._regime_length - unseen, price)
         if fit.leaky is not None:
             self._tally["leaky"] = fit.leaky
         if fit.leaky is False and self._schedule.leaks == 0:
@@ -242,6 +253,7 @@ class Learner:
             list(self._changes),
             self._next_id,
             self._next_ageing,
+            self.follows_changes,
         )
 
     @classmethod
@@ -251,7 +263,7 @@ class Learner:
         self._schedule, self._regime = saved.schedule, saved.regime
         self._former = Graph.load(saved.former, self.size) if saved.former else None
         self._changes, self._next_id = saved.changes, saved.next_id
-        self._next_ageing = saved.next_ageing
+        self._next_ageing, self.follows_changes = saved.next_ageing, saved.follows_changes
         counters = [*msgspec.structs.astuple(saved.schedule), saved.next_ageing]
         require(
             0 <= saved.regime.start <= self._tally["position"]

@@ -20,6 +20,7 @@ _CATCH_UP = 64
 _FREE_NODES = 512
 _FREE_NODES_PER_SYMBOL = 8
 _NODES_WHILE_LEAKY = 4096
+_MODEST_NODES = 1024
 _NODES_PER_BIT_SAVED = 4
 
 
@@ -91,10 +92,9 @@ class Predictor:
         return bool(max(self.challenger["odds"].tolist()) >= change.THRESHOLD_BITS)
 
     def dismiss_change(self) -> int:
-        """Start the new pattern's tallies, and return how many symbols ago the change began."""
+        """Reset the detector, and return how many symbols ago the change began."""
         run = int(self.challenger["run"][self.challenger["odds"].argmax()])
         change.reset(self.challenger)
-        self.tally["age"] = self.tally["bits"] = 0
         return run
 
     def frequencies(self) -> Floats:
@@ -165,12 +165,15 @@ class Predictor:
             self._frequencies = np.append(self._frequencies, np.zeros(1 + code // 4))[:MAX_SYMBOLS]
             self._lay_out(self.graph(), self.row_edges)
 
-    def make_room(self, leaky: bool) -> None:
+    def make_room(self, leaky: bool, generous: bool) -> None:
         tally = self.tally
         if tally["filled"] == len(self._window):
             self._keep_window(self.recent())
         if self.tree.full:
-            self.tree.make_room(self._nodes_earned(leaky))
+            earned = self._nodes_earned(leaky)
+            self.tree.make_room(
+                earned if generous else min(earned, _MODEST_NODES + 4 * self.symbols)
+            )
 
     def _nodes_earned(self, leaky: bool) -> float:
         """The tree grows only as it saves bits over the machine, or while that misses something."""

@@ -107,7 +107,13 @@ def _normalise(flow: Singles, smoothing: float, steps: Singles) -> None:
 
 @kernel
 def _train(
-    flow: Singles, smoothing: float, codes: Codes, batch: int, starts: Ints, budget: int, labels: Ints
+    flow: Singles,
+    smoothing: float,
+    codes: Codes,
+    batch: int,
+    starts: Ints,
+    budget: int,
+    labels: Ints,
 ) -> int:
     """Blend each batch's expected transitions into `flow`, within a budget. Returns the work."""
     symbols, states = flow.shape[0], flow.shape[1]
@@ -122,7 +128,9 @@ def _train(
                 for j in range(states):
                     seen = tally[symbol, i, j] * steps[symbol, i, j]
                     # The last term keeps clear of denormals, which are slow.
-                    flow[symbol, i, j] = keep * flow[symbol, i, j] + weight * seen + np.float32(1e-12)
+                    flow[symbol, i, j] = (
+                        keep * flow[symbol, i, j] + weight * seen + np.float32(1e-12)
+                    )
                     tally[symbol, i, j] = 0
         if work >= budget:
             break

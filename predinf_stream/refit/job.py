@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -15,10 +16,10 @@ from predinf_stream.refit.drift import still_current
 from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
 from predinf_stream.refit.propose import settle
+from predinf_stream.refit.robust import Finding, robust_search
 from predinf_stream.refit.search import FULL_BUDGET, LEAKY, Search
 from predinf_stream.refit.trace import (
     Trace,
-    common_graph,
     completed,
     recurrent_graph,
     trace,
@@ -27,7 +28,7 @@ from predinf_stream.refit.trace import (
 from predinf_stream.refit.words import leakage
 
 _OVERHEAD = 150_000  # the work that a refit's bookkeeping is worth
-_NOISE_ROUNDS = 2
+_COMMON = 30
 _SHORTEST_RETURN, _LONGEST_RETURN = 96, 2048
 _MOST_ASTRAY = 0.05
 _STICKY_BITS = 0.15
@@ -59,6 +60,7 @@ class RefitJob:
     position: int
     regime: int
     graph: Graph
+    follows_changes: bool
     stale: bool  # the graph was fitted to an earlier pattern
     leaky: bool  # the graph is known to miss something
     former: Graph | None  # the last long-lived one, in case its pattern returns
@@ -74,11 +76,11 @@ class RefitJob:
         if self.regime:  # Its first symbols may still belong to the pattern before.
             length -= min(length // 4, _ONSET_DOUBT)
         codes = _sample(self.recent[max(0, len(self.recent) - length) :])
-        if (codes == BREAK).all():
+        if (codes == BREAK).all() or (not self.follows_changes and self._outlives(codes)):
             return Fit(self.position, self.regime, self.regime, None, None, 0)
         current, start = trace(self.graph, codes), self.regime
         learning = self.stale or (self.leaky and length < _LONGEST_RETURN)
-        if not learning and (kept := still_current(current, codes)):
+        if self.follows_changes and not learning and (kept := still_current(current, codes)):
             codes, start = _sample(codes[-kept:]), self.position - kept
             current = trace(self.graph, codes)
         recount = self.stale or start != self.regime
@@ -92,12 +94,11 @@ class RefitJob:
         if self.effort == Effort.CHECK or (self.effort == Effort.WARM and calm):
             return standing
 
-        starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
-        search = self._search(codes, codes if clean is None else clean, starts)
-        # A full search is the caller's own expense, and must not starve later routine ones.
-        work = 0 if self.effort == Effort.FULL else work + search.work
-        standing = update(standing, leaky=search.leaky(), work=work)
-        found = recurrent_graph(search.best)
+        finding = self._search(codes, clean, warm)
+        found, standing = (
+            finding.graph,
+            update(standing, leaky=finding.leaky, work=work + finding.work),
+        )
         if start == self.regime and (back := self._return_to_former(codes, found, standing)):
             return back
         if chain := self._sticky_chain(found):
@@ -108,7 +109,7 @@ class RefitJob:
         found = _recounted(new, inherit_ids(new, earlier, self.next_id))
         if not recount and _same_structure(found, self.graph):
             return standing
-        bits = -search.best.evidence / len(search.codes) / math.log(2)
+        bits = -finding.evidence / len(codes) / math.log(2)
         return update(standing, start=start, graph=found.save(), bits=bits)
 
     def _warm_start(self) -> Graph | None:
@@ -123,25 +124,20 @@ class RefitJob:
         table.put(self.row_edges, settle(self.futures, targets))
         return replace(self.graph, table=table)
 
-    def _search(self, raw: Codes, codes: Codes, starts: list[Graph]) -> Search:
-        symbols = len(self.graph.table)
-        search = Search(codes, symbols, FULL_BUDGET if self.effort == Effort.FULL else self.budget)
-        for graph in starts:
-            if len(graph.ids) > 1:
-                search.offer(completed(graph, codes))
+    def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> Finding:
+        starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
         if self.effort == Effort.FULL:
-            search.thorough()
-        else:
-            search.routine(self.attempt)
-        for _ in range(_NOISE_ROUNDS):
-            common = common_graph(search.best)
-            cleaner = None if common is None else without_noise(trace(common, raw), raw)
-            if common is None or cleaner is None:
-                break
-            search = Search(cleaner, symbols, search.budget, search.work)
-            search.offer(completed(common, cleaner))
-            search.recurse(search.best)
-        return search
+            finding = robust_search(codes, clean, starts, Search.thorough, FULL_BUDGET)
+            return finding._replace(work=0)  # the caller's own expense, not the schedule's
+        strategy = partial(Search.routine, attempt=self.attempt)
+        return robust_search(codes, clean, starts, strategy, self.budget)
+
+    def _outlives(self, codes: Codes) -> bool:
+        """Whether the graph knows a common symbol that has since scrolled out of the window."""
+        present = np.bincount(codes[codes != BREAK], minlength=len(self.graph.table)) > 0
+        return len(self.graph.ids) > 1 and bool(
+            (self.graph.counts[~present].sum(1) > _COMMON).any()
+        )
 
     def _return_to_former(self, codes: Codes, found: Graph, standing: Fit) -> Fit | None:
         """After a passing disturbance, the former graph explains the latter half best."""

@@ -8,7 +8,8 @@ from predinf_stream.refit.search import MILLION
 
 _FIRST_REFIT = 16
 _LONGEST_INTERVAL = 4096
-_SAVINGS = 150 * MILLION  # what a stream starts with, and keeps in hand for a change of pattern
+_SAVINGS = 180 * MILLION  # what a stream starts with, and may get again after a change of pattern
+_SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_LEAKS = 6
 _YOUNG = WINDOW // 2
@@ -33,20 +34,18 @@ class Schedule(msgspec.Struct):
     def plan(self, n: int, age: int) -> tuple[Effort, int]:
         """The effort and the budget for a refit now."""
         credit = self._credit_at(n)
-        if age > _YOUNG and credit < _SAVINGS:
-            return Effort.CHECK, 0
         if age > _YOUNG:
-            return Effort.WARM, credit - _SAVINGS
+            return (Effort.WARM if credit >= _SEARCH_OF_WINDOW else Effort.CHECK), credit
         budget = max(credit // 2, 2 * MILLION)
         return (Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM), budget
 
-    def record(self, fit: Fit, n: int, age: int) -> None:
-        self.credit, self.credited = self._credit_at(n) - fit.work, n
+    def record(self, fit: Fit, n: int, age: int, price: int) -> None:
+        self.credit, self.credited = self._credit_at(n) - price * fit.work, n
         if fit.leaky is not None:
             self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)
             self.searched_age, self.attempts = age, self.attempts + 1
         interval = min(max(_FIRST_REFIT, age // 5), _LONGEST_INTERVAL)
-        self.due = n + max(interval, -self.credit // _income(n))
+        self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
 
     def restart(self, n: int, age: int) -> None:
         """The pattern changed. If a machine explained the last one, the next is worth a search."""

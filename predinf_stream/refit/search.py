@@ -28,6 +28,7 @@ _RECURSION_DEPTH = 3
 _CALL = 25_000  # the work that a few calls from Python are worth
 # Under this many symbols the leakage test is too weak to end a full search.
 _SMALL_SAMPLE = 4000
+_TINY_SAMPLE = 120
 _LARGE_SAMPLE = 12_000
 # A hidden Markov model has symbols × states² parameters, which bounds where it is worth fitting.
 _MOST_PARAMETERS = 80_000
@@ -148,16 +149,20 @@ class Search:
 
     def routine(self, attempt: int) -> None:
         """What a scheduled refit can afford: carry on from the best so far, if it leaks."""
-        if not self.leaky():
+        if self.exhausted or not self.leaky():
             return
-        if attempt % 2 and self.best.states > 1:
+        if attempt % 3 or self.best.states == 1:
+            self.from_words(attempt)
+        else:
             self.recurse(self.best)
-            if self.exhausted or not self.leaky():
-                return
-        self.from_words(attempt)
+        n = len(self.codes)
+        if _TINY_SAMPLE < n < _SMALL_SAMPLE and not self.exhausted and self.leaky(LEAKY - 1):
+            self.from_beliefs(16, 1, 6 * MILLION, attempt)
 
     def thorough(self) -> None:
         n = len(self.codes)
+        if self.exhausted:
+            return
         self.from_words(0)
         self.recurse(self.best)
         if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY_LEAKY):
