@@ -34,7 +34,7 @@ BETWEEN = -1  # No view, but a reading between the known levels.
 # Standard deviations from the mean that a record must reach. Normal noise sets records for
 # ever, but its tail is known. Of other noise we know only the records.
 NORMAL_DEVIATIONS, SURE_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 5.7, 4.0
-NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 6.0
+NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 5.0
 STEP_GAPS = 2.5
 SETTLED = 500  # readings
 
@@ -113,7 +113,7 @@ def _learn_noise(gauge: Record, step: float, side: float, n: int) -> None:
 def _independent(gauge: Record, n: int) -> bool:
     """Whether successive readings look unrelated."""
     bias = gauge.side_sum**2 / n
-    return bool(gauge.side_products - bias < (0.03 + 3 / np.sqrt(n)) * (gauge.side_squares - bias))
+    return bool(gauge.side_products - bias < (0.01 + 2.5 / np.sqrt(n)) * (gauge.side_squares - bias))
 
 
 @subkernel
@@ -147,17 +147,17 @@ def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise:
         return doubling(view, seen)
     # The spread is itself uncertain until many unrelated stretches have been seen.
     stretch = view.window if noise or view.source in (ERROR, ACTIVITY) else max(view.window, 64)
-    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else OTHER_DEVIATIONS) * (
-        1 + 3 * stretch / view.n
+    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else 3.2) * (
+        1 + 2 * stretch / view.n
     )
     if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
         needed *= 1.4
     rounding = gauge.resolution / 2 if view.window == 1 else 0.0
     far = (abs(seen - view.mean) - rounding) / (needed * np.sqrt(view.variance) + 1e-100)
-    if kurtosis < LIGHT_KURTOSIS:
+    if kurtosis < NORMAL_KURTOSIS:
         return float(far)
     # Noise on top of a habitual jump sets small records too.
-    jitter = (0.3 if view.source > ERROR else 2 * gauge.usual_step) / np.sqrt(view.window)
+    jitter = (0.3 if view.source > ERROR else 2.5 * gauge.usual_step) / np.sqrt(view.window)
     return float(min(far, max(seen - view.high, view.low - seen) / (jitter + 1e-100)))
 
 
@@ -195,7 +195,7 @@ def measure(
         if np.isnan(inputs[source]):
             continue
         observe(view, inputs[source], fade)
-        if source == OFF_DAY and gauge.days < 2:
+        if (source == OFF_DAY and gauge.days < 2) or (source == SURPRISE and not steady(views)):
             continue
         seen = view.value
         if view.window == 1:
@@ -203,7 +203,7 @@ def measure(
         needed = deviations - 1.5 * (view.window == 1 and source != ERROR)
         strength = novelty(view, seen, slack if source <= ERROR else 0.01, needed)
         novel = max(novel, strength)
-        if strength > max(sure, 0.3) and (source != SURPRISE or steady(views)):
+        if strength > max(sure, 0.3):
             strength = min(strength, _certainty(gauge, view, seen, kurtosis, noise))
             if strength > sure:
                 sure, gauge.strongest, gauge.seen = strength, i, seen
@@ -217,7 +217,7 @@ def measure(
         return novel, sure
     novel = max(novel, _gap_strength(gaps), _gap_strength(step_gaps / STEP_GAPS))
     if forecast.n > SETTLED and not (noise and kurtosis > NORMAL_KURTOSIS):
-        strength = _gap_strength(gaps if not gauge.light else gaps / 2)
+        strength = _gap_strength(gaps / (2.5 if noise else 1.3 + 600 / forecast.n if gauge.light else 1.0))
         if strength > sure:
             sure, gauge.strongest = strength, BETWEEN
     return novel, sure

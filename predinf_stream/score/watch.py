@@ -10,7 +10,7 @@ from predinf_stream.record import Record, layout
 
 WARM_UP = 150  # readings
 CALM = 16  # Readings without evidence that end an incident.
-ECHO, CHANGE_ECHO = 150, 1000  # Readings for which no stronger evidence is the same trouble.
+ECHO, CHANGE_ECHO = 60, 1000  # Readings for which no stronger evidence is the same trouble.
 
 NOTHING, STARTS, ENDS = range(3)
 NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the evidence.
