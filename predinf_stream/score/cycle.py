@@ -19,6 +19,7 @@ CYCLE = layout(
     count="i8",
     first_clock="f8",
     misfit="f8",  # The recent mean of |reading - usual|.
+    spread="f8",  # And of |reading - median|, which a real cycle beats.
     compared="i8",
 )
 
@@ -51,7 +52,7 @@ def usual_at(cycle: Record, clock: float) -> float:
 
 
 @subkernel
-def learn_cycle(cycle: Record, clock: float, value: float) -> float:
+def learn_cycle(cycle: Record, clock: float, value: float, median: float) -> float:
     """Learn a reading, and return what was usual for its time."""
     slot, last = int(_position(cycle, clock)), cycle.slot % MAX_SLOTS
     if not cycle.count:
@@ -66,7 +67,9 @@ def learn_cycle(cycle: Record, clock: float, value: float) -> float:
     usual = usual_at(cycle, clock)
     if not np.isnan(usual):
         cycle.compared += 1
-        cycle.misfit += (abs(value - usual) - cycle.misfit) / min(cycle.compared, 2000)
+        rate = 1 / min(cycle.compared, 2000)
+        cycle.misfit += rate * (abs(value - usual) - cycle.misfit) + 1e-200
+        cycle.spread += rate * (abs(value - median) - cycle.spread) + 1e-200
     return usual
 
 

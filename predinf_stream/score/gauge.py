@@ -35,14 +35,15 @@ BETWEEN = -1  # No view, but a reading between the known levels.
 # ever, but its tail is known. Of other noise we know only the records.
 NORMAL_DEVIATIONS, SURE_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 5.7, 4.0
 NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 5.0
-STEP_GAPS = 2.5
+REAL_CYCLE = 0.8  # A cycle counts if it leaves less than this share of the error without it.
+STEP_GAPS = 2.0
 SETTLED = 500  # readings
 
 GAUGE = layout(
     coding="i8",  # How the quantiser now makes symbols.
     ticks="i8",  # Readings and gaps: the clock of a stream that has no times.
     period="i8",  # Ticks that stand in for a day, or 0 to follow the times.
-    days="f8",  # Since the cycles began.
+    daily="i8",  # The day has proved to be a cycle.
     resolution="f8",  # The smallest change seen.
     usual_step="f8",
     step_spread="f8",
@@ -74,7 +75,8 @@ def cycle_clock(gauge: Record, time: float, ahead: int) -> float:
 
 @subkernel
 def weekly(cycles: Records) -> bool:
-    return bool(cycles[1].compared > 100 and cycles[1].misfit < 0.8 * cycles[0].misfit)
+    day, week = cycles[0], cycles[1]
+    return bool(week.compared > 100 and week.misfit < REAL_CYCLE * min(day.misfit, week.spread))
 
 
 @subkernel
@@ -89,7 +91,7 @@ def _remembered(gauge: Record, view: Record, value: float, normal: bool) -> floa
     if view.low <= value <= view.high or not view.trust or view.high == view.low:
         gauge.outside = 0
         return value
-    reach = (view.high - view.low) * (0.05 if normal else 1.0) * (1 << min(gauge.outside, 60))
+    reach = (view.high - view.low) * (0.05 if normal else 2.0) * (1 << min(gauge.outside, 60))
     gauge.outside += 1
     return float(min(max(value, view.low - reach), view.high + reach))
 
@@ -113,7 +115,9 @@ def _learn_noise(gauge: Record, step: float, side: float, n: int) -> None:
 def _independent(gauge: Record, n: int) -> bool:
     """Whether successive readings look unrelated."""
     bias = gauge.side_sum**2 / n
-    return bool(gauge.side_products - bias < (0.01 + 2.5 / np.sqrt(n)) * (gauge.side_squares - bias))
+    return bool(
+        gauge.side_products - bias < (0.01 + 2.5 / np.sqrt(n)) * (gauge.side_squares - bias)
+    )
 
 
 @subkernel
@@ -126,15 +130,17 @@ def steady(views: Records) -> bool:
 
 @subkernel
 def _follow_cycles(
-    gauge: Record, cycles: Records, time: float, value: float
+    gauge: Record, cycles: Records, time: float, value: float, median: float
 ) -> tuple[float, float]:
     """Learn a reading, and return what is usual now by the day and by the week, or NaN."""
     gauge.ticks += 1
     clock = cycle_clock(gauge, time, 0)
     if np.isnan(clock):
         return np.nan, np.nan
-    day, week = learn_cycle(cycles[0], clock, value), learn_cycle(cycles[1], clock, value)
-    gauge.days = abs(clock - cycles[0].first_clock) / DAY
+    day = learn_cycle(cycles[0], clock, value, median)
+    week = learn_cycle(cycles[1], clock, value, median)
+    turned = abs(clock - cycles[0].first_clock) >= 2 * DAY
+    gauge.daily = turned and cycles[0].misfit < REAL_CYCLE * cycles[0].spread
     return day, week if weekly(cycles) else np.nan
 
 
@@ -147,9 +153,7 @@ def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise:
         return doubling(view, seen)
     # The spread is itself uncertain until many unrelated stretches have been seen.
     stretch = view.window if noise or view.source in (ERROR, ACTIVITY) else max(view.window, 64)
-    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else 3.2) * (
-        1 + 2 * stretch / view.n
-    )
+    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else 3.2) * (1 + 2 * stretch / view.n)
     if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
         needed *= 1.4
     rounding = gauge.resolution / 2 if view.window == 1 else 0.0
@@ -180,7 +184,7 @@ def measure(
     step = abs(value - forecast.last) if forecast.n else 0.0
     activity = _squash(step - gauge.usual_step, gauge.step_spread)
     _learn_noise(gauge, step, _squash(value - forecast.median, forecast.spread), forecast.n + 1)
-    day, week = _follow_cycles(gauge, cycles, time, kept)
+    day, week = _follow_cycles(gauge, cycles, time, kept, forecast.median)
     gauge.expected = learn_forecast(forecast, value, day if np.isnan(week) else week)
 
     error = abs(kept - gauge.expected)
@@ -195,7 +199,7 @@ def measure(
         if np.isnan(inputs[source]):
             continue
         observe(view, inputs[source], fade)
-        if (source == OFF_DAY and gauge.days < 2) or (source == SURPRISE and not steady(views)):
+        if (source == OFF_DAY and not gauge.daily) or (source == SURPRISE and not steady(views)):
             continue
         seen = view.value
         if view.window == 1:
@@ -217,7 +221,9 @@ def measure(
         return novel, sure
     novel = max(novel, _gap_strength(gaps), _gap_strength(step_gaps / STEP_GAPS))
     if forecast.n > SETTLED and not (noise and kurtosis > NORMAL_KURTOSIS):
-        strength = _gap_strength(gaps / (2.5 if noise else 1.3 + 600 / forecast.n if gauge.light else 1.0))
+        strength = _gap_strength(
+            gaps / (2.5 if noise else 1.3 + 600 / forecast.n if gauge.light else 1.0)
+        )
         if strength > sure:
             sure, gauge.strongest = strength, BETWEEN
     return novel, sure

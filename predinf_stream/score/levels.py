@@ -7,7 +7,7 @@ from predinf_stream.record import Record, layout
 from predinf_stream.score.envelope import BLOCK
 
 MAX_LEVELS = 64
-GAP = 0.08  # A reading this share of its scale from every level is at a new one.
+GAP = 0.07  # A reading this share of its scale from every level is at a new one.
 LATELY = 4000  # readings
 
 LEVELS = layout(

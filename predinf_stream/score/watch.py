@@ -9,7 +9,7 @@ from predinf_stream.kernel import subkernel
 from predinf_stream.record import Record, layout
 
 WARM_UP = 150  # readings
-CALM = 16  # Readings without evidence that end an incident.
+CALM = 12  # Readings without evidence that end an incident.
 ECHO, CHANGE_ECHO = 60, 1000  # Readings for which no stronger evidence is the same trouble.
 
 NOTHING, STARTS, ENDS = range(3)
@@ -168,8 +168,10 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     if strength >= watch.threshold:
         if not watch.calm_left:
             watch.peak = 0.0
-        elif event != STARTS and strength < 2 * watch.peak:
+        elif strength < 2 * watch.peak:
             watch.score /= 2  # More of the same trouble is not news.
+            if event == STARTS:
+                watch.score = 0.5
         watch.calm_left, watch.peak = CALM, max(watch.peak, strength)
     elif watch.calm_left > 0:
         watch.calm_left -= 1
