@@ -105,13 +105,15 @@ def test_only_what_was_stored_counts_as_a_repeat_after_a_crash():
     assert accepted == [False] * 3 + [True] * 4
 
 
-def test_a_resent_run_longer_than_the_packet_ids_loses_nothing():
+@pytest.mark.parametrize("stored", [10, 70_000])
+def test_a_resent_run_longer_than_the_packet_ids_loses_nothing(stored):
     before = Receipts()
-    for receipt in equal_readings(range(10)):
+    for receipt in equal_readings(range(stored)):
         before.accept(receipt, False)
-    after = Receipts(before.save(10))
+    after = Receipts(before.save(stored))
     after.connected(session_present=True)
-    assert sum(after.accept(r, True) for r in equal_readings(range(5, 140_000))) == 140_000 - 10
+    resent = equal_readings(range(stored - 5, 200_000))
+    assert sum(after.accept(receipt, True) for receipt in resent) == 200_000 - stored
 
 
 @pytest.mark.parametrize(

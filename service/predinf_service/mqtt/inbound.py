@@ -17,7 +17,7 @@ from .receipts import MAX_UNACKNOWLEDGED, Receipts, receipt_for
 
 log = logging.getLogger("predinf")
 
-WINDOW = 2_000  # Unacknowledged messages that we ask for; MQTT 3.1.1 has no way to ask.
+_LARGE_BATCH = 1_000
 _HALF_A_SMALL_WINDOW = 10  # mosquitto's default window is 20.
 _V5_PATIENCE, _V3_PATIENCE = 0.1, 0.005
 # Stands in for a payload that was thrown away unread, and is refused for its size in the same way.
@@ -142,7 +142,7 @@ class Inbound:
     def patience(self, at_most: float) -> float:
         """How long storing may be put off, to store more at once, without holding the broker up."""
         unstored = self.unstored
-        if unstored and (self.behind or unstored >= WINDOW // 4):
+        if unstored and (self.behind or unstored >= _LARGE_BATCH):
             return 0.0
         if unstored < _HALF_A_SMALL_WINDOW or self._connection is None:
             return at_most

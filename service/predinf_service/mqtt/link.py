@@ -18,8 +18,9 @@ from predinf_service.settings import Broker
 
 from . import packets
 from .connection import KEEPALIVE_SECONDS, Connection, Lost
-from .inbound import WINDOW, Inbound
+from .inbound import Inbound
 from .outbound import OnDelivered, Outbound, explain_refusal
+from .receipts import MAX_UNACKNOWLEDGED
 from .subscriptions import Subscriptions
 from .wire import open_wire
 
@@ -150,7 +151,7 @@ class Link:
             Publication(self._status, _OFFLINE, qos=1, retain=True),
             keepalive=KEEPALIVE_SECONDS,
             session_seconds=SESSION_SECONDS,
-            window=WINDOW,
+            window=MAX_UNACKNOWLEDGED,  # Wide, so that a burst waits here and is not dropped there.
         )
         may_step_down = connection.v5 and self._broker.version == "auto"
         try:

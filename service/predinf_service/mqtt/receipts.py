@@ -12,10 +12,11 @@ import zlib
 from collections import deque
 from itertools import islice
 
-# Packet ids recur after 65,535 messages. These limits keep every receipt well inside one cycle.
-MAX_UNACKNOWLEDGED = 8_192
-_MAX_HELD = 28_000
-_SUSPICION_ENDS_AFTER = 30_000
+# Packet ids recur after 65,535 messages. Repeats come first, so the held receipts and the new
+# messages during which we look for them fit inside one cycle.
+MAX_UNACKNOWLEDGED = 30_000
+_MAX_HELD = 60_000
+_SUSPICION_ENDS_AFTER = 2_000
 
 
 def receipt_for(packet_id: int, topic: str, payload: bytes) -> int:
