@@ -67,7 +67,8 @@ def microseconds(size: int, messages: list[Message]) -> dict[str, float]:
 
 
 def scaling(each: int) -> Iterator[Row]:
-    messages = symbols(100, each)
+    # On these topics every reading counts, however the load happens to bunch them.
+    messages = [(f"predinf/in/{topic}", payload) for topic, payload in symbols(100, each)]
     alone = per_cpu_second(daemon, messages)
     one, four = microseconds(1, messages), microseconds(4, messages)
     rate = 1e6 / one["workers"]
