@@ -20,6 +20,7 @@ from .partition import Partition, Slot
 from .results import send_fleeting, send_lasting
 
 _SLICE_SECONDS = 0.01
+_GATHER_SECONDS = 0.002  # A bridge's parcels come close together, and can share one reply.
 _RETAINED_AT_ONCE = 200
 
 
@@ -97,6 +98,7 @@ class Holdings:
                 self._engine.hurried = False
                 self._work_waits.clear()
                 await self._work_waits.wait()
+                await asyncio.sleep(_GATHER_SECONDS)
             await self._lease.wait_until_sure()
             self._learn_for_a_while()
             predictions, self._predictions = self._predictions, []

@@ -6,7 +6,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from predinf_service.errors import UserError
 
-DEFAULT_PARTITIONS = 32
+DEFAULT_PARTITIONS = 16
 MAX_PARTITIONS = 1_024
 DEFAULT_LOG_MEGABYTES = 1_024
 DEFAULT_LEASE_SECONDS = 8
