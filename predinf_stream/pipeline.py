@@ -202,6 +202,7 @@ class Pipeline:
         if course.contrary > min(course.n / 3, MAX_CONTRARY):
             course.kind, course.contrary = kind, 0
             self._quantiser, self._detector.numbers = None, ()
+            self._learner.follows_changes = True
 
     def _start_numbers(self) -> Quantiser:
         self._quantiser = Quantiser(QuantiserState(self._course.bins))
@@ -231,6 +232,7 @@ class Pipeline:
         if past:
             self._relearn(past)
         detector.numbers[0]["coding"] = state.coding
+        self._learner.follows_changes = detector.keeps_one_pattern()
         if cadence >= 1:
             detector.follow_cycle(None)
         elif scheduled and (state.n <= 2 * EARLY_REVIEWS[-1] or state.n % 8192 < 1024):
@@ -239,6 +241,7 @@ class Pipeline:
     def _relearn(self, past: Past) -> None:
         self._course.generation += 1
         self._alphabet, self._learner = Alphabet(), self._new_learner()
+        self._learner.follows_changes = False
         table = np.full(len(past.symbols) + 1, BREAK, np.uint16)  # UNKNOWN indexes the last.
         for place in dict.fromkeys(past.places[past.places != UNKNOWN].tolist()):
             table[place] = self._alphabet.code(past.symbols[place])

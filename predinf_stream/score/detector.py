@@ -14,6 +14,7 @@ from predinf_stream.score.cycle import find_period, new_cycles
 from predinf_stream.score.forecast import FORECAST
 from predinf_stream.score.gauge import GAUGE, SURPRISE, new_views
 from predinf_stream.score.levels import LEVELS
+from predinf_stream.symbolise.quantiser import CATEGORIES
 
 MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.
 
@@ -103,6 +104,11 @@ class Detector:
         if period != known:
             gauge["period"] = period
             self.numbers = *self.numbers[:-1], new_cycles()
+
+    def keeps_one_pattern(self) -> bool:
+        """Whether other symbols would mean a new pattern, and not just another level."""
+        gauge = self.numbers[0][0]
+        return bool(gauge["patterned"] or gauge["coding"] == CATEGORIES)
 
     def score_many(self, codes: Codes, table: Floats, start: int, numbers: bool) -> tuple[int, int]:
         if numbers:

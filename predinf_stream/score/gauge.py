@@ -49,7 +49,7 @@ GAUGE = layout(
     step_spread="f8",
     squares="f8",  # Sums over the changes, for their kurtosis.
     fourths="f8",
-    light="i8",
+    patterned="i8",  # Steady and free of jumps, so that its symbols should keep one pattern.
     side="f8",  # The last reading's side of the median, and sums for its autocorrelation.
     side_sum="f8",
     side_squares="f8",
@@ -179,7 +179,8 @@ def measure(
 ) -> tuple[float, float]:
     """Learn a reading. Return how novel it is, and how much of that is sure enough for an alarm."""
     kurtosis = forecast.n * gauge.fourths / (gauge.squares**2 + 1e-200)
-    gauge.light = kurtosis < LIGHT_KURTOSIS
+    light = kurtosis < LIGHT_KURTOSIS
+    gauge.patterned = light and steady(views)
     kept = _remembered(gauge, views[READING], value, kurtosis < NORMAL_KURTOSIS)
     step = abs(value - forecast.last) if forecast.n else 0.0
     activity = _squash(step - gauge.usual_step, gauge.step_spread)
@@ -222,7 +223,7 @@ def measure(
     novel = max(novel, _gap_strength(gaps), _gap_strength(step_gaps / STEP_GAPS))
     if forecast.n > SETTLED and not (noise and kurtosis > NORMAL_KURTOSIS):
         strength = _gap_strength(
-            gaps / (2.5 if noise else 1.3 + 600 / forecast.n if gauge.light else 1.0)
+            gaps / (2.5 if noise else 1.3 + 600 / forecast.n if light else 1.0)
         )
         if strength > sure:
             sure, gauge.strongest = strength, BETWEEN

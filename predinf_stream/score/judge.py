@@ -6,7 +6,7 @@ from predinf_stream.kernel import Codes, Floats, step_kernel, subkernel
 from predinf_stream.record import Record, Records
 from predinf_stream.score.cycle import usual_at
 from predinf_stream.score.forecast import expect
-from predinf_stream.score.gauge import cycle_clock, measure, steady, weekly
+from predinf_stream.score.gauge import cycle_clock, measure, weekly
 from predinf_stream.score.watch import (
     CHANGE,
     NOTHING,
@@ -86,7 +86,7 @@ def judge_number(
     note(watch, NUMBER, sure)
     if gauge.coding == CATEGORIES:
         weigh_surprise(watch, code, surprise, fade)
-    if gauge.coding == CATEGORIES or (gauge.light and steady(views)):
+    if gauge.coding == CATEGORIES or gauge.patterned:
         _weigh_change(watch, change)
     if held > 0 and gauge.coding != BINS:
         weigh_duration(watch, held)
