@@ -23,6 +23,7 @@ _DISCOVERY_SYMBOLS, _MOST_UNDISCOVERED = 400, 3.0
 _USUAL_MEMORY = 8
 # With this many recent changes of pattern, changing is the pattern.
 _RESTLESS = 3
+_JUST_CHANGED = 1000
 # What the mixture must save over the machine to count: in bits a symbol, as a share of all that it
 # predicts, and in bits overall besides one for each parameter.
 _CLEAR_GAIN, _CLEAR_SHARE, _CLEAR_BITS = 0.003, 0.005, 40.0
@@ -74,7 +75,7 @@ class Analysis:
             visits[state] += count
         self.counted = sum(visits.values())
         # Just after a change, the machine's counts may still be those of the former pattern.
-        changed = len(snapshot.window) < len(snapshot.recent)
+        changed = len(snapshot.window) < min(len(snapshot.recent), _JUST_CHANGED)
         self.stale = changed and self.counted > 2 * self.words.samples
         if self.stale:
             self.counted = self.words.samples
@@ -134,6 +135,8 @@ class Analysis:
         words = self.words
         bounds = np.cumsum([0, *(np.minimum(words.surprise, words.held_out) - words.held_out_rate)])
         length = int(bounds.argmax())
+        if words.far_information.value > bounds[length]:
+            return words.far_information
         if length == 0:
             return Measured(0.0, 0.0)
         # The surprises of overlapping words go together, which widens the error of their sum.

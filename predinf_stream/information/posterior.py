@@ -39,7 +39,9 @@ def excess_entropy(machine: EpsilonMachine, visits: Floats) -> Measured:
         return Measured(value, 0.0)
 
     step = 0.5 / np.sqrt(visits + 1)
-    gain = max(1.0, _PROBE_SIZE / math.sqrt(machine.shares @ step**2))
+    # A probe must stay well short of taking a rare edge's √p to 0.
+    room = 0.3 * float((np.sqrt(probability) / step[:, None])[free].min())
+    gain = max(1.0, min(room, _PROBE_SIZE / math.sqrt(machine.shares @ step**2)))
     moves = np.zeros((len(_SIGNS), *probability.shape))
     moves[:, free] = _directions(int(free.sum()))
     moves *= gain * step[:, None]
@@ -51,7 +53,7 @@ def excess_entropy(machine: EpsilonMachine, visits: Floats) -> Measured:
     error = math.sqrt(np.mean((up - down) ** 2)) / (2 * gain)
     bias = float(np.mean(up + down) / 2 - centre) / gain**2
     sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * error)
-    corrected = min(max(value - bias, 0.0), math.log2(len(machine.states)))
+    corrected = min(max(value - bias, 0.0), machine.statistical_complexity)
     return Measured(corrected, math.hypot(error, bias / 2, sampling))
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from predinf_stream.information.posterior import Measured
 from predinf_stream.kernel import Codes, Floats, Ints, kernel
+from predinf_stream.limits import BREAK
 
 Labels = NDArray[np.int32]
 
@@ -42,6 +44,8 @@ class Words:
     """Roughly how far those never seen leave `surprise` too low."""
     held_out: Floats
     """`surprise` again, from a predictor that is not shown the symbol it predicts: too high."""
+    far_information: Measured
+    """The best I_pred(T, T) shown by doubling the longest words, if they are supported; else 0."""
 
     @property
     def held_out_rate(self) -> float:
@@ -85,7 +89,39 @@ def count_words(codes: Codes, alphabet: int) -> Words:
         if surprise <= 0 or (unseen > _MAX_UNSEEN and held_out > best - _WORTHWHILE):
             break
         best = min(best, held_out)
-    return Words(samples, *np.array(rows).reshape(-1, 6).T)
+    far = Measured(0.0, 0.0)
+    if len(rows) == MAX_LENGTH:
+        far = _double_words(labels[: len(codes) - MAX_LENGTH + 1], len(count))
+    surprises, spreads, distinct, unseens, shortfalls, held_outs = np.array(rows).reshape(-1, 6).T
+    return Words(samples, surprises, spreads, distinct, unseens, shortfalls, held_outs, far)
+
+
+def _double_words(labels: Labels, distinct: int) -> Measured:
+    """Join neighbouring words for as long as the results recur, which finds long, clean cycles."""
+    length, best = MAX_LENGTH, Measured(0.0, 0.0)
+    while 4 * length < len(labels) and distinct < BREAK:
+        second = labels[length:].astype(np.uint16)  # A gap's −1 becomes BREAK.
+        count, first, _ = _lengthen(second, labels, distinct, distinct)
+        labels, length, total = labels[: len(second)], 2 * length, float(count.sum())
+        unseen = int(np.count_nonzero(count == 1)) / max(total, 1)
+        if total < length or unseen > _MAX_UNSEEN:
+            break
+        halves = _entropy(np.bincount(first, count)) + _entropy(np.bincount(second[labels >= 0]))
+        shared = halves - _entropy(count) - unseen * math.log2(total)
+        # A few lone events also seem to predict each other, by about the share that one word spans.
+        error = length / total
+        if shared - 2 * error > best.value - 2 * best.error:
+            best = Measured(shared, error)
+        if len(count) == distinct:  # Nothing longer adds anything.
+            break
+        distinct = len(count)
+    return best
+
+
+def _entropy(counts: NDArray[np.number]) -> float:
+    seen = counts[counts > 0].astype(np.float64)
+    total = seen.sum(keepdims=True)
+    return float(seen @ (_log_count(total) - _log_count(seen)) / total[0] / math.log(2))
 
 
 def _log_count(count: Floats) -> Floats:

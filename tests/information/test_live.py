@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from predinf_stream import Stream, information, processes
+from predinf_stream import EpsilonMachine, Stream, information, processes
 from predinf_stream.information import posterior, simulations
 
 
@@ -38,14 +38,19 @@ def test_independent_symbols_predict_nothing(n, symbols):
     assert not found.lower_bound
 
 
-def test_the_error_of_a_machine_is_the_delta_method():
-    def excess(p):
-        return processes.golden_mean(p).excess_entropy
+@pytest.mark.parametrize(("opens", "closes", "n"), [(0.3, 0.2, 10_000), (1e-4, 1e-3, 3_000_000)])
+def test_the_error_of_a_machine_is_the_delta_method(opens, closes, n):
+    def door(p, q):
+        return EpsilonMachine([(0, 0, 1 - p, 0), (0, 1, p, 1), (1, 1, 1 - q, 1), (1, 0, q, 0)])
 
-    slope = (excess(0.701) - excess(0.699)) / 0.002
-    measured = posterior.excess_entropy(processes.golden_mean(0.7), np.array([10_000, 3000]))
-    assert measured.value == pytest.approx(excess(0.7), abs=1e-4)
-    assert measured.error == pytest.approx(abs(slope) * math.sqrt(0.21 / 10_000), rel=0.05)
+    machine, chances = door(opens, closes), np.array([opens, closes])
+    moved = [door(*(chances * nudge)).excess_entropy for nudge in 1 + 1e-4 * np.eye(2)]
+    slopes = (np.array(moved) - machine.excess_entropy) / (1e-4 * chances)
+    visits = n * machine.shares
+    measured = posterior.excess_entropy(machine, visits)
+    assert measured.value == pytest.approx(machine.excess_entropy, abs=0.002)
+    expected = math.sqrt(np.sum(slopes**2 * chances * (1 - chances) / visits))
+    assert measured.error == pytest.approx(expected, rel=0.15)
 
 
 def test_what_the_machine_misses_is_still_counted():
@@ -57,6 +62,20 @@ def test_what_the_machine_misses_is_still_counted():
     assert not found.finished_learning
     assert found.predictive_information == pytest.approx(truth, abs=0.05)
     assert found.interval[0] <= truth <= found.interval[1]
+
+
+def test_a_cycle_too_long_for_a_machine_is_still_counted():
+    day = ["on"] * 108 + ["off"] * 180
+    found = learned(day * 14, auto_refit=False).information()
+    assert found.lower_bound
+    assert found.predictive_information == pytest.approx(math.log2(288), abs=0.1)
+
+
+@pytest.mark.parametrize(("p", "n"), [(0.998, 1000), (0.998, 5000), (0.9997, 5000)])
+def test_rare_independent_events_are_no_cycle(p, n):
+    for seed in range(20):
+        stream = learned(processes.coin(p).sample(n, seed), auto_refit=False)
+        assert stream.information().predictive_information < 0.01
 
 
 def test_a_stream_that_keeps_changing_is_not_called_finite():
