@@ -37,7 +37,7 @@ REGISTERS = np.dtype(
     ]
 )
 
-_SETTLING_AGE = 128
+_SETTLING_AGE = 128  # for each state
 _LONG_SETTLING_AGE = 2048
 _QUIET_BITS = 0.3
 _NOVELTY = 0.5
@@ -57,13 +57,14 @@ def _novelty(tally: Record) -> float:
 
 
 @subkernel
-def _settling(tally: Record) -> bool:
+def _settling(tally: Record, states: int) -> bool:
     """So young that a poor prediction means an unlearned pattern, not a changed one.
 
     That lasts longer while the machine leaks, or the stream has shown little but one symbol.
     """
     slow = tally["leaky"] or tally["memoryless_rate"] < _QUIET_BITS
-    return bool(tally["age"] < (_LONG_SETTLING_AGE if slow else _SETTLING_AGE))
+    needed = _LONG_SETTLING_AGE if slow else min(_SETTLING_AGE * states, _LONG_SETTLING_AGE)
+    return bool(tally["age"] < needed)
 
 
 @subkernel
@@ -129,7 +130,7 @@ def learn(
             established = by_tree + min(1.0, 3 * tally["settled_weight"]) * (by_machine - by_tree)
             surprises[t] = 0.0 - math.log2(mixed * (1 - novelty) if known else novelty)
             changes[t] = change.challenge(challenger, symbol, tally["symbols"], base, established)
-            if _settling(tally):
+            if _settling(tally, len(states)):
                 changes[t] = 0
                 change.reset(challenger)
             if known:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -17,7 +16,7 @@ from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
 from predinf_stream.refit.propose import settle
 from predinf_stream.refit.robust import Finding, robust_search
-from predinf_stream.refit.search import FULL_BUDGET, LEAKY, Search
+from predinf_stream.refit.search import FULL_BUDGET, LEAKY
 from predinf_stream.refit.trace import (
     Trace,
     completed,
@@ -127,10 +126,9 @@ class RefitJob:
     def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> Finding:
         starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
         if self.effort == Effort.FULL:
-            finding = robust_search(codes, clean, starts, Search.thorough, FULL_BUDGET)
+            finding = robust_search(codes, clean, starts, FULL_BUDGET, None)
             return finding._replace(work=0)  # the caller's own expense, not the schedule's
-        strategy = partial(Search.routine, attempt=self.attempt)
-        return robust_search(codes, clean, starts, strategy, self.budget)
+        return robust_search(codes, clean, starts, self.budget, self.attempt)
 
     def _outlives(self, codes: Codes) -> bool:
         """Whether the graph knows a common symbol that has since scrolled out of the window."""

@@ -1,6 +1,5 @@
 """Searches a sample that may hold noise, by also searching it with the noise cut out."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from predinf_stream.graph import Graph
 from predinf_stream.kernel import Codes
 from predinf_stream.limits import BREAK
-from predinf_stream.refit.search import Search
+from predinf_stream.refit.search import MILLION, Search
 from predinf_stream.refit.trace import (
     common_graph,
     completed,
@@ -18,7 +17,8 @@ from predinf_stream.refit.trace import (
 )
 
 _ROUNDS = 2
-_NATS_PER_CUT = 5.0
+_PIECE = 128
+_FEWEST_STATES, _MOST_STATES = 3, 24
 
 
 class Finding(NamedTuple):
@@ -32,12 +32,13 @@ def robust_search(
     raw: Codes,
     clean: Codes | None,
     starts: list[Graph],
-    strategy: Callable[[Search], None],
     budget: float,
+    attempt: int | None,
 ) -> Finding:
     """`clean` is the sample less what the present machine takes for noise.
 
     That may be just where the machine is wrong, so the raw sample gets a search too.
+    `attempt` numbers the routine searches, which take turns at their methods; None is a full one.
     """
     findings, work = [], 0
     for codes in [raw] if clean is None or clean is raw else [clean, raw]:
@@ -45,12 +46,44 @@ def robust_search(
         for graph in starts:
             if len(graph.ids) > 1:
                 search.offer(completed(graph, codes))
-        strategy(search)
-        search = _drop_noise(search, raw)
-        evidence = search.best.evidence - _cost_of_cuts(raw, search.codes, search.symbols)
-        findings.append(Finding(recurrent_graph(search.best), evidence, search.leaky(), 0))
-        work = search.work
-    return max(findings, key=lambda finding: finding.evidence)._replace(work=work)
+        if attempt is None:
+            search.thorough()
+        else:
+            search.routine(attempt)
+        findings.append(_finding(_drop_noise(search, raw), raw))
+        work = findings[-1].work
+    best = max(findings, key=lambda finding: finding.evidence)
+    states = len(best.graph.ids)
+    suspect = not best.leaky and (attempt is None or states > len(starts[0].ids))
+    if suspect and _FEWEST_STATES <= states <= _MOST_STATES and len(raw) > 4 * _PIECE:
+        other = _from_pieces(raw, Search(_in_pieces(raw), search.symbols, budget, work))
+        best, work = other if other.evidence > best.evidence else best, other.work
+    return best._replace(work=work)
+
+
+def _finding(search: Search, raw: Codes) -> Finding:
+    evidence = search.best.evidence - _cost_of_cuts(raw, search.codes, search.symbols)
+    return Finding(recurrent_graph(search.best), evidence, search.leaky(), search.work)
+
+
+def _in_pieces(raw: Codes) -> Codes:
+    pieces = raw.copy()
+    pieces[::_PIECE] = BREAK
+    return pieces
+
+
+def _from_pieces(raw: Codes, search: Search) -> Finding:
+    """Some machines never find their way back after a glitch, and added states would hide that.
+
+    In short pieces, each with a start of its own, a glitch spoils only one piece.
+    """
+    search.from_words(0)
+    search.from_beliefs(8, 1, 3 * MILLION, 0)
+    graph = recurrent_graph(search.best)
+    clean = without_noise(trace(graph, raw), raw)
+    search = Search(raw if clean is None else clean, search.symbols, search.budget, search.work)
+    search.offer(completed(graph, search.codes))
+    return _finding(_drop_noise(search, raw), raw)
 
 
 def _drop_noise(search: Search, raw: Codes) -> Search:
@@ -66,7 +99,6 @@ def _drop_noise(search: Search, raw: Codes) -> Search:
 
 
 def _cost_of_cuts(raw: Codes, clean: Codes, symbols: int) -> float:
-    """What it takes to say where the cuts are, and to spell them out with no machine."""
+    """What it takes to spell out the symbols that were cut, with no machine."""
     whole, kept = (np.bincount(codes[codes != BREAK], minlength=symbols) for codes in (raw, clean))
-    cuts = max(0, int((clean == BREAK).sum() - (raw == BREAK).sum()))
-    return float(cuts * _NATS_PER_CUT - ((whole - kept) * np.log((whole + 1) / len(raw))).sum())
+    return float(-((whole - kept) * np.log((whole + 1) / len(raw))).sum())

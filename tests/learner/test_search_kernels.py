@@ -153,7 +153,9 @@ def test_climbing_makes_the_listed_moves_that_raise_the_evidence(seed):
     for symbol, state, target in moves:
         trial = expected.copy()
         trial[symbol, state] = target
-        gain = plain_evidence(trial, codes, start.path) - plain_evidence(expected, codes, start.path)
+        gain = plain_evidence(trial, codes, start.path) - plain_evidence(
+            expected, codes, start.path
+        )
         expected = trial if gain > 1e-9 else expected
     table, rest = start.table.copy(), (0.0, 10**9, np.array([1]), evidence.LOG_FACTORIAL)
     climb._climb(table, codes, start.path.copy(), np.array([1]), moves, *rest)
