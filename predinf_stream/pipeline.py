@@ -17,7 +17,7 @@ from predinf_stream.learner import Learner
 from predinf_stream.limits import BREAK
 from predinf_stream.score import judge
 from predinf_stream.score.detector import Detector, Incidents
-from predinf_stream.score.watch import CALM, RECENT, STARTS
+from predinf_stream.score.watch import RECENT, STARTS
 from predinf_stream.symbolise import rhythm
 from predinf_stream.symbolise.alphabet import Alphabet
 from predinf_stream.symbolise.bins import number_name
@@ -217,7 +217,7 @@ class Pipeline:
                 self._detector.explain(self._alphabet.names, signal, unit), when, n
             )
         else:
-            self._incidents.end(f"The last {CALM} readings held nothing unusual.", when, n)
+            self._incidents.end(self._detector.explain_end(), when, n)
 
     def _review(self, quantiser: Quantiser, time: float) -> None:
         """Let the symbols, and the cycle that is followed, catch up with the readings."""

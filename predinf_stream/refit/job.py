@@ -88,6 +88,7 @@ class RefitJob:
         clean = without_noise(current, codes)
         warm = self._warm_start() if self.effort == Effort.WARM else None
         calm = not recount and clean is not None and warm is None
+        calm = calm and (self.follows_changes or not self._sticky_chain(self.graph))
         if self.effort == Effort.CHECK and recount:
             return update(standing, start=start, graph=_recounted(current).save())
         if self.effort == Effort.CHECK or (self.effort == Effort.WARM and calm):
@@ -130,6 +131,9 @@ class RefitJob:
             return finding._replace(work=0)  # the caller's own expense, not the schedule's
         return robust_search(codes, clean, starts, self.budget, self.attempt)
 
+    def _common(self) -> Ints:
+        return np.flatnonzero(np.bincount(self.recent[self.recent != BREAK]) > _COMMON)
+
     def _outlives(self, codes: Codes) -> bool:
         """Whether the graph knows a common symbol that has since scrolled out of the window."""
         present = np.bincount(codes[codes != BREAK], minlength=len(self.graph.table)) > 0
@@ -159,10 +163,13 @@ class RefitJob:
     def _sticky_chain(self, found: Graph) -> Graph | None:
         """Long runs of one symbol, as from a door, look like a new constant pattern each time.
 
-        Once the runs recur, they are one pattern: a chain whose state is the last symbol.
+        Once the runs recur, they are one pattern: a chain whose state is the last symbol. So are
+        the levels of an appliance that has run only once, whose recurrent part is just its rest.
         """
         symbols = len(found.table)
-        if len(found.ids) > 1 or found.fitted_bits > _STICKY_BITS or not 1 < symbols <= MAX_STATES:
+        constant = len(found.ids) == 1 and found.fitted_bits <= _STICKY_BITS
+        lacking = len(found.ids) == 1 or not found.edge_counts[self._common()].any(axis=1).all()
+        if not (constant if self.follows_changes else lacking) or not 1 < symbols <= MAX_STATES:
             return None
         table = np.arange(symbols, dtype=np.uint8).repeat(symbols).reshape(symbols, symbols)
         chain = recurrent_graph(assess(table, _sample(self.recent)))

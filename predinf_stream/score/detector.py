@@ -108,7 +108,7 @@ class Detector:
     def keeps_one_pattern(self) -> bool:
         """Whether other symbols would mean a new pattern, and not just another level."""
         gauge = self.numbers[0][0]
-        return bool(gauge["patterned"] or gauge["coding"] == CATEGORIES)
+        return bool((gauge["steady"] and not gauge["jumpy"]) or gauge["coding"] == CATEGORIES)
 
     def score_many(self, codes: Codes, table: Floats, start: int, numbers: bool) -> tuple[int, int]:
         if numbers:
@@ -117,6 +117,11 @@ class Detector:
                 self.watch, gauge, forecast, levels, views, cycles, codes, table, start
             )
         return judge.judge_symbols(self.watch, codes, table, start)
+
+    def explain_end(self) -> str:
+        if self.watch[0]["relearning"]:
+            return "The pattern has changed, and the new one now counts as normal."
+        return "The readings are as before, or have become the new normal."
 
     def explain(self, symbols: Sequence[str], signal: float, unit: str) -> reasons.Explanation:
         """Why the last reading started an incident. `signal` is NaN if it was no number."""

@@ -1,7 +1,8 @@
 """How unusual a number is, seen through several views of it.
 
-Each view is a moving average with an envelope. The strongest record among them counts, and the
-kind of noise that the stream has shown decides how clear that record must be.
+Each view is a moving average with an envelope, and the strongest record among them is the
+reading's novelty. Noise sets records for ever, so an alarm also needs the record to be out of
+reach of the kind of noise that the stream has shown.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from predinf_stream.record import Record, Records, layout
 from predinf_stream.score.cycle import learn_cycle
 from predinf_stream.score.envelope import MARGIN, VIEW, doubling, novelty, observe
 from predinf_stream.score.forecast import learn_forecast, track_median
-from predinf_stream.score.levels import GAP, visit
+from predinf_stream.score.levels import visit
 from predinf_stream.symbolise.quantiser import CATEGORIES
 from predinf_stream.symbolise.rhythm import DAY
 
@@ -29,15 +30,14 @@ VIEWS = (  # What is averaged, and over how many readings.
     (SURPRISE, 16),
 )
 READING, SLOWEST = 0, 2  # Places in VIEWS.
-BETWEEN = -1  # No view, but a reading between the known levels.
+NEW_LEVEL, NEW_STEP = -1, -2  # No view, but a reading or a change unlike the known ones.
 
-# Standard deviations from the mean that a record must reach. Normal noise sets records for
-# ever, but its tail is known. Of other noise we know only the records.
-NORMAL_DEVIATIONS, SURE_DEVIATIONS, OTHER_DEVIATIONS = 5.5, 5.7, 4.0
-NORMAL_KURTOSIS, LIGHT_KURTOSIS = 3.7, 5.0
+# The kurtosis of the changes is 3 for normal noise. Above the second value, they include jumps.
+NORMAL_KURTOSIS, JUMPY_KURTOSIS = 3.7, 5.0
+# Standard deviations from the mean that a record must reach, without and with jumps.
+SMOOTH_DEVIATIONS, JUMPY_DEVIATIONS = 5.5, 4.0
 REAL_CYCLE = 0.8  # A cycle counts if it leaves less than this share of the error without it.
-STEP_GAPS = 2.0
-SETTLED = 500  # readings
+SETTLED = 500  # Readings before the kind of noise is known.
 
 GAUGE = layout(
     coding="i8",  # How the quantiser now makes symbols.
@@ -49,13 +49,16 @@ GAUGE = layout(
     step_spread="f8",
     squares="f8",  # Sums over the changes, for their kurtosis.
     fourths="f8",
-    patterned="i8",  # Steady and free of jumps, so that its symbols should keep one pattern.
     side="f8",  # The last reading's side of the median, and sums for its autocorrelation.
     side_sum="f8",
     side_squares="f8",
     side_products="f8",
+    normal="i8",  # What those sums say.
+    jumpy="i8",
+    independent="i8",
+    steady="i8",  # The level neither wanders nor cycles.
     outside="i8",  # Readings in a row beyond the envelope.
-    strongest="i8",  # These four describe the strongest view of the last reading.
+    strongest="i8",  # The rest describe the surest evidence about the last reading.
     seen="f8",
     expected="f8",
     usual="f8",
@@ -86,14 +89,23 @@ def _squash(offset: float, scale: float) -> float:
 
 
 @subkernel
-def _remembered(gauge: Record, view: Record, value: float, normal: bool) -> float:
+def _remembered(gauge: Record, view: Record, value: float) -> float:
     """The value, limited so that one wild reading cannot blind the envelopes for months."""
     if view.low <= value <= view.high or not view.trust or view.high == view.low:
         gauge.outside = 0
         return value
-    reach = (view.high - view.low) * (0.05 if normal else 2.0) * (1 << min(gauge.outside, 60))
+    reach = (view.high - view.low) * (0.05 if gauge.normal else 2.0) * (1 << min(gauge.outside, 60))
     gauge.outside += 1
     return float(min(max(value, view.low - reach), view.high + reach))
+
+
+@subkernel
+def _judge_noise(gauge: Record, views: Records, n: int) -> None:
+    kurtosis = n * gauge.fourths / (gauge.squares**2 + 1e-200)
+    gauge.normal, gauge.jumpy = kurtosis < NORMAL_KURTOSIS, kurtosis >= JUMPY_KURTOSIS
+    bias, chance = gauge.side_sum**2 / n, 0.01 + 2.5 / np.sqrt(n)
+    gauge.independent = gauge.side_products - bias < chance * (gauge.side_squares - bias)
+    gauge.steady = n > SETTLED and views[SLOWEST].variance < 0.1 * views[READING].variance
 
 
 @subkernel
@@ -109,23 +121,6 @@ def _learn_noise(gauge: Record, step: float, side: float, n: int) -> None:
     gauge.side_squares += side**2
     gauge.side_products += side * gauge.side
     gauge.side = side
-
-
-@subkernel
-def _independent(gauge: Record, n: int) -> bool:
-    """Whether successive readings look unrelated."""
-    bias = gauge.side_sum**2 / n
-    return bool(
-        gauge.side_products - bias < (0.01 + 2.5 / np.sqrt(n)) * (gauge.side_squares - bias)
-    )
-
-
-@subkernel
-def steady(views: Records) -> bool:
-    """Whether the level is known not to wander, which would keep changing its symbols' pattern."""
-    return bool(
-        views[READING].n > SETTLED and views[SLOWEST].variance < 0.1 * views[READING].variance
-    )
 
 
 @subkernel
@@ -145,24 +140,71 @@ def _follow_cycles(
 
 
 @subkernel
-def _certainty(gauge: Record, view: Record, seen: float, kurtosis: float, noise: bool) -> float:
-    """1 or more if chance is no good explanation of this record."""
+def _certainty(gauge: Record, view: Record, seen: float) -> float:
+    """1 or more if the stream's noise is no good explanation of this record."""
     if view.source == SURPRISE:
-        return min(doubling(view, seen), (seen - view.high) / 0.5)
-    if noise and (kurtosis > NORMAL_KURTOSIS or view.n < SETTLED):
+        return float(min(doubling(view, seen), (seen - view.high) / 0.5))
+    if gauge.independent and (not gauge.normal or view.n < SETTLED):
         return doubling(view, seen)
-    # The spread is itself uncertain until many unrelated stretches have been seen.
-    stretch = view.window if noise or view.source in (ERROR, ACTIVITY) else max(view.window, 64)
-    needed = (SURE_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else 3.2) * (1 + 2 * stretch / view.n)
-    if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
-        needed *= 1.4
-    rounding = gauge.resolution / 2 if view.window == 1 else 0.0
-    far = (abs(seen - view.mean) - rounding) / (needed * np.sqrt(view.variance) + 1e-100)
-    if kurtosis < NORMAL_KURTOSIS:
-        return float(far)
-    # Noise on top of a habitual jump sets small records too.
-    jitter = (0.3 if view.source > ERROR else 2.5 * gauge.usual_step) / np.sqrt(view.window)
-    return float(min(far, max(seen - view.high, view.low - seen) / (jitter + 1e-100)))
+    certainty = np.inf
+    if not gauge.jumpy:
+        # The spread is itself uncertain until many unrelated stretches have been seen.
+        brief = gauge.independent or view.source >= ERROR
+        needed = SMOOTH_DEVIATIONS * (1.04 + 2 * (view.window if brief else 64) / view.n)
+        if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
+            needed *= 1.4
+        distance = abs(seen - view.mean) - (gauge.resolution / 2 if view.window == 1 else 0.0)
+        certainty = distance / (needed * np.sqrt(view.variance) + 1e-100)
+    if not gauge.normal:  # Noise on top of a habitual jump sets small records too.
+        jitter = (0.3 if view.source > ERROR else 2.5 * gauge.usual_step) / np.sqrt(view.window)
+        certainty = min(certainty, max(seen - view.high, view.low - seen) / (jitter + 1e-100))
+    return float(certainty)
+
+
+@subkernel
+def _weigh_views(
+    gauge: Record,
+    views: Records,
+    inputs: tuple[float, ...],
+    value: float,
+    slack: float,
+    fade: float,
+) -> tuple[float, float]:
+    novel = sure = 0.0
+    for i in range(1 if gauge.coding == CATEGORIES else len(views)):
+        view = views[i]
+        source = view.source % len(inputs)
+        if np.isnan(inputs[source]):
+            continue
+        observe(view, inputs[source], fade)
+        if (source == OFF_DAY and not gauge.daily) or (source == SURPRISE and not gauge.steady):
+            continue
+        seen, needed = view.value, JUMPY_DEVIATIONS if gauge.jumpy else SMOOTH_DEVIATIONS
+        if view.window == 1 and source == ERROR:
+            seen = abs(value - gauge.expected)
+        elif view.window == 1:
+            seen, needed = seen + value - inputs[LEVEL], needed - 1.5
+        strength = novelty(view, seen, slack if source <= ERROR else 0.01, needed)
+        novel = max(novel, strength)
+        if strength > max(sure, 0.3):
+            strength = min(strength, _certainty(gauge, view, seen))
+            if strength > sure:
+                sure, gauge.strongest, gauge.seen = strength, i, seen
+                gauge.usual = inputs[LEVEL] - inputs[source]
+    return novel, sure
+
+
+@subkernel
+def _gap_strength(gaps: float) -> float:
+    return min(gaps, 1 + (min(gaps, 15.0) - 1) * MARGIN)
+
+
+@subkernel
+def _gaps_needed(gauge: Record, n: int) -> float:
+    """How far from the known levels a reading must be for an alarm."""
+    if gauge.independent:
+        return 2.5 if gauge.normal and n > SETTLED else np.inf
+    return 1.0 if gauge.jumpy else 1.3 + SETTLED / n
 
 
 @subkernel
@@ -178,58 +220,26 @@ def measure(
     fade: float,
 ) -> tuple[float, float]:
     """Learn a reading. Return how novel it is, and how much of that is sure enough for an alarm."""
-    kurtosis = forecast.n * gauge.fourths / (gauge.squares**2 + 1e-200)
-    light = kurtosis < LIGHT_KURTOSIS
-    gauge.patterned = light and steady(views)
-    kept = _remembered(gauge, views[READING], value, kurtosis < NORMAL_KURTOSIS)
-    step = abs(value - forecast.last) if forecast.n else 0.0
+    n, readings = forecast.n + 1, views[READING]
+    if n % 16 == 0:
+        _judge_noise(gauge, views, n)
+    kept = _remembered(gauge, readings, value)
+    step = abs(value - forecast.last) if n > 1 else 0.0
     activity = _squash(step - gauge.usual_step, gauge.step_spread)
-    _learn_noise(gauge, step, _squash(value - forecast.median, forecast.spread), forecast.n + 1)
+    _learn_noise(gauge, step, _squash(value - forecast.median, forecast.spread), n)
     day, week = _follow_cycles(gauge, cycles, time, kept, forecast.median)
     gauge.expected = learn_forecast(forecast, value, day if np.isnan(week) else week)
 
-    error = abs(kept - gauge.expected)
-    inputs = (kept, kept - day, kept - week, error, activity, surprise)
-    size = abs(views[READING].mean)
-    slack = max(min(1.01 * gauge.resolution, 0.02 * size), 1e-6 * size)
-    deviations = NORMAL_DEVIATIONS if kurtosis < LIGHT_KURTOSIS else OTHER_DEVIATIONS
-    novel, sure, noise = 0.0, 0.0, _independent(gauge, forecast.n)
-    for i in range(1 if gauge.coding == CATEGORIES else len(views)):
-        view = views[i]
-        source = view.source % len(inputs)
-        if np.isnan(inputs[source]):
-            continue
-        observe(view, inputs[source], fade)
-        if (source == OFF_DAY and not gauge.daily) or (source == SURPRISE and not steady(views)):
-            continue
-        seen = view.value
-        if view.window == 1:
-            seen = abs(value - gauge.expected) if source == ERROR else seen + value - kept
-        needed = deviations - 1.5 * (view.window == 1 and source != ERROR)
-        strength = novelty(view, seen, slack if source <= ERROR else 0.01, needed)
-        novel = max(novel, strength)
-        if strength > max(sure, 0.3):
-            strength = min(strength, _certainty(gauge, view, seen, kurtosis, noise))
-            if strength > sure:
-                sure, gauge.strongest, gauge.seen = strength, i, seen
-                gauge.usual = kept - inputs[source]
-
-    gaps = visit(levels[0], value, kept, slack)
-    step_gaps = visit(
-        levels[1], step, min(step, 2 * (views[READING].high - views[READING].low)), slack
-    )
+    # A fine sensor's next step up or down is no news.
+    slack = max(min(1.01 * gauge.resolution, 0.02 * abs(readings.mean)), 1e-6 * abs(readings.mean))
+    inputs = (kept, kept - day, kept - week, abs(kept - gauge.expected), activity, surprise)
+    novel, sure = _weigh_views(gauge, views, inputs, value, slack, fade)
     if gauge.coding == CATEGORIES:
         return novel, sure
-    novel = max(novel, _gap_strength(gaps), _gap_strength(step_gaps / STEP_GAPS))
-    if forecast.n > SETTLED and not (noise and kurtosis > NORMAL_KURTOSIS):
-        strength = _gap_strength(
-            gaps / (2.5 if noise else 1.3 + 600 / forecast.n if light else 1.0)
-        )
-        if strength > sure:
-            sure, gauge.strongest = strength, BETWEEN
-    return novel, sure
-
-
-@subkernel
-def _gap_strength(gaps: float) -> float:
-    return min(gaps, 1 + (min(gaps, 1 / GAP) - 1) * MARGIN)
+    level_gaps = visit(levels[0], value, kept, slack)
+    step_gaps = visit(levels[1], step, min(step, 2 * (readings.high - readings.low)), slack) / 2
+    gaps = max(level_gaps, step_gaps)
+    strength = _gap_strength(gaps / _gaps_needed(gauge, n))
+    if n > SETTLED and strength > sure:
+        sure, gauge.strongest = strength, NEW_LEVEL if level_gaps == gaps else NEW_STEP
+    return max(novel, _gap_strength(gaps)), sure

@@ -40,6 +40,7 @@ def _fade(time: float, span: float) -> float:
 @subkernel
 def _weigh_change(watch: Record, change: float) -> None:
     note(watch, CHANGE, DECLARED if change >= 1 else 0.9 * change)
+    watch.change = change
 
 
 @step_kernel
@@ -86,7 +87,9 @@ def judge_number(
     note(watch, NUMBER, sure)
     if gauge.coding == CATEGORIES:
         weigh_surprise(watch, code, surprise, fade)
-    if gauge.coding == CATEGORIES or gauge.patterned:
+    else:
+        watch.gain = 0.0
+    if gauge.coding == CATEGORIES or (gauge.steady and not gauge.jumpy):
         _weigh_change(watch, change)
     if held > 0 and gauge.coding != BINS:
         weigh_duration(watch, held)

@@ -99,11 +99,17 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
     def amount(quantity: float) -> str:
         return _amount(quantity, high - low) + unit
 
+    unexpected = (
+        "surprise",
+        f"Expected about {amount(gauge['expected'])}, but {amount(value)} came.",
+    )
     if max(low - value, value - high) > (high - low) / 20:
         usual = amount(low) if low == high else f"{amount(low)} to {amount(high)}"
         return "level", f"Expected {usual}, as so far, but {amount(value)} came."
-    if gauge["strongest"] == gauges.BETWEEN:
+    if gauge["strongest"] == gauges.NEW_LEVEL:
         return "level", f"Expected one of the usual levels, but {amount(value)} came."
+    if gauge["strongest"] == gauges.NEW_STEP:
+        return unexpected
     if source == gauges.LEVEL:
         return "level", (
             f"Expected an average of {amount(view['low'])} to {amount(view['high'])}, "
@@ -126,4 +132,4 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
             f"Expected the usual order of levels, but the readings up to {amount(value)} "
             "came in a much less likely one."
         )
-    return "surprise", f"Expected about {amount(gauge['expected'])}, but {amount(value)} came."
+    return unexpected

@@ -18,7 +18,7 @@ NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the ev
 SLOTS = 8  # The first symbols have their own runs and durations; the rest share the last slot.
 RECENT = 128
 MIN_SURPRISE, MIN_GAIN, SURPRISE_MARGIN, CLIMB = 7.0, 9.0, 4.5, 1.5  # bits
-AT_RANDOM = 0.25
+AT_RANDOM, LEAK = 0.25, 0.03  # The rival's share of random symbols, and its fee in bits a reading.
 MIN_RUNS = 20
 
 WATCH = layout(
@@ -38,8 +38,11 @@ WATCH = layout(
     surprise="f8",
     total_surprise="f8",
     top_surprise="f8",
+    change="f8",
+    relearning="i8",  # The learner has declared a change since the last incident started.
     symbols="i8",
     gain="f8",
+    gain_peak="f8",
     top_gain="f8",
     run="i8",
     slot="i8",
@@ -82,12 +85,15 @@ def weigh_surprise(watch: Record, code: int, surprise: float, fade: float) -> No
     )
     odds = 1 - AT_RANDOM + AT_RANDOM * np.exp2(min(surprise, limit)) / watch.symbols
     if watch.gain or odds > 1:
-        watch.gain = max(watch.gain + np.log2(odds), 0.0)
+        watch.gain = max(watch.gain + np.log2(odds) - LEAK, 0.0)
         limit = max(MIN_GAIN, watch.top_gain + SURPRISE_MARGIN)
         note(watch, SEQUENCE, watch.gain / limit)
-        if watch.gain >= limit:
-            watch.gain, watch.top_gain = limit / 2, watch.top_gain + CLIMB
-    watch.top_gain *= 1 - fade
+        watch.gain_peak = max(watch.gain_peak, watch.gain)
+        if watch.gain >= limit or not watch.gain:
+            climbed = min(watch.gain_peak, watch.top_gain + 2 * CLIMB)
+            watch.top_gain = max(watch.top_gain, climbed)
+            watch.gain_peak = watch.gain = watch.gain / 2
+    watch.top_gain *= 1 - fade / 8
 
 
 @subkernel
@@ -156,7 +162,7 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     strength = min(max(sure, novel), 50.0)
     odds = watch.odds_factor * strength**8
     watch.score = odds / (1 + odds)
-    event = NOTHING
+    event, in_doubt = NOTHING, watch.gain > MIN_GAIN / 4 or watch.change > 0.25
     if sure >= watch.threshold:
         # The learner may need a few hundred readings to confirm what surprise showed at once.
         echo = watch.n < watch.alarmed_at + (CHANGE_ECHO if watch.cause == CHANGE else ECHO)
@@ -175,6 +181,8 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
         watch.calm_left, watch.peak = CALM, max(watch.peak, strength)
     elif watch.calm_left > 0:
         watch.calm_left -= 1
-    elif watch.open:
+    elif watch.open and not in_doubt:
         watch.open, event = 0, ENDS
+    watch.relearning = (watch.relearning and event != STARTS) or watch.change >= 1
+    watch.change = 0.0
     return event
