@@ -165,7 +165,7 @@ class Learner:
 
     def refit_job(self, full: bool = False) -> RefitJob:
         predictor = self._predictor
-        effort, budget = self._schedule.plan(self.n, self._regime_length)
+        schedule, n, age = self._schedule, self.n, self._regime_length
         return RefitJob(
             recent=predictor.recent(),
             position=int(self._tally["position"]),
@@ -178,9 +178,8 @@ class Learner:
             futures=predictor.futures.copy(),
             row_edges=predictor.row_edges,
             next_id=self._next_id,
-            effort=Effort.FULL if full else effort,
-            budget=budget,
-            attempt=self._schedule.attempts,
+            effort=Effort.FULL if full else schedule.effort(n, age),
+            plan=schedule.plan(n, age, self.states, hidden_states=self.follows_changes),
         )
 
     def adopt(self, fit: Fit) -> None:

@@ -16,7 +16,7 @@ from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
 from predinf_stream.refit.propose import settle
 from predinf_stream.refit.robust import Finding, robust_search
-from predinf_stream.refit.search import FULL_BUDGET, LEAKY
+from predinf_stream.refit.search import Plan
 from predinf_stream.refit.trace import (
     Trace,
     completed,
@@ -67,8 +67,7 @@ class RefitJob:
     row_edges: Ints  # flat indexes into the graph's table
     next_id: int
     effort: Effort
-    budget: float
-    attempt: int
+    plan: Plan
 
     def run(self) -> Fit:
         length = self.position - self.regime
@@ -118,7 +117,7 @@ class RefitJob:
         The live table's pasts are the edges, so their partition into states is the table itself.
         """
         targets = self.graph.table.take(self.row_edges).astype(np.int64)
-        if not len(targets) or leakage(self.futures, targets) <= LEAKY + 1:
+        if not len(targets) or leakage(self.futures, targets) <= self.plan.bar + 1:
             return None
         table = self.graph.table.copy()
         table.put(self.row_edges, settle(self.futures, targets))
@@ -127,9 +126,9 @@ class RefitJob:
     def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> Finding:
         starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
         if self.effort == Effort.FULL:
-            finding = robust_search(codes, clean, starts, FULL_BUDGET, None)
+            finding = robust_search(codes, clean, starts, Plan())
             return finding._replace(work=0)  # the caller's own expense, not the schedule's
-        return robust_search(codes, clean, starts, self.budget, self.attempt)
+        return robust_search(codes, clean, starts, self.plan)
 
     def _common(self) -> Ints:
         return np.flatnonzero(np.bincount(self.recent[self.recent != BREAK]) > _COMMON)

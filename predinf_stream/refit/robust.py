@@ -7,7 +7,7 @@ import numpy as np
 from predinf_stream.graph import Graph
 from predinf_stream.kernel import Codes
 from predinf_stream.limits import BREAK
-from predinf_stream.refit.search import MILLION, Search
+from predinf_stream.refit.search import MILLION, Plan, Search
 from predinf_stream.refit.trace import (
     common_graph,
     completed,
@@ -32,31 +32,29 @@ def robust_search(
     raw: Codes,
     clean: Codes | None,
     starts: list[Graph],
-    budget: float,
-    attempt: int | None,
+    plan: Plan,
 ) -> Finding:
     """`clean` is the sample less what the present machine takes for noise.
 
     That may be just where the machine is wrong, so the raw sample gets a search too.
-    `attempt` numbers the routine searches, which take turns at their methods; None is a full one.
     """
     findings, work = [], 0
     for codes in [raw] if clean is None or clean is raw else [clean, raw]:
-        search = Search(codes, len(starts[0].table), budget, work)
+        search = Search(codes, len(starts[0].table), plan, work)
         for graph in starts:
             if len(graph.ids) > 1:
                 search.offer(completed(graph, codes))
-        if attempt is None:
+        if plan.attempt is None:
             search.thorough()
         else:
-            search.routine(attempt)
+            search.routine(plan.attempt)
         findings.append(_finding(_drop_noise(search, raw), raw))
         work = findings[-1].work
     best = max(findings, key=lambda finding: finding.evidence)
     states = len(best.graph.ids)
-    suspect = not best.leaky and (attempt is None or states > len(starts[0].ids))
+    suspect = not best.leaky and (plan.attempt is None or states > len(starts[0].ids))
     if suspect and _FEWEST_STATES <= states <= _MOST_STATES and len(raw) > 4 * _PIECE:
-        other = _from_pieces(raw, Search(_in_pieces(raw), search.symbols, budget, work))
+        other = _from_pieces(raw, Search(_in_pieces(raw), search.symbols, plan, work))
         best, work = other if other.evidence > best.evidence else best, other.work
     return best._replace(work=work)
 
@@ -81,7 +79,7 @@ def _from_pieces(raw: Codes, search: Search) -> Finding:
     search.from_beliefs(8, 1, 3 * MILLION, 0)
     graph = recurrent_graph(search.best)
     clean = without_noise(trace(graph, raw), raw)
-    search = Search(raw if clean is None else clean, search.symbols, search.budget, search.work)
+    search = Search(raw if clean is None else clean, search.symbols, search.plan, search.work)
     search.offer(completed(graph, search.codes))
     return _finding(_drop_noise(search, raw), raw)
 
@@ -92,7 +90,7 @@ def _drop_noise(search: Search, raw: Codes) -> Search:
         cleaner = None if common is None else without_noise(trace(common, raw), raw)
         if common is None or cleaner is None:
             break
-        search = Search(cleaner, search.symbols, search.budget, search.work)
+        search = Search(cleaner, search.symbols, search.plan, search.work)
         search.offer(completed(common, cleaner))
         search.recurse(search.best)
     return search

@@ -4,14 +4,15 @@ import msgspec
 
 from predinf_stream.limits import WINDOW
 from predinf_stream.refit.job import Effort, Fit
-from predinf_stream.refit.search import MILLION
+from predinf_stream.refit.search import LEAKY, MILLION, Plan
 
 _FIRST_REFIT = 16
-_LONGEST_INTERVAL = 4096
+_LONGEST_INTERVAL = 8192
 _SAVINGS = 180 * MILLION  # what a stream starts with, and may get again after a change of pattern
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_LEAKS = 6
+_MOST_BENEFIT = 2.5
 _YOUNG = WINDOW // 2
 
 
@@ -26,23 +27,29 @@ class Schedule(msgspec.Struct):
     credited: int = 0  # the n up to which income is counted
     searched_age: int = 0
     attempts: int = 0
+    outlasted: int = 0  # searches since the machine last changed
     leaks: int = 0  # up when a search leaves something unexplained, and down when not
 
     def _credit_at(self, n: int) -> int:
         return min(self.credit + (n - self.credited) * _income(n), _MOST_CREDIT)
 
-    def plan(self, n: int, age: int) -> tuple[Effort, int]:
-        """The effort and the budget for a refit now."""
-        credit = self._credit_at(n)
+    def effort(self, n: int, age: int) -> Effort:
         if age > _YOUNG:
-            return (Effort.WARM if credit >= _SEARCH_OF_WINDOW else Effort.CHECK), credit
-        budget = max(credit // 2, 2 * MILLION)
-        return (Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM), budget
+            return Effort.WARM if self._credit_at(n) >= _SEARCH_OF_WINDOW else Effort.CHECK
+        return Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM
+
+    def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:
+        """A machine that has outlasted several searches needs a clearer leak to get another."""
+        credit = self._credit_at(n)
+        budget = credit if age > _YOUNG else max(credit // 2, 2 * MILLION)
+        bar = LEAKY + (min(self.outlasted / 2, _MOST_BENEFIT) if states > 1 else 0)
+        return Plan(budget, self.attempts, bar, hidden_states)
 
     def record(self, fit: Fit, n: int, age: int, price: int) -> None:
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
         if fit.leaky is not None:
             self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)
+            self.outlasted = 0 if fit.graph else self.outlasted + 1
             self.searched_age, self.attempts = age, self.attempts + 1
         interval = min(max(_FIRST_REFIT, age // 5), _LONGEST_INTERVAL)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
@@ -51,5 +58,5 @@ class Schedule(msgspec.Struct):
         """The pattern changed. If a machine explained the last one, the next is worth a search."""
         if self.leaks < _MOST_LEAKS // 2:
             self.credit = max(self.credit, min(age * _SAVINGS // _YOUNG * 2, _SAVINGS))
-        self.searched_age = 0
+        self.searched_age = self.outlasted = 0
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

@@ -6,6 +6,7 @@ depends on no clock.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from predinf_stream.refit.words import extend_pasts, label_words, leakage, tabul
 MILLION = 1_000_000
 # Leakage above this many standard deviations means that the states miss something.
 LEAKY = 2.5
-_GROSSLY_LEAKY = 8.0
+_GROSSLY = 5.5  # more standard deviations
 FULL_BUDGET = 3000 * MILLION
 
 _MOST_PASTS = 256
@@ -36,9 +37,16 @@ _MOST_PARAMETERS = 80_000
 _RESOLUTIONS = ((0.5, 12), (1.5, 24), (0.25, 8), (1.0, 8), (0.5, 32), (2.0, 16))
 
 
+class Plan(NamedTuple):
+    budget: float = FULL_BUDGET
+    attempt: int | None = None  # Routine searches take turns at their methods. None: a full search.
+    bar: float = LEAKY  # the leakage that is worth a search
+    hidden_states: bool = True  # whether a routine search may train a hidden Markov model
+
+
 class Search:
-    def __init__(self, codes: Codes, symbols: int, budget: float, work: int = 0) -> None:
-        self.codes, self.symbols, self.budget = codes, symbols, budget
+    def __init__(self, codes: Codes, symbols: int, plan: Plan, work: int = 0) -> None:
+        self.codes, self.symbols, self.plan = codes, symbols, plan
         self.work = work
         self._tested: tuple[Candidate, float] | None = None
         self._resolve_futures(_RESOLUTIONS[0][0])
@@ -46,7 +54,7 @@ class Search:
 
     @property
     def exhausted(self) -> bool:
-        return self.work >= self.budget
+        return self.work >= self.plan.budget
 
     def _charge(self, passes: int, extra: int = 0) -> None:
         self.work += passes * len(self.codes) + _CALL + extra
@@ -58,7 +66,7 @@ class Search:
 
     def offer(self, start: Candidate) -> Candidate:
         """Polish a candidate, and keep it if it is the best so far."""
-        allowance = int(np.clip(self.budget - self.work, MILLION // 2, 300 * MILLION))
+        allowance = int(np.clip(self.plan.budget - self.work, MILLION // 2, 300 * MILLION))
         found, work = polish(start, self.codes, self.futures, allowance)
         self._charge(0, work)
         if found.evidence > self.best.evidence + 1e-6:
@@ -105,11 +113,11 @@ class Search:
             else:
                 return
 
-    def leaky(self, threshold: float = LEAKY) -> bool:
+    def leaky(self, margin: float = 0.0) -> bool:
         """Whether recent symbols tell more about the future than the best machine's state does."""
         if self._tested is None or self._tested[0] is not self.best:
             self._tested = self.best, max(map(self._leakage, self._recursive_pasts(self.best)))
-        return self._tested[1] > threshold
+        return self._tested[1] > self.plan.bar + margin
 
     def _leakage(self, pasts: Ints) -> float:
         joint = tabulate(pasts, self.futures)
@@ -156,7 +164,8 @@ class Search:
         else:
             self.recurse(self.best)
         n = len(self.codes)
-        if _TINY_SAMPLE < n < _SMALL_SAMPLE and not self.exhausted and self.leaky(LEAKY - 1):
+        affordable = self.plan.hidden_states and _TINY_SAMPLE < n < _SMALL_SAMPLE
+        if affordable and not self.exhausted and self.leaky(-1):
             self.from_beliefs(16, 1, 6 * MILLION, attempt)
 
     def thorough(self) -> None:
@@ -165,14 +174,14 @@ class Search:
             return
         self.from_words(0)
         self.recurse(self.best)
-        if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY_LEAKY):
+        if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY):
             self.from_beliefs(96, 9, 250 * MILLION, 0)
         for attempt in range(1, len(_RESOLUTIONS)):
-            if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(LEAKY + attempt - 1)):
+            if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(attempt - 1)):
                 return
             self.from_words(attempt)
             self.from_beliefs(10 + 2 * attempt, 1, min(50_000 * n, 20 * MILLION), attempt)
             work = min(10_000 * n, 3 * MILLION)
             self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
-        if n >= _SMALL_SAMPLE and self.leaky(_GROSSLY_LEAKY):
+        if n >= _SMALL_SAMPLE and self.leaky(_GROSSLY):
             self.from_beliefs(40, 3, 6000 * n, 0)
