@@ -9,11 +9,12 @@ import aiomqtt
 
 async def main(port: int) -> None:
     async with aiomqtt.Client("127.0.0.1", port) as client:
-        await client.subscribe("bench/#", qos=1)
+        await client.subscribe([("bench/#", 1), ("predinf/in/#", 1)])
         print("ready", flush=True)
         async for message in client.messages:
-            reply = {"stream": message.topic.value, "value": json.loads(message.payload)}
-            await client.publish(f"predinf/prediction/{message.topic}", json.dumps(reply))
+            name = message.topic.value.removeprefix("predinf/in/")
+            reply = {"stream": name, "value": json.loads(message.payload)}
+            await client.publish(f"predinf/prediction/{name}", json.dumps(reply))
 
 
 if __name__ == "__main__":

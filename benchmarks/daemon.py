@@ -26,16 +26,19 @@ from tests.support.programs import Child
 AHEAD = 400
 
 
-def symbols(streams: int, each: int, first: int = 0) -> list[Message]:
-    runs = [processes.even().sample(each, seed=first + s) for s in range(streams)]
+def symbols(streams: int, each: int) -> list[Message]:
+    runs = [processes.even().sample(each, seed=s) for s in range(streams)]
     words = {"0": b'"off"', "1": b'"on"'}
-    return [(f"bench/{s}", words[runs[s][i]]) for i in range(each) for s in range(streams)]
+    return [(f"predinf/in/{s}", words[runs[s][i]]) for i in range(each) for s in range(streams)]
 
 
 def waves(streams: int, each: int) -> list[list[float]]:
     noise = np.random.default_rng(0).normal(0, 0.3, (each, streams))
     cycles = np.sin(np.arange(each)[:, None] / (5 + np.arange(streams) % 20))
-    return np.round(20 + 3 * cycles + noise, 2).tolist()
+    # Successive readings differ, or a bunched pair would be merged and get no prediction.
+    return np.round(
+        np.round(20 + 3 * cycles + noise, 2) + np.arange(each)[:, None] % 2 / 1e3, 3
+    ).tolist()
 
 
 def numbers(streams: int, each: int) -> list[Message]:
@@ -106,7 +109,7 @@ def paced(start, messages: list[Message]) -> tuple[float, float]:
         for index, message in enumerate(messages):
             while (wait := began + index / 1_000 - time.perf_counter()) > 0:
                 probe.poll(wait)
-            sent[f"predinf/prediction/{message[0]}"].append(time.perf_counter())
+            sent[message[0].replace("/in/", "/prediction/")].append(time.perf_counter())
             probe.send([message])
         probe.await_replies(len(messages))
         rate = len(messages) / (rig.cpu_seconds(child.pid) - before)

@@ -158,6 +158,15 @@ def test_a_step_of_the_clock_neither_silences_nor_expires():
     assert not alarms(engine)
 
 
+def test_a_radios_repeats_are_merged_and_counted():
+    engine = make_engine()
+    for index in range(300):
+        engine.ingest("radio", b"on", False, 30.0 * (index // 3) + index % 3 / 10)
+    merged = engine.skipped.totals["merged with another reading"]
+    assert merged > 180
+    assert engine.streams["radio"].n == 300 - merged
+
+
 def test_equal_readings_from_a_backlog_all_count():
     engine = make_engine()
     now = regularly(engine, "pump", ["on"] * 100)

@@ -27,7 +27,7 @@ from .records import (
     Tuned,
 )
 from .replay import create, learn_many, note_alarms
-from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
+from .skipped import MERGED, TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
 from .table import BULK_READINGS, Table
 from .tracked import Tracked
 from .work import Measured, Need, Schedule, Work
@@ -139,6 +139,8 @@ class Engine:
                 tracked.history.record(time, value, surprise, score, expected, interval)
             elif value is None:
                 tracked.history.record(time, None, surprise, score)
+            else:
+                self.skipped.add(name, MERGED)
         self.counters.readings += (learned := stream.n - before)
         tracked.unsaved += learned or 1
         tracked.last_seen = arrived

@@ -11,6 +11,7 @@ log = logging.getLogger("predinf")
 
 NAMES_PER_REASON = 1_000
 MAX_NAME_CHARACTERS = 256
+MERGED = "merged with another reading"
 TOO_MANY_STREAMS = "too many streams"
 UNUSABLE_VALUE = "unusable value"
 

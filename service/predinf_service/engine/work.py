@@ -99,6 +99,9 @@ class Schedule:
     def _work_for(self, tracked: Tracked, need: Need) -> Work | None:
         tracked.restful |= tracked.asleep
         if need is Need.SEARCH:
+            value = tracked.standing().value
+            if isinstance(value, float) and not value.is_integer():
+                return None  # Binned measurements have no exact machine to find.
             return Work(tracked, need, tracked.stream.refit_job(full=True).run)
         # A stream that is always due a refit must still get its turn at an estimate.
         overdue = tracked.wants_estimate and tracked.just_refitted
