@@ -17,6 +17,7 @@ _MOST_ROWS = 255
 _MOST_FUTURES = 32
 _MOST_RADIX = 16
 _CATCH_UP = 64
+_NEWCOMER_WEIGHT = 0.2
 _FREE_NODES = 512
 _FREE_NODES_PER_SYMBOL = 8
 _NODES_WHILE_LEAKY = 4096
@@ -190,7 +191,8 @@ class Predictor:
         self.tree.shrink(2 * self._nodes_earned(leaky=False))
 
     def credit_machine(self, bits: float) -> None:
-        """A machine found late need not answer for its forerunners' predictions."""
+        """A new machine need not answer for its forerunners' predictions."""
+        self.tally["machine_weight"] = max(self.tally["machine_weight"], _NEWCOMER_WEIGHT)
         self.tally["machine_rate"] = min(self.tally["machine_rate"], bits)
         self.tally["mixture_rate"] = min(self.tally["mixture_rate"], bits)
 
