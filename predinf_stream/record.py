@@ -12,7 +12,8 @@ Fields = dict[str, bytes]
 
 def layout(**fields: str) -> np.dtype[np.void]:
     """A little-endian record type. A field is "f8", "i8" or an array such as "8f8"."""
-    return np.dtype(list(fields.items()), align=True).newbyteorder("<")
+    fields_only = np.dtype(list(fields.items()), align=True).newbyteorder("<")
+    return np.dtype((np.record, fields_only))  # So that kernels also run uncompiled.
 
 
 def pack(records: Records) -> Fields:

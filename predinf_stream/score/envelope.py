@@ -19,7 +19,7 @@ VIEW = layout(
     weight="f8",  # Blocks in the envelope.
     high="f8",
     low="f8",
-    mean="f8",
+    centre="f8",
     variance="f8",
     trust="f8",  # 0 while too young to judge; then grows, as a record says more.
 )
@@ -33,11 +33,11 @@ def _absorb(view: Record, fade: float) -> None:
     if not view.weight:
         view.high, view.low = high, low
     view.weight = view.weight * (1 - fade) + 1
-    view.high = max(high, view.high - fade * (view.high - view.mean))
-    view.low = min(low, view.low - fade * (view.low - view.mean))
-    share, shift = 1 / view.weight, view.origin + offset - view.mean
+    view.high = max(high, view.high - fade * (view.high - view.centre))
+    view.low = min(low, view.low - fade * (view.low - view.centre))
+    share, shift = 1 / view.weight, view.origin + offset - view.centre
     within = max(view.waiting[3] / BLOCK - offset**2, 0.0)
-    view.mean += share * shift
+    view.centre += share * shift
     view.variance += share * (within + (1 - share) * shift**2 - view.variance)
     if view.n > max(100, 4 * view.window):
         view.trust = min(np.log(1 + view.n / view.window) / 6, 1.5) ** 2
@@ -76,12 +76,12 @@ def novelty(view: Record, value: float, slack: float, deviations: float) -> floa
     excess = max(value - view.high, view.low - value) - slack
     margin = excess / ((view.high - view.low) / 2 + slack + 1e-100)
     record = (1 + (margin * view.trust if margin > 0 else margin)) * (1 / (1 + MARGIN))
-    distance = abs(value - view.mean) / (deviations * np.sqrt(view.variance) + 1e-100)
+    distance = abs(value - view.centre) / (deviations * np.sqrt(view.variance) + 1e-100)
     return float(min(record, distance))
 
 
 @subkernel
 def doubling(view: Record, value: float) -> float:
     """1 or more if `value` is twice as far from the mean as any before, as noise rarely is."""
-    reach = view.high - view.mean if value > view.mean else view.mean - view.low
-    return float(abs(value - view.mean) / (2 * reach + 1e-100))
+    reach = view.high - view.centre if value > view.centre else view.centre - view.low
+    return float(abs(value - view.centre) / (2 * reach + 1e-100))

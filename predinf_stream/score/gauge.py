@@ -145,7 +145,8 @@ def _certainty(gauge: Record, view: Record, seen: float) -> float:
     if view.source == SURPRISE:
         return float(min(doubling(view, seen), (seen - view.high) / 0.5))
     if gauge.independent and (not gauge.normal or view.n < SETTLED):
-        return doubling(view, seen)
+        redundant = view.window == 1 and view.source != LEVEL
+        return 0.0 if redundant else doubling(view, seen)
     certainty = np.inf
     if not gauge.jumpy:
         # The spread is itself uncertain until many unrelated stretches have been seen.
@@ -153,10 +154,10 @@ def _certainty(gauge: Record, view: Record, seen: float) -> float:
         needed = SMOOTH_DEVIATIONS * (1.04 + 2 * (view.window if brief else 64) / view.n)
         if view.source == ERROR:  # Sizes are skewed, so that the same rarity lies further out.
             needed *= 1.4
-        distance = abs(seen - view.mean) - (gauge.resolution / 2 if view.window == 1 else 0.0)
+        distance = abs(seen - view.centre) - (gauge.resolution / 2 if view.window == 1 else 0.0)
         certainty = distance / (needed * np.sqrt(view.variance) + 1e-100)
     if not gauge.normal:  # Noise on top of a habitual jump sets small records too.
-        jitter = (0.3 if view.source > ERROR else 2.5 * gauge.usual_step) / np.sqrt(view.window)
+        jitter = (0.3 if view.source > ERROR else 2 * gauge.usual_step) / np.sqrt(view.window)
         certainty = min(certainty, max(seen - view.high, view.low - seen) / (jitter + 1e-100))
     return float(certainty)
 
@@ -203,7 +204,7 @@ def _gap_strength(gaps: float) -> float:
 def _gaps_needed(gauge: Record, n: int) -> float:
     """How far from the known levels a reading must be for an alarm."""
     if gauge.independent:
-        return 2.5 if gauge.normal and n > SETTLED else np.inf
+        return 2.5
     return 1.0 if gauge.jumpy else 1.3 + SETTLED / n
 
 
@@ -231,7 +232,9 @@ def measure(
     gauge.expected = learn_forecast(forecast, value, day if np.isnan(week) else week)
 
     # A fine sensor's next step up or down is no news.
-    slack = max(min(1.01 * gauge.resolution, 0.02 * abs(readings.mean)), 1e-6 * abs(readings.mean))
+    slack = max(
+        min(1.01 * gauge.resolution, 0.02 * abs(readings.centre)), 1e-6 * abs(readings.centre)
+    )
     inputs = (kept, kept - day, kept - week, abs(kept - gauge.expected), activity, surprise)
     novel, sure = _weigh_views(gauge, views, inputs, value, slack, fade)
     if gauge.coding == CATEGORIES:

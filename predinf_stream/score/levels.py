@@ -12,7 +12,7 @@ LATELY = 4000  # readings
 
 LEVELS = layout(
     n="i8",
-    mean="f8",
+    centre="f8",
     variance="f8",
     count="i8",
     low=f"{MAX_LEVELS}f8",  # Each level is a short stretch of values.
@@ -38,10 +38,10 @@ def visit(levels: Record, value: float, kept: float, slack: float) -> float:
     """
     levels.n += 1
     now, count = levels.n, min(levels.count, MAX_LEVELS)
-    unit = GAP * (4 * np.sqrt(levels.variance) + abs(value - levels.mean)) + 1e-100
-    rate, offset = 1 / min(now, LATELY), kept - levels.mean
-    levels.mean += rate * offset
-    levels.variance += rate * (offset * (kept - levels.mean) - levels.variance)
+    unit = GAP * (4 * np.sqrt(levels.variance) + abs(value - levels.centre)) + 1e-100
+    rate, offset = 1 / min(now, LATELY), kept - levels.centre
+    levels.centre += rate * offset
+    levels.variance += rate * (offset * (kept - levels.centre) - levels.variance)
 
     nearest = np.inf
     joined, oldest = -1, 0

@@ -122,7 +122,7 @@ def number(gauge: Record, views: Records, value: float, unit: str) -> Explanatio
             f"{'point of the cycle' if gauge['period'] else when}, but {amount(value)} came."
         )
     if source == gauges.ACTIVITY or (source == gauges.ERROR and view["window"] > 1):
-        now = "more restless" if gauge["seen"] > view["mean"] else "steadier"
+        now = "more restless" if gauge["seen"] > view["centre"] else "steadier"
         return "change", (
             f"Expected changes of about {amount(gauge['usual_step'])} a reading, "
             f"but the readings have become much {now}."

@@ -10,7 +10,7 @@ from predinf_stream.record import Record, layout
 
 WARM_UP = 150  # readings
 CALM = 12  # Readings without evidence that end an incident.
-ECHO, CHANGE_ECHO = 60, 1000  # Readings for which no stronger evidence is the same trouble.
+ECHO, CHANGE_ECHO = 30, 1000  # Readings for which no stronger evidence is the same trouble.
 
 NOTHING, STARTS, ENDS = range(3)
 NUMBER, SYMBOL, SEQUENCE, CHANGE, STUCK, DURATION = range(6)  # What gave the evidence.
@@ -147,6 +147,13 @@ def weigh_duration(watch: Record, held: float) -> None:
 
 
 @subkernel
+def _in_doubt(watch: Record) -> bool:
+    """Whether surprising symbols may yet turn out to be a change of pattern."""
+    suspected = watch.gain > MIN_GAIN / 4 or (watch.gain > 0 and watch.change > 0.25)
+    return bool(suspected and watch.n < watch.alarmed_at + CHANGE_ECHO / 2)
+
+
+@subkernel
 def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     """Score the reading, and say whether an incident starts or ends with it.
 
@@ -162,7 +169,7 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     strength = min(max(sure, novel), 50.0)
     odds = watch.odds_factor * strength**8
     watch.score = odds / (1 + odds)
-    event, in_doubt = NOTHING, watch.gain > MIN_GAIN / 4 or watch.change > 0.25
+    event = NOTHING
     if sure >= watch.threshold:
         # The learner may need a few hundred readings to confirm what surprise showed at once.
         echo = watch.n < watch.alarmed_at + (CHANGE_ECHO if watch.cause == CHANGE else ECHO)
@@ -181,7 +188,7 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
         watch.calm_left, watch.peak = CALM, max(watch.peak, strength)
     elif watch.calm_left > 0:
         watch.calm_left -= 1
-    elif watch.open and not in_doubt:
+    elif watch.open and not _in_doubt(watch):
         watch.open, event = 0, ENDS
     watch.relearning = (watch.relearning and event != STARTS) or watch.change >= 1
     watch.change = 0.0

@@ -233,8 +233,9 @@ class Quantiser:
         if state.bins or state.counter or len(sample) < 2 * SUSTAINED:
             return None
         standby = STANDBY * np.partition(np.abs(sample), -SUSTAINED)[-SUSTAINED]
-        edges = [edge for edge in state.edges if abs(edge) >= standby]
-        if len(edges) < 2 or len(state.edges) - len(edges) < 3:
+        first, last = bisect_right(state.edges, -standby), bisect_right(state.edges, standby)
+        edges = state.edges[:first] + state.edges[last:]
+        if len(edges) < 2 or last - first < 3:
             return None
         inside = dict(zip(bin_names(state.edges, ""), [-math.inf, *state.edges], strict=True))
         state.edges, self._codes = edges, {}
