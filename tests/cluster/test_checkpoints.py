@@ -8,6 +8,7 @@ from predinf_service.cluster.log import LogWriter, trim
 from predinf_service.cluster.records import FORMAT_VERSION, NewerFormat, encode
 from predinf_service.errors import UserError
 from tests.support.cluster import always_gone, with_layout
+from tests.support.jetstream import NatsCluster
 
 
 async def never_gone(_worker):
@@ -88,13 +89,26 @@ async def test_a_newer_or_damaged_head_is_refused_and_left_alone(nats):
     await with_layout(nats, check)
 
 
-async def test_trimming_takes_only_what_one_partition_has_saved(nats):
-    async def check(layout):
-        for partition in (0, 1, 0, 1, 0):
-            await LogWriter(layout).append(partition, b"parcel")
-        for sequence, left in ((0, 3), (1, 2), (4, 1)):
-            await trim(layout, 0, sequence)
-            info = await layout.connection.jetstream.stream_info(layout.log, ">")
-            assert info.state.subjects == {"predinf.log.0": left, "predinf.log.1": 2}
+async def test_what_is_kept_survives_a_restart_of_every_server(tmp_path):
+    """nats-server 2.9.10 would empty both the log and the bucket here if either were purged."""
 
-    await with_layout(nats, check)
+    async def write(layout):
+        for partition in (0, 1, 0, 1):
+            await LogWriter(layout).append(partition, b"parcel")
+        await trim(layout, [1, 3, 3])
+        checkpoints = await Checkpoints.claim(layout, 0, "owner", always_gone)
+        await save(checkpoints, 1, {1: b"kept", 2: b"old"})
+        await save(checkpoints, 3, {2: b"new"})
+        await checkpoints.sweep()
+
+    async def read(layout):
+        checkpoints = await Checkpoints.claim(layout, 0, "successor", always_gone)
+        assert [(await checkpoints.read(slot)).streams for slot in (1, 2)] == [[b"kept"], [b"new"]]
+        assert len(await layout.states.keys()) == 2
+        info = await layout.connection.jetstream.stream_info(layout.log, ">")
+        assert info.state.subjects == {"predinf.log.1": 2}
+
+    servers = NatsCluster(tmp_path, size=3)
+    for job in (write, read):
+        with servers:
+            await with_layout(servers, job)

@@ -40,8 +40,8 @@ class Bucket:
         )
         return [subject.removeprefix(self._subjects) for subject in info.state.subjects or ()]
 
-    async def put(self, key: str, value: bytes) -> None:
-        await self._connection.insist(self._writing, lambda: self._store.put(key, value))
+    async def put(self, key: str, value: bytes) -> int:
+        return await self._connection.insist(self._writing, lambda: self._store.put(key, value))
 
     async def swap(self, key: str, value: bytes, revision: int) -> int:
         """Write only if the key is still at `revision`, and return its new revision.
@@ -62,9 +62,7 @@ class Bucket:
 
         return await self._connection.insist(self._writing, swap)
 
-    async def remove(self, pattern: str) -> None:
-        """Remove the matching keys without leaving markers behind."""
-        jetstream, subjects = self._connection.jetstream, self._subjects + pattern
-        await self._connection.insist(
-            self._writing, lambda: jetstream.purge_stream(self._stream, subject=subjects)
-        )
+    async def remove(self, key: str, revision: int = 0) -> None:
+        """It leaves no marker behind. Giving the key's revision saves reading it."""
+        if revision := revision or (await self.get(key)).revision:
+            await self._connection.delete(self._stream, revision)

@@ -5,7 +5,6 @@ compare-and-set: one write saves state and position together, and a former owner
 A slot's contents are written first, in chunks, under keys that are never used again.
 """
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Self
 
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 
 from predinf_service.errors import UserError
 from predinf_service.publication import Publication
+from predinf_service.tasks import for_each
 
 from .bucket import Fenced
 from .layout import Layout
@@ -59,6 +59,7 @@ class Checkpoints:
     def __init__(self, layout: Layout, partition: int, head: Head, revision: int) -> None:
         self._layout, self._partition, self._revision = layout, partition, revision
         self.head = head
+        self._revisions: dict[str, int] = {}  # Of the chunks that this owner wrote.
 
     @classmethod
     async def claim(
@@ -100,7 +101,7 @@ class Checkpoints:
         starts = range(0, len(data), size)
         saved = SavedSlot(sequence, self.head.generation + 1, len(starts), bool(contents.outbox))
         for key, start in zip(self._keys(slot, saved), starts, strict=True):
-            await self._layout.states.put(key, data[start : start + size])
+            self._revisions[key] = await self._layout.states.put(key, data[start : start + size])
         return saved
 
     async def commit(
@@ -117,17 +118,13 @@ class Checkpoints:
 
     async def sweep(self) -> None:
         """Remove what the head no longer names. A successor's generations are out of reach."""
-        head = self.head
-        kept = {(saved.generation, slot) for slot, saved in head.slots.items()}
-        stale: defaultdict[int, set[int]] = defaultdict(set)
-        for key in await self._layout.states.keys(f"{self._partition}.>"):
-            _, generation, slot, _ = map(int, key.split("."))
-            if generation <= head.generation and (generation, slot) not in kept:
-                stale[generation].add(slot)
-        in_use = {generation for generation, _ in kept}
-        for generation, slots in stale.items():
-            for which in slots if generation in in_use else ["*"]:
-                await self._layout.states.remove(f"{self._partition}.{generation}.{which}.*")
+        generation = self.head.generation
+        kept = {key for slot in self.head.slots for key in self._keys(slot)}
+        stored = await self._layout.states.keys(f"{self._partition}.>")
+        await for_each(
+            (key for key in stored if key not in kept and int(key.split(".")[1]) <= generation),
+            lambda key: self._layout.states.remove(key, self._revisions.pop(key, 0)),
+        )
 
     def _keys(self, slot: int, saved: SavedSlot | None = None) -> list[str]:
         saved = saved or self.head.slots[slot]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import os
 import ssl
@@ -12,6 +13,7 @@ from typing import TypeVar
 import nats.errors
 import nats.js.errors
 from nats.aio.client import Client, RawCredentials
+from nats.js import api
 
 from predinf_service.errors import UserError
 from predinf_service.health import Health
@@ -27,6 +29,7 @@ REQUEST_SECONDS = 2.0
 _GRACE_SECONDS = 10.0
 _RETRY_SECONDS = 0.25
 _PING_SECONDS = 2
+_ALREADY_DELETED = (10043, 10057)  # JetStream's error codes.
 
 NATS_ERRORS = (nats.errors.Error, TimeoutError)
 
@@ -84,6 +87,24 @@ class Connection:
                     self.health.clear(purpose)
                     return result
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def delete(self, stream: str, sequence: int) -> None:
+        """Remove one message, if it is still there.
+
+        Nothing here purges: a nats-server such as 2.9.10 replays a partial purge as a full one
+        when it restarts (nats-server issue 4196). nats-py's `delete_msg` overwrites the message
+        on disk, which is slow.
+        """
+        subject = f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{stream}"
+        request = json.dumps({"seq": sequence, "no_erase": True}).encode()
+
+        async def delete() -> None:
+            reply = await self.client.request(subject, request, REQUEST_SECONDS)
+            error = json.loads(reply.data).get("error")
+            if error and error["err_code"] not in _ALREADY_DELETED:
+                raise nats.js.errors.APIError(**error)
+
+        await self.insist("delete messages", delete)
 
     async def broadcast(self, subject: str, data: bytes, reply: str = "") -> None:
         """Send what is not worth keeping while NATS is away."""

@@ -60,17 +60,23 @@ async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layo
     async def bucket(holds: str, ttl: float | None = None) -> Bucket:
         name = f"{shape.name}_{holds}"
 
-        async def open_bucket() -> Bucket:
-            try:
-                store = await connection.jetstream.key_value(name)
-            except NotFoundError:
-                # Without direct access, reads are answered by the leader and are never stale.
-                store = await connection.jetstream.create_key_value(
-                    bucket=name, ttl=ttl, replicas=replicas, direct=False
-                )
-            return Bucket(connection, store, name, holds)
-
-        return await connection.insist("open a bucket", open_bucket)
+        # A bucket as `create_key_value` makes it, but one whose messages can be deleted.
+        # Without direct access, reads are answered by the leader and are never stale.
+        wanted = api.StreamConfig(
+            name=f"KV_{name}",
+            subjects=[f"$KV.{name}.>"],
+            max_msgs_per_subject=1,
+            max_age=ttl,
+            duplicate_window=1,
+            discard=api.DiscardPolicy.NEW,
+            allow_direct=False,
+            num_replicas=replicas,
+        )
+        await connection.insist("open a bucket", lambda: _open_stream(connection, wanted))
+        store = await connection.insist(
+            "open a bucket", lambda: connection.jetstream.key_value(name)
+        )
+        return Bucket(connection, store, name, holds)
 
     results = api.StreamConfig(
         name=f"{shape.name}_results",

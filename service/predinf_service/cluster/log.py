@@ -5,14 +5,15 @@ import contextlib
 import json
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError
 
-from predinf_service.tasks import wait_at_most
+from predinf_service.tasks import for_each, wait_at_most
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
 from .layout import Layout
@@ -26,6 +27,7 @@ _STORE_FAILED, _NO_RESOURCES = 10077, 10023  # JetStream's error codes.
 
 _PULL_MESSAGES, _PULL_BYTES, _PULL_SECONDS = 512, 2 << 20, 2.0
 _CONSUMER_IDLE_SECONDS = 600
+_DELETES_AT_ONCE = 16
 
 
 async def fullness(layout: Layout) -> tuple[int, int]:
@@ -36,13 +38,8 @@ async def fullness(layout: Layout) -> tuple[int, int]:
     return info.state.bytes, limit if limit > 0 else 1 << 62
 
 
-async def trim(layout: Layout, partition: int, sequence: int) -> None:
-    """Remove a partition's entries up to and including `sequence`."""
-    if sequence:  # A purge below sequence 1 means a purge of everything.
-        jetstream, subject = layout.connection.jetstream, layout.subject("log", partition)
-        await layout.connection.insist(
-            "trim the log", lambda: jetstream.purge_stream(layout.log, sequence + 1, subject)
-        )
+async def trim(layout: Layout, sequences: Iterable[int]) -> None:
+    await for_each(sequences, partial(layout.connection.delete, layout.log), _DELETES_AT_ONCE)
 
 
 class LogWriter:
@@ -101,17 +98,15 @@ class Entry(NamedTuple):
 
 
 class LogReader:
-    """Yields one partition's entries in order, from a position that it keeps for itself.
+    """Yields all of one partition's entries in order, and keeps its position for itself.
 
     Its consumer is disposable: after a gap or a silence, a new one starts at that position.
     nats-py's `fetch` would cost a request for each entry; here one request stays open for many.
     """
 
-    def __init__(
-        self, layout: Layout, partition: int, after: int, wake: Callable[[], None]
-    ) -> None:
+    def __init__(self, layout: Layout, partition: int, wake: Callable[[], None]) -> None:
         self._layout, self._partition, self._wake = layout, partition, wake
-        self._received = after
+        self._received = 0
         self._consumer = ""
         self._inbox = layout.connection.client.new_inbox()
         self._delivered = self._wanted = 0

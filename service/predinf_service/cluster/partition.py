@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -73,7 +74,7 @@ class Partition:
         self.number, self.checkpoints = number, checkpoints
         head = checkpoints.head
         self.slots = [Slot(self, slot) for slot in range(SLOTS)]
-        self.reader = LogReader(layout, number, head.sequence, partial(holder.wake, self))
+        self.reader = LogReader(layout, number, partial(holder.wake, self))
         self.sender = ""
         self._sequence, self._marks = head.sequence, dict(head.marks)
         self._included = {slot: saved.sequence for slot, saved in head.slots.items()}
@@ -83,7 +84,8 @@ class Partition:
         self._last_arrival = 0.0
         self._cost, self._cost_limit, self._unsaved_bytes = 0.0, REPLAY_COST, 0
         self._saved_at = time.monotonic()
-        self._due = asyncio.Event()
+        self._untrimmed: deque[int] = deque()
+        self._due, self._trim_due = asyncio.Event(), asyncio.Event()
         self._leaving = False
         self._lost = asyncio.Event()
 
@@ -108,7 +110,7 @@ class Partition:
 
     async def _follow(self) -> None:
         await for_each(self.checkpoints.head.slots, self._load, _SLOTS_AT_ONCE)
-        await first_of(self.reader.run(), self._keep_saved())
+        await first_of(self.reader.run(), self._keep_saved(), self._keep_trimmed())
 
     def abandon(self) -> None:
         self._leaving = True
@@ -163,6 +165,11 @@ class Partition:
             self._adopt(self._loaded)
         if (entry := self.reader.take()) is None:
             return False
+        self._untrimmed.append(entry.sequence)
+        if entry.sequence <= self._sequence:  # An earlier owner saved it, and did not trim it.
+            self._trim_due.set()
+            self._last_arrival = entry.parcel.records[-1].time if entry.parcel else 0.0
+            return True
         self._sequence = entry.sequence
         if entry.parcel:
             self._learn(entry.parcel)
@@ -234,7 +241,7 @@ class Partition:
         )
 
     async def _keep_saved(self) -> None:
-        await self._tidy()
+        await self.checkpoints.sweep()
         while not self._leaving:
             age = time.monotonic() - self._saved_at
             if self._loaded is None and (self._overdue or age >= SAVE_SECONDS):
@@ -282,13 +289,19 @@ class Partition:
         await for_each(slots, stage, _SLOTS_AT_ONCE)
         head = self.checkpoints.head
         await self.checkpoints.commit(staged, *(position or (head.sequence, head.marks)))
+        self._trim_due.set()
         for waiter in waiters:
             waiter.set()
         if outbox:
             await send_lasting(self._layout, outbox)
             await self.checkpoints.note_sent(staged)
-        await (self._tidy() if position else self.checkpoints.sweep())
-
-    async def _tidy(self) -> None:
-        await trim(self._layout, self.number, self.checkpoints.head.sequence)
         await self.checkpoints.sweep()
+
+    async def _keep_trimmed(self) -> None:
+        while True:
+            await self._trim_due.wait()
+            self._trim_due.clear()
+            saved = []
+            while self._untrimmed and self._untrimmed[0] <= self.checkpoints.head.sequence:
+                saved.append(self._untrimmed.popleft())
+            await trim(self._layout, saved)
