@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import rig
-from benchmarks.daemon import AHEAD, daemon, per_cpu_second, symbols, waves
+from benchmarks.daemon import daemon, per_cpu_second, symbols, waves
 from benchmarks.report import Row
 from benchmarks.rig import Message, Probe
 from predinf_service.cluster.settings import DEFAULT_PARTITIONS
@@ -22,6 +22,7 @@ from tests.support.programs import Child
 from tests.support.traffic import Traffic
 from tests.support.waiting import wait_until
 
+AHEAD = 300  # Messages in flight for each worker: few enough that each gets its own prediction.
 FLAT = 1.25  # The most that the cost of a reading may grow and still be called flat.
 
 
@@ -49,7 +50,7 @@ def settle(workers: list[Worker]) -> None:
         list(pool.map(rig.settle, (worker.pid for worker in workers)))
 
 
-def microseconds(size: int, messages: list[Message]) -> dict[str, float]:
+def microseconds(size: int, messages: list[Message], ahead: int) -> dict[str, float]:
     """CPU time for each reading, by kind of process."""
     with cluster(size) as (deployment, bridge, workers):
         nodes = [node.child for node in deployment.nats.nodes]
@@ -59,18 +60,26 @@ def microseconds(size: int, messages: list[Message]) -> dict[str, float]:
             return {k: sum(rig.cpu_seconds(each.pid) for each in kinds[k]) for k in kinds}
 
         probe, before = Probe(deployment.broker.port), used()
-        probe.in_step(messages, AHEAD)
+        probe.in_step(messages, ahead)
         settle(workers)
         return {
             kind: 1e6 * (after - before[kind]) / len(messages) for kind, after in used().items()
         }
 
 
+def load(streams: int, each: int) -> list[Message]:
+    """On these topics every reading counts, however the load happens to bunch them."""
+    return [(f"predinf/in/{topic}", payload) for topic, payload in symbols(streams, each)]
+
+
+def described(costs: dict[str, float]) -> str:
+    parts = ", ".join(f"{kind} {cost:.0f}" for kind, cost in costs.items())
+    return f"{sum(costs.values()):.0f} µs ({parts})"
+
+
 def scaling(each: int) -> Iterator[Row]:
-    # On these topics every reading counts, however the load happens to bunch them.
-    messages = [(f"predinf/in/{topic}", payload) for topic, payload in symbols(100, each)]
-    alone = per_cpu_second(daemon, messages)
-    one, four = microseconds(1, messages), microseconds(4, messages)
+    alone = per_cpu_second(daemon, load(100, each), AHEAD)
+    one = microseconds(1, load(100, each), AHEAD)
     rate = 1e6 / one["workers"]
     yield Row(
         f"One worker, 100 new streams of {each:,} symbols",
@@ -79,19 +88,16 @@ def scaling(each: int) -> Iterator[Row]:
         "1x",
         rate >= alone,
     )
-
-    def described(costs: dict[str, float]) -> str:
-        parts = ", ".join(f"{kind} {cost:.0f}" for kind, cost in costs.items())
-        return f"{sum(costs.values()):.0f} µs ({parts})"
-
-    growth = sum(four.values()) / sum(one.values())
-    yield Row(
-        "CPU for each reading in the whole cluster, 4 workers",
-        f"{described(four)}, {growth:.2f}x",
-        f"1 worker: {described(one)}",
-        f"flat (at most {FLAT}x)",
-        growth <= FLAT,
-    )
+    for times, work in ((4, "each with that load"), (1, "sharing that load")):
+        four = microseconds(4, load(100 * times, each), AHEAD * times)
+        growth = sum(four.values()) / sum(one.values())
+        yield Row(
+            f"The whole cluster's CPU for a reading, 4 workers {work}",
+            f"{described(four)}, {growth:.2f}x",
+            f"1 worker: {described(one)}",
+            f"flat (at most {FLAT}x)",
+            growth <= FLAT,
+        )
 
 
 def takeover(idle_streams: int, seconds: float) -> Iterator[Row]:
@@ -128,5 +134,5 @@ def at_least(counts: dict[str, int], wanted: dict[str, int]) -> bool:
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     warm_up()
-    yield from scaling(100 if quick else 1_000)
+    yield from scaling(100 if quick else 500)
     yield from takeover(100 if quick else 1_900, 1 if quick else 8)
