@@ -8,7 +8,7 @@ import numpy as np
 from predinf_stream.kernel import Floats
 from predinf_stream.score.cycle import find_period
 from predinf_stream.score.forecast import TAIL
-from predinf_stream.symbolise.readings import as_symbol
+from predinf_stream.symbolise.readings import as_symbol, parsed
 
 Forecast = tuple[float, ...]  # The expected value, and the interval's two ends.
 
@@ -46,6 +46,13 @@ def forecast_from_chances(values: list[float], probabilities: Probabilities) -> 
             value for share in (TAIL, 0.5, 1 - TAIL)[len(points) :] if below >= share * total
         ]
     return points[1], points[0], points[2]
+
+
+def near_certain(probabilities: Probabilities, values: list[float], otherwise: float) -> float:
+    """The one of `values` that the learner all but knows to come next, if there is one."""
+    name = max(probabilities, key=probabilities.__getitem__)
+    value = parsed(name) if probabilities[name] > 0.9 else None
+    return value if isinstance(value, float) and value in values else otherwise
 
 
 def forecast_ahead(values: Floats, horizon: int) -> Forecast:

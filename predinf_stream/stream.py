@@ -20,6 +20,7 @@ from predinf_stream.prediction import (
     Probabilities,
     forecast_ahead,
     forecast_from_chances,
+    near_certain,
 )
 from predinf_stream.record import Fields, pack, unpack
 from predinf_stream.refit.job import Fit, RefitJob
@@ -167,7 +168,10 @@ class Stream(Pipeline):
         course = self._course
         span = 1.0 if course.time is None else course.step or float(self._rhythm[0]["beat"])
         time = math.nan if course.time is None else course.time + span
-        return quantiser.in_units(judge.forecast_next(gauge, forecast, cycles, time), span)
+        expected, low, high = judge.forecast_next(gauge, forecast, cycles, time)
+        if quantiser.state.exact:
+            expected = near_certain(chances, quantiser.state.exact, otherwise=expected)
+        return quantiser.in_units((expected, min(low, expected), max(high, expected)), span)
 
     def expected_wait(self, symbol: object) -> float:
         """The expected number of readings up to and including the next `symbol`."""

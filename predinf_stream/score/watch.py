@@ -147,6 +147,18 @@ def weigh_duration(watch: Record, held: float) -> None:
 
 
 @subkernel
+def _echo(watch: Record, strength: float) -> bool:
+    """Whether this evidence is only the aftermath of the last incident."""
+    since = watch.n - watch.alarmed_at
+    if not watch.alarmed_at:
+        return False
+    if watch.cause == CHANGE:  # The learner is slow to confirm what surprise showed at once.
+        return bool(since < CHANGE_ECHO)
+    faint = strength < min(watch.alarm_peak, 1.1 * watch.threshold)
+    return bool(since < 5 * ECHO if faint else since < ECHO and strength < 1.2 * watch.alarm_peak)
+
+
+@subkernel
 def _in_doubt(watch: Record) -> bool:
     """Whether surprising symbols may yet turn out to be a change of pattern."""
     suspected = watch.gain > MIN_GAIN / 4 or (watch.gain > 0 and watch.change > 0.25)
@@ -171,10 +183,7 @@ def conclude(watch: Record, code: int, surprise: float, novel: float) -> int:
     watch.score = odds / (1 + odds)
     event = NOTHING
     if sure >= watch.threshold:
-        # The learner may need a few hundred readings to confirm what surprise showed at once.
-        echo = watch.n < watch.alarmed_at + (CHANGE_ECHO if watch.cause == CHANGE else ECHO)
-        echo = echo and (watch.cause == CHANGE or sure < 1.2 * watch.alarm_peak)
-        if not watch.open and not (echo and watch.alarmed_at):
+        if not watch.open and not _echo(watch, sure):
             watch.open, watch.alarm_peak, event = 1, 0.0, STARTS
         if watch.open:
             watch.alarmed_at, watch.alarm_peak = watch.n, max(watch.alarm_peak, sure)

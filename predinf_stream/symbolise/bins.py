@@ -13,16 +13,18 @@ FINEST = 1 / 128  # of the sample's range
 _SHIFTS = np.array([0, 1, -1, 2, -2, 3, -3, 4, -4]) / 10  # in bins, nearest first
 
 
-def natural_edges(sample: Floats) -> list[float]:
+def natural_edges(sample: Floats, precision: float = 0.0) -> list[float]:
     """About four bins across the bulk of the sample, and ever wider ones beyond it.
 
     The outer bins are there before any reading needs them, so a new level gets a new symbol and
     changes the meaning of no old one. An edge that would cut through a level moves off it.
+    Differences below the share `precision` of the median are not worth a bin.
     """
     ordered = np.sort(sample)
     low, middle, high = (ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3))
     spread = (high - low) / 1.35  # The standard deviation, were the sample normal.
-    scale = max(spread, FINEST * (ordered[-1] - ordered[0]), 1e-6 * abs(middle)) or 1.0
+    scale = max(spread, FINEST * (ordered[-1] - ordered[0]), precision * abs(middle))
+    scale = max(scale or abs(middle) / 10 or 1.0, 1e-14 * abs(middle))
 
     def value_at(position: Floats) -> Floats:
         return np.asarray(middle + scale * np.sinh(GROWTH * position))

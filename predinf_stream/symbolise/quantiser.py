@@ -35,6 +35,7 @@ KEPT = 768  # Recent readings, from which bins are drawn.
 EARLY_REVIEWS = (128, 384, KEPT)
 REVIEW_GAP = 1024
 STANDBY, SUSTAINED = 1 / 64, 30  # The share of a load, and the readings for which it must last.
+RATE_PRECISION = 0.01
 UNKNOWN = -1
 
 
@@ -102,6 +103,8 @@ class Quantiser:
         state.n += 1
         self._values.append(value)
         self._spans.append(span)
+        if len(self._values) > KEPT + 64:
+            self._trim()
         return signal, code
 
     def skip(self) -> None:
@@ -133,6 +136,7 @@ class Quantiser:
         self.state.n += len(values)
         self._values.frombytes(values.tobytes())
         self._spans.frombytes(spans.astype(np.float32).tobytes())
+        self._trim()
 
     def in_units(self, signals: tuple[float, float, float], span: float) -> tuple[float, ...]:
         """The next readings that would give these signals."""
@@ -152,7 +156,6 @@ class Quantiser:
         """Call when `n` reaches `review_at`. If the symbols change, returns the past in them."""
         state = self.state
         self._schedule()
-        del self._values[:-KEPT], self._spans[:-KEPT]
         counter = self._is_counter()
         if not state.edges and len(state.exact) <= min(state.bins or MAX_EXACT, MAX_EXACT):
             return None
@@ -163,6 +166,8 @@ class Quantiser:
             state.counter, state.unit = counter, "" if not counter else "/s" if timed else " more"
         signals = self.signals()
         sample = signals[~np.isnan(signals)]
+        if not len(sample):
+            return None
         if not (turned or self._misfit(sample)):
             return self._merge_standby(sample, snapshot)
         places = np.searchsorted(self._draw(sample), signals, side="right")
@@ -171,6 +176,9 @@ class Quantiser:
         return Past(
             bin_names(state.edges, state.unit), np.where(np.isnan(signals), UNKNOWN, places)
         )
+
+    def _trim(self) -> None:
+        del self._values[:-KEPT], self._spans[:-KEPT]
 
     def _schedule(self) -> None:
         n = self.state.n
@@ -212,7 +220,9 @@ class Quantiser:
         return usable and state.rises >= 16 and state.falls <= state.rises / 200
 
     def _edges(self, sample: Floats) -> list[float]:
-        return equal_edges(sample, self.state.bins) if self.state.bins else natural_edges(sample)
+        if self.state.bins:
+            return equal_edges(sample, self.state.bins)
+        return natural_edges(sample, RATE_PRECISION if self.state.counter else 0.0)
 
     def _draw(self, sample: Floats) -> list[float]:
         self.state.edges, self.state.exact, self._codes = self._edges(sample), [], {}

@@ -134,7 +134,8 @@ def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
         state.burst_size += 1
         state.burst_changes += not same
         if state.burst_size > MAX_REPEATS or state.burst_changes > 1:
-            state.tidy = -8
+            # Not a radio. A backlog passes, but a sender that bunches readings does so again.
+            state.tidy = min(state.tidy, -8 if state.owed >= 1 else -2 * MEMORY)
     else:
         state.owed = MAX_REPEATS if state.interrupted else 0
         if state.started and pause > 0 and not state.interrupted:
@@ -146,7 +147,8 @@ def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
             if _paced(state):
                 beats = max(np.rint(pause / state.beat), 1.0)
                 span = beats * state.beat if _regular(state) else pause
-        state.burst_at, state.burst_size, state.burst_changes = time, 1, 0
+        state.burst_at, state.burst_size = time, 1
+        state.burst_changes = state.started * (not same)
     if not same or state.interrupted:
         state.changed_at = time
     state.started, state.interrupted, state.heard_at = 1, 0, time
