@@ -51,7 +51,8 @@ async def serve(
                 ledger = Ledger(runtime.engine, database)
                 if not (await runtime.prepare() and await _recover(ledger, runtime)):
                     return
-                former = database.remember_filters([*filters, f"{learning.prefix}/in/#"])
+                own = [f"{learning.prefix}/{topics}" for topics in ("in/#", "status")]
+                former = database.remember_filters([*filters, *own])
                 client_id = client_id or database.client_id
             session = Session(client_id, learning.prefix, filters, former, ledger.receipts)
             await Daemon(runtime, database, ledger, broker, session, commit_seconds).run()

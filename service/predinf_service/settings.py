@@ -1,5 +1,6 @@
 """What the user chose, checked and parsed."""
 
+import os
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,10 +18,29 @@ DEFAULT_MAX_STREAMS = 20_000
 DEFAULT_EXPIRY_DAYS = 30.0
 SECONDS_PER_DAY = 86_400.0
 
+_LONGEST_LOGIN = 16_000  # Characters, of up to four bytes.
 _DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 Output = Literal["json", "msgpack"]
 MqttVersion = Literal["auto", "5", "3.1.1"]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise UserError(f"cannot read {path}: save it as UTF-8 text") from None
+
+
+def read_secret(file: Path | None, variable: str) -> str | None:
+    """A secret is never an option's value, which other users could see in the process list."""
+    if file is None:
+        return os.environ.get(variable) or None
+    if secret := read_text(file).rstrip("\r\n"):
+        return secret
+    raise UserError(f"{file} is empty")
 
 
 def tls_context(
@@ -52,6 +72,7 @@ class Broker:
     websocket_path: str | None = None
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    password_file: Path | None = None
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
@@ -92,6 +113,15 @@ class Broker:
         scheme = ("mqtt" if self.websocket_path is None else "ws") + "s" * self.tls
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{scheme}://{host}:{self.port}"
+
+    def login(self) -> tuple[str | None, str | None]:
+        """The file is read anew, so that a changed password needs no restart."""
+        password = self.password
+        if self.password_file and self.password_file.is_file():  # A pipe can be read only once.
+            password = read_secret(self.password_file, "PREDINF_PASSWORD")
+        if max(len(self.username or ""), len(password or "")) > _LONGEST_LOGIN:
+            raise UserError("the user name or the password is too long for MQTT")
+        return self.username, password
 
     def ssl_context(self) -> ssl.SSLContext | None:
         """A context that verifies the broker's certificate and name, or None without TLS."""

@@ -160,6 +160,19 @@ async def test_a_broker_restart_shows_and_neither_loses_nor_repeats(mosquitto, v
     assert [d.payload for d in listener.got if d.topic == "door"] == [b"open"] * 3 + [b"end"]
 
 
+async def test_a_broker_that_lost_the_session_is_subscribed_to_again(mosquitto, caplog):
+    async with Listener(mosquitto.url) as listener:
+        await listener.ready()
+        mosquitto.stop(signal.SIGKILL)
+        await listener.problem("connect")
+        await asyncio.to_thread(mosquitto.start)
+        await listener.ready()
+        await send(mosquitto, ("a", b"heard"))
+        await listener.receive(b"heard")
+    assert not listener.got[0].whole
+    assert "has not kept our session" in caplog.text
+
+
 async def test_a_stalled_link_is_noticed_and_replaced(mosquitto, monkeypatch):
     monkeypatch.setattr(connection, "STALL_SECONDS", 2)
     monkeypatch.setattr(connection, "PING_SECONDS", 1)
@@ -172,12 +185,12 @@ async def test_a_stalled_link_is_noticed_and_replaced(mosquitto, monkeypatch):
 
 
 @both_versions
-async def test_a_wrong_password_is_named_but_not_shown(start_mosquitto, version, caplog):
-    broker = start_mosquitto(users={"daemon": "changed"})
-    async with Listener(broker.url, username="daemon", password="s3cret", version=version) as it:
+async def test_a_wrong_password_is_named_but_not_shown(start_mosquitto, version, caplog, tmp_path):
+    broker, file = start_mosquitto(users={"daemon": "changed"}), tmp_path / "password"
+    file.write_text("s3cret")
+    async with Listener(broker.url, username="daemon", password_file=file, version=version) as it:
         assert "s3cret" not in await it.problem("check --username and the password")
-        broker.configure(users=USERS)
-        broker.child.send(signal.SIGHUP)
+        file.write_text("changed\n")
         await it.ready()
     assert "not authorized" in caplog.text
     assert "s3cret" not in caplog.text

@@ -19,6 +19,8 @@ import click
 from predinf_service import settings
 from predinf_service.errors import UserError
 from predinf_service.mqtt.filters import check_filter, check_prefix
+from predinf_service.settings import read_secret as read_secret
+from predinf_service.settings import read_text as read_text
 
 if TYPE_CHECKING:
     from predinf_service.decode import Rules
@@ -57,24 +59,6 @@ def option_group(argument: str, *options: Decorator) -> Callable[[Callable[..., 
         return decorate
 
     return define
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise UserError(f"cannot read {path}: save it as UTF-8 text") from None
-
-
-def read_secret(file: Path | None, variable: str) -> str | None:
-    """A secret is never an option's value, which other users could see in the process list."""
-    if file is None:
-        return os.environ.get(variable) or None
-    if secret := read_text(file).rstrip("\r\n"):
-        return secret
-    raise UserError(f"{file} is empty")
 
 
 def _load_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -153,8 +137,18 @@ subscribe_option = option(
     help="Topics to learn. May be repeated.",
 )
 
+
+def _client_id(text: str) -> str:
+    if len(text) > 256 or not text.isprintable():
+        raise ValueError("it must be printable text of at most 256 characters")
+    return text
+
+
 client_id_option = option(
-    "--client-id", help="The MQTT client id, which names the session at the broker."
+    "--client-id",
+    type=_client_id,
+    metavar="TEXT",
+    help="The MQTT client id, which names the session at the broker.",
 )
 
 
@@ -206,6 +200,7 @@ def broker_options(
         parsed,
         username=username or parsed.username,
         password=read_secret(password_file, "PREDINF_PASSWORD") or parsed.password,
+        password_file=password_file,
         ca_file=ca_file,
         cert_file=cert_file,
         key_file=key_file,
@@ -213,12 +208,11 @@ def broker_options(
     )
     if parsed.password and not parsed.username:
         raise UserError("a password was given with no --username")
-    if max(len(parsed.username or ""), len(parsed.password or "")) > 16_000:
-        raise UserError("the user name or the password is too long for MQTT")
     if (ca_file or cert_file) and not parsed.tls:
         raise UserError("certificates need a broker URL that starts with mqtts:// or wss://")
     if key_file and not cert_file:
         raise UserError("--key-file was given with no --cert-file")
+    parsed.login()
     parsed.ssl_context()
     return parsed
 

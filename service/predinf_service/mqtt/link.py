@@ -80,6 +80,7 @@ class Link:
         self._delay = _FIRST_DELAY
         self._unanswered_announcements = 0
         self._heard = self._echoed = self._leaving = False
+        self._had_session = bool(session.former_filters)
         self.up_to_date_at = 0.0
         self.inbound = Inbound(self._wanted, health.counters, session.receipts)
         self.outbound = Outbound(health)
@@ -126,7 +127,7 @@ class Link:
             welcome = await self._log_in(connection)
             self._connection = connection
             self._heard = self._echoed = False
-            self._health.counters.connects += 1
+            self._note_connection(welcome.session_present)
             self._subscriptions.connected()
             self.inbound.attach(connection, welcome.session_present)
             upkeep = asyncio.create_task(self._keep_up(connection, welcome))
@@ -147,7 +148,7 @@ class Link:
         hello = packets.connect(
             connection.v5,
             self._session.client_id,
-            (self._broker.username, self._broker.password),
+            self._broker.login(),
             Publication(self._status, _OFFLINE, qos=1, retain=True),
             keepalive=KEEPALIVE_SECONDS,
             session_seconds=SESSION_SECONDS,
@@ -250,6 +251,13 @@ class Link:
         self._on_messages()
         self.inbound.settle()
         self.outbound.send()
+
+    def _note_connection(self, session_present: bool) -> None:
+        if self._had_session and not session_present:
+            sentence = "the broker has not kept our session, so what was sent meanwhile is lost"
+            self._health.warn("session", sentence)
+        self._had_session = True
+        self._health.counters.connects += 1
 
     def _note_loss(self, loss: Lost) -> None:
         if self._leaving:
