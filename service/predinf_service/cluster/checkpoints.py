@@ -12,13 +12,14 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
+from predinf_service.engine import Tracked, tracked
 from predinf_service.errors import UserError
 from predinf_service.publication import Publication
 from predinf_service.tasks import for_each
 
 from .bucket import Fenced
 from .layout import Layout
-from .records import Versioned, decode, encode
+from .records import NewerFormat, Versioned, decode, encode
 
 _CHUNK_BYTES = 512 << 10
 
@@ -35,6 +36,14 @@ class Contents(Versioned):
 
     streams: list[bytes] = field(default_factory=list)
     outbox: list[Publication] = field(default_factory=list)
+
+
+def read_stream(blob: bytes) -> Tracked:
+    """Raises ValueError if it is damaged. One from a later release must not pass for that."""
+    try:
+        return Tracked.from_bytes(blob)
+    except tracked.NewerFormat:
+        raise NewerFormat from None
 
 
 class SavedSlot(msgspec.Struct, frozen=True):

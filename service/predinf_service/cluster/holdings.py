@@ -43,11 +43,12 @@ class Holdings:
         self.partitions[number] = partition
         try:
             await partition.run()
-        except Fenced:  # Its successor has newer things to say.
+        except Fenced:  # Its successor has newer things to say about its streams.
+            lost = {name for slot in partition.slots for name in slot.names}
             self._retained = {
                 topic: publication
                 for topic, publication in self._retained.items()
-                if self._stream_of(publication) in self.homes
+                if self._stream_of(publication) not in lost
             }
             raise
         finally:
@@ -61,9 +62,15 @@ class Holdings:
         """Whatever was in the log at this time has been learned."""
         return min(filter(None, (p.heard_until for p in self.partitions.values())), default=None)
 
+    def oldest_waiting(self) -> float | None:
+        return min(
+            (p.heard_until for p in self._ready if p.reader.waiting and p.heard_until), default=None
+        )
+
     def flush(self) -> None:
         """Sort what the engine has produced."""
         gone: dict[str, Slot] = {}
+        self._engine.take_removed()  # The journal names them too, and in order.
         for record in self._engine.take_journal():
             if type(record) is Created:
                 partition, slot = self._layout.placement.locate(record.topic)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
 
-from predinf_service.engine import Tracked
 from predinf_service.errors import UserError
 from predinf_service.health import Counters, Health
 from predinf_service.store.database import Database, open_database
@@ -15,7 +14,7 @@ from predinf_service.store.recovery import Recovery
 from predinf_service.tasks import for_each
 
 from .bucket import Fenced
-from .checkpoints import Checkpoints, Contents
+from .checkpoints import Checkpoints, Contents, read_stream
 from .connection import Connection
 from .layout import Layout, open_layout
 from .results import send_lasting
@@ -94,7 +93,7 @@ async def _copy_partition(
     async def merge(slot: int) -> None:
         try:
             present = await checkpoints.read(slot)
-            names = {Tracked.from_bytes(blob).name for blob in present.streams}
+            names = {read_stream(blob).name for blob in present.streams}
         except ValueError as error:
             raise UserError(f"the cluster's partition {partition} is damaged: {error}") from None
         new = [blob for name, blob in arrivals[slot].items() if name not in names]

@@ -16,7 +16,7 @@ from predinf_service.runtime import Runtime
 from predinf_service.tasks import first_of, for_each, wait_at_most
 
 from .bucket import Fenced
-from .checkpoints import Checkpoints, Contents, Mark, SavedSlot
+from .checkpoints import Checkpoints, Contents, Mark, SavedSlot, read_stream
 from .layout import Layout
 from .log import LogReader, trim
 from .placement import SLOTS
@@ -146,7 +146,7 @@ class Partition:
             faults.append(error)
         for blob in contents.streams:
             try:
-                self._loaded.append((slot, Tracked.from_bytes(blob)))
+                self._loaded.append((slot, read_stream(blob)))
             except ValueError as error:
                 faults.append(error)
         if self.checkpoints.head.slots[slot].unsent:
@@ -165,10 +165,11 @@ class Partition:
             self._adopt(self._loaded)
         if (entry := self.reader.take()) is None:
             return False
+        if entry.parcel:
+            self._last_arrival = max(self._last_arrival, entry.parcel.records[-1].time)
         self._untrimmed.append(entry.sequence)
         if entry.sequence <= self._sequence:  # An earlier owner saved it, and did not trim it.
             self._trim_due.set()
-            self._last_arrival = entry.parcel.records[-1].time if entry.parcel else 0.0
             return True
         self._sequence = entry.sequence
         if entry.parcel:
@@ -183,14 +184,12 @@ class Partition:
         self._loaded = None
         self._flush()
         for slot, tracked in loaded:
-            tracked.stream.sensitivity = self._engine.settings.sensitivity
             self._engine.adopt(tracked)
             self.house(tracked.name, slot)
         self._cost_limit = max(REPLAY_COST, REPLAY_COST_PER_STREAM * len(loaded))
         self._due.set()
 
     def _learn(self, parcel: Parcel) -> None:
-        self._last_arrival = max(self._last_arrival, parcel.records[-1].time)
         mark = self._marks.get(parcel.bridge) or Mark()
         if parcel.serial <= mark.serial:
             return

@@ -9,7 +9,6 @@ import msgspec
 from predinf_service.errors import UserError
 from predinf_service.publication import Publication
 
-# Raise it too when a stream's own stored form changes, so that an older worker refuses the state.
 FORMAT_VERSION = 1
 # Covers a record's fixed fields and a message's envelope.
 RECORD_OVERHEAD = 64

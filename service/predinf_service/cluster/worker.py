@@ -91,7 +91,8 @@ class Worker:
         self._workers: list[str] = []
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._listening = False
-        runtime.flush, runtime.oldest_waiting = self._holdings.flush, self._heard_until
+        runtime.flush, runtime.oldest_waiting = self._holdings.flush, self._holdings.oldest_waiting
+        runtime.up_to_date_at = self._heard_until
         metrics.bridges, metrics.partitions = self.bridges, self._holdings.partitions
         metrics.cluster_partitions = layout.placement.partitions
 
@@ -186,7 +187,7 @@ class Worker:
         if self.bridges.note(decode(message.data, Heartbeat)):
             self._runtime.engine.republish()
 
-    def _heard_until(self) -> float | None:
+    def _heard_until(self) -> float:
         """Called before each tick. A sensor is silent only if we would have heard from it."""
         complete_until = self.bridges.complete_until()
         listening = complete_until is not None and self.lease.held
@@ -195,4 +196,4 @@ class Worker:
         elif self._listening and not listening:
             self._runtime.engine.interrupt()
         self._listening = listening
-        return min(filter(None, (complete_until, self._holdings.heard_until())), default=None)
+        return min(filter(None, (complete_until, self._holdings.heard_until())), default=0.0)
