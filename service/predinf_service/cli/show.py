@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @options.config_option
 @client_options
 def show(stream: str, hierarchy: dict[str, Any] | None, as_json: bool, client: "Client") -> None:
-    """Show a stream's machine, its predictive information and its alarms."""
+    """Show what has been learned of one stream."""
     detail = client.ask("stream", name=stream)
     models = None if hierarchy is None else client.ask("hierarchy", name=stream, **hierarchy)
     if as_json:
