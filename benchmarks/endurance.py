@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -17,15 +18,12 @@ _ARRAY = 1_000
 
 
 def arrays(streams: int, each: int) -> Iterator[Message]:
-    """Half of the streams are symbols and half are numbers."""
-    sources = [processes.even().sample(100 * _ARRAY, seed=0), [x for [x] in waves(1, 100 * _ARRAY)]]
-    pools = [
-        [msgspec.msgpack.encode(source[i : i + _ARRAY]) for i in range(0, len(source), _ARRAY)]
-        for source in sources
-    ]
-    for turn in range(each // _ARRAY):
+    """Half of the streams are the Even process, and half a noisy wave."""
+    sources = [processes.even().sample(each, seed=0), [x for [x] in waves(1, each)]]
+    for start in range(0, each, _ARRAY):
+        payloads = [msgspec.msgpack.encode(source[start : start + _ARRAY]) for source in sources]
         for stream in range(streams):
-            yield f"predinf/in/{stream}", pools[stream % 2][(stream + turn) % 100]
+            yield f"predinf/in/{stream}", payloads[stream % 2]
 
 
 def restart(mosquitto, work: str, expected: dict[str, int]) -> Row:
@@ -54,10 +52,10 @@ def many_streams(streams: int, each: int) -> Iterator[Row]:
 
 def many_readings(streams: int, total: int) -> Row:
     with rig.broker() as mosquitto, rig.serve(mosquitto).ready() as served:
-        probe, sizes = Probe(mosquitto.port), []
+        probe, load, sizes = Probe(mosquitto.port), arrays(streams, total // streams), []
         for readings in (total // 10, total - total // 10):
             before = rig.cpu_seconds(served.pid)
-            probe.in_step(arrays(streams, readings // streams), ahead=20)
+            probe.in_step(islice(load, readings // _ARRAY), ahead=20)
             cost = 1e6 * (rig.settle(served.pid) - before) / readings
             sizes.append((rig.megabytes(served.pid), rig.folder_megabytes(served.state), cost))
     early, late = (

@@ -165,6 +165,7 @@ class Daemon:
         mark = self._inbound.mark()
         change = self._ledger.prepare(mark.receipts, saving_seconds)
         await self._insist(change)
+        self._ledger.committed()
         self._inbound.acknowledge(mark)
         self._send(change.outbox)
 

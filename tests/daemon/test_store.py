@@ -8,7 +8,8 @@ import stat
 
 import pytest
 
-from predinf_service.engine import Tracked
+from predinf_service.engine import Tracked, table
+from predinf_service.engine import tracked as tracked_module
 from predinf_service.errors import UserError
 from predinf_service.health import Health
 from predinf_service.store import folder as state_folder
@@ -32,6 +33,7 @@ class Run:
 
     def commit(self, receipts=b""):
         self.database.commit(self.ledger.prepare(receipts, saving_seconds=10))
+        self.ledger.committed()
 
     def checkpoint(self):
         self.ledger.save_everything()
@@ -119,6 +121,26 @@ def test_the_journal_stays_short_beside_a_stream_that_never_speaks_again(tmp_pat
     with running(tmp_path) as run:
         assert run.ledger.receipts == b"%8d" % 39
     assert counts(tmp_path) == ({"once": 1, "busy": 4_000}, 0)
+
+
+def test_large_sleepers_leave_memory_and_come_back_the_same(tmp_path, monkeypatch):
+    def feed(engine, seeds):
+        for seed in seeds:
+            burst = json.dumps(processes.even().sample(300, seed)).encode()
+            engine.ingest(f"predinf/in/{seed % 3}", burst, False, 0.0, whole=True)
+
+    feed(awake := make_engine(), range(12))
+    monkeypatch.setattr(table, "ROOMY_STREAMS", 1)
+    monkeypatch.setattr(tracked_module, "BULKY_BYTES", 0)
+    for first in (0, 6):
+        with running(tmp_path) as run:
+            for seed in range(first, first + 6):
+                feed(run.engine, [seed])
+                run.commit()
+            sleepers = [tracked for tracked in run.engine.streams.values() if tracked.asleep]
+            assert [tracked.state.checkpoint for tracked in sleepers] == [b"", b""]
+    with running(tmp_path) as run:
+        assert all(run.engine.save(name) == awake.save(name) for name in "012")
 
 
 def test_an_alarm_stays_in_the_outbox_until_it_is_delivered(folder):

@@ -51,7 +51,7 @@ class Engine:
         self.skipped = SkipTable()
         self.hurried = False
         self._table = Table(settings.max_streams)
-        self.streams = self._table.streams
+        self.streams, self.bulky = self._table.streams, self._table.bulky
         self._schedule = Schedule()
         self._decode = Decoder(settings.rules, settings.prefix, self.streams).decode
         self._outputs = Outputs(settings.prefix, settings.output)

@@ -20,6 +20,7 @@ _RESTED_AT_ONCE = 20
 class Table:
     def __init__(self, limit: int) -> None:
         self.streams: dict[str, Tracked] = {}
+        self.bulky: set[str] = set()  # Have fallen asleep, and are best left to a store.
         self._limit = limit
         self._newcomers: OrderedDict[str, Tracked] = OrderedDict()  # Longest idle first.
         self._one_offs: dict[str, Tracked] = {}
@@ -47,6 +48,7 @@ class Table:
     def remove(self, name: str) -> Tracked | None:
         self._newcomers.pop(name, None)
         self._one_offs.pop(name, None)
+        self.bulky.discard(name)
         return self.streams.pop(name, None)
 
     def holds(self, tracked: Tracked) -> bool:
@@ -68,13 +70,19 @@ class Table:
         """A restful stream sleeps once another takes its turn, since it may be used again first."""
         last, self._dozing = self._dozing, tracked
         if last and last is not tracked and last.restful and len(self.streams) > ROOMY_STREAMS:
-            last.sleep()
+            self._rest(last)
 
     def rest_idle(self, candidates: list[Tracked], now: float) -> None:
         if len(self.streams) > ROOMY_STREAMS:
             idle = (t for t in candidates if now - t.last_seen > IDLE_SECONDS and not t.asleep)
             for tracked in islice(idle, _RESTED_AT_ONCE):
-                tracked.sleep()
+                self._rest(tracked)
+
+    def _rest(self, tracked: Tracked) -> None:
+        if self.holds(tracked) and not tracked.asleep:
+            tracked.sleep()
+            if tracked.bulky:
+                self.bulky.add(tracked.name)
 
     def next_in_turn(self, count: int) -> list[Tracked]:
         """Walks round the table, so that no single call has to visit every stream."""

@@ -1,7 +1,9 @@
 """One stream in the table, awake or packed away, and its stored form."""
 
+import contextlib
 import logging
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -20,6 +22,7 @@ from .topics import escape
 log = logging.getLogger("predinf")
 
 FORMAT = 1
+BULKY_BYTES = 24_000
 
 
 class NewerFormat(ValueError):
@@ -50,6 +53,18 @@ class Packed:
     standing: Standing
     checkpoint: bytes = b""
     entries: list[Record] = field(default_factory=list)
+    fetch: Callable[[], bytes] | None = None
+
+    def leave_in_store(self, fetch: Callable[[], bytes]) -> None:
+        """Drop the checkpoint from memory. `fetch` gives the stored form that holds it."""
+        self.checkpoint, self.fetch = b"", fetch
+
+    def recall(self) -> None:
+        if self.fetch:
+            blob = self.fetch()
+            with contextlib.suppress(ValueError):  # Damage shows when it is unpacked.
+                self.checkpoint = _read(blob).stream
+            self.fetch = None
 
     def unpack(self, history: History) -> Stream:
         if self.entries and isinstance(self.entries[0], Created):
@@ -91,6 +106,7 @@ class Tracked:
         return isinstance(self.state, Packed)
 
     def _wake(self, packed: Packed) -> Stream:
+        packed.recall()  # A failing disk is no reason to start afresh.
         try:
             self.state = packed.unpack(self.history)
         except Exception as error:  # Whatever went wrong, it costs only this stream.
@@ -105,6 +121,12 @@ class Tracked:
         if isinstance(self.state, Packed) and not self.state.entries:
             return self.state
         return Packed(Standing.of(self.stream), compress(self.stream.to_bytes()))
+
+    @property
+    def bulky(self) -> Packed | None:
+        """Its sleeping form, if that is large enough to be better left in a store."""
+        state = self.state
+        return state if isinstance(state, Packed) and len(state.checkpoint) > BULKY_BYTES else None
 
     def tune(self, record: Tuned) -> None:
         if isinstance(self.state, Packed):
@@ -141,6 +163,7 @@ class Tracked:
     def to_bytes(self) -> bytes:
         """Our format and the library's, a byte each; a CRC-32 of the rest; then msgpack."""
         was_asleep, packed = self.asleep, self._packed()
+        packed.recall()
         if was_asleep:
             self.state = packed
         body = _encode(
@@ -160,14 +183,18 @@ class Tracked:
     @classmethod
     def from_bytes(cls, blob: bytes) -> Self:
         """Gives it asleep. Raises ValueError if the blob is damaged."""
-        formats, body = blob[:2], memoryview(blob)[6:]
-        if not body or _checksum(formats, body) != blob[2:6]:
-            raise ValueError("its checksum is wrong")
-        if formats[0] > FORMAT or formats[1] > FORMAT_VERSION:
-            raise NewerFormat("it was saved by a newer version of predinf")
-        saved = _decode(body)
+        saved = _read(blob)
         packed, history = Packed(saved.standing, saved.stream), History.load(saved.history)
         return cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
+
+
+def _read(blob: bytes) -> _Saved:
+    formats, body = blob[:2], memoryview(blob)[6:]
+    if not body or _checksum(formats, body) != blob[2:6]:
+        raise ValueError("its checksum is wrong")
+    if formats[0] > FORMAT or formats[1] > FORMAT_VERSION:
+        raise NewerFormat("it was saved by a newer version of predinf")
+    return _decode(body)
 
 
 def _checksum(formats: bytes, body: bytes | memoryview) -> bytes:

@@ -64,10 +64,17 @@ class Change:
 
 
 class Database:
-    """One thread at a time may use it."""
+    """One thread at a time may use it, but for `checkpoint`, which has its own connection."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self.path = connection, path
+    def __init__(
+        self, connection: sqlite3.Connection, reader: sqlite3.Connection, path: Path
+    ) -> None:
+        self._connection, self._reader, self.path = connection, reader, path
+
+    def checkpoint(self, name: str) -> bytes:
+        query = "SELECT CAST(state AS BLOB) FROM streams WHERE name = ?"
+        with explained(self.path):
+            return b"".join(state for (state,) in self._reader.execute(query, (name,)))
 
     @property
     def client_id(self) -> str:
@@ -174,4 +181,6 @@ def open_database(folder: Path) -> Iterator[Database]:
                 connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
                 if not exists:
                     connection.executescript(_SCHEMA)
-            yield Database(connection, path)
+                reader = open_to_read(path)
+            with closing(reader):
+                yield Database(connection, reader, path)

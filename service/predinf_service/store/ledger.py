@@ -7,9 +7,11 @@ a pause to save them all.
 import time
 from collections import OrderedDict, deque
 from collections.abc import Iterator
+from functools import partial
 
 from predinf_service.engine import Engine
 from predinf_service.engine.records import Stood, replay_cost
+from predinf_service.engine.tracked import Packed
 from predinf_service.health import Health
 
 from .database import Change, Database
@@ -30,6 +32,7 @@ class Ledger:
         self.delivered: list[int] = []
         self._unsaved_since: OrderedDict[str, int] = OrderedDict()
         self._batch_costs: deque[tuple[int, int]] = deque()
+        self._to_leave: dict[str, Packed] = {}
         self._cost = 0
         self._save_before = 0
 
@@ -38,6 +41,8 @@ class Ledger:
         recovery = Recovery(self._database)
         for tracked in recovery:
             self._engine.adopt(tracked)
+            if packed := tracked.bulky:
+                packed.leave_in_store(partial(self._database.checkpoint, tracked.name))
             yield
         self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
         self._batch_costs.extend(recovery.batch_costs.items())
@@ -62,7 +67,7 @@ class Ledger:
 
     @property
     def pending(self) -> bool:
-        return self._engine.unstored or self.urgent
+        return self._engine.unstored or bool(self._engine.bulky) or self.urgent
 
     @property
     def urgent(self) -> bool:
@@ -84,12 +89,28 @@ class Ledger:
                 self._unsaved_since.setdefault(name, self._batch)
                 change.records.append(Stood(name, tracked.standing(), tracked.last_seen))
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
-        change.checkpoints = self._save_some(saving_seconds)
+        change.checkpoints = self._save_some(saving_seconds) + self._save_bulky()
+        streams = self._engine.streams
+        self._to_leave = {n: packed for n, _ in change.checkpoints if (packed := streams[n].bulky)}
+        self._engine.counters.checkpoints += len(change.checkpoints)
         change.trim_before = self._trim()
         change.outbox = list(enumerate(self._engine.take_outbox(), self._last_id + 1))
         self._last_id += len(change.outbox)
         change.delivered, self.delivered = self.delivered, []
         return change
+
+    def committed(self) -> None:
+        """The last change is stored, so the large sleeping streams in it can leave memory."""
+        for name, packed in self._to_leave.items():
+            packed.leave_in_store(partial(self._database.checkpoint, name))
+        self._to_leave = {}
+
+    def _save_bulky(self) -> list[tuple[str, bytes]]:
+        names = [name for name in self._engine.bulky if self._engine.streams[name].bulky]
+        self._engine.bulky.clear()
+        for name in names:
+            self._unsaved_since.pop(name, None)
+        return [(name, self._engine.save(name)) for name in names]
 
     def _note_cost(self, cost: int) -> None:
         self._batch_costs.append((self._batch, cost))
@@ -106,7 +127,6 @@ class Ledger:
         while self.saving and (not saved or time.monotonic() < deadline):
             name, _ = self._unsaved_since.popitem(last=False)
             saved.append((name, self._engine.save(name)))
-        self._engine.counters.checkpoints += len(saved)
         return saved
 
     def _trim(self) -> int:
