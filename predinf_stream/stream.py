@@ -38,6 +38,7 @@ FORMAT_VERSION = 1
 KINDS = ("auto", "symbol", "number")
 MAX_BINS = 256
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 16_384
+_FORESEEN_BITS = 0.15  # A learner that paid less than this for the last reading knows its way.
 _GENERATION_SPAN = 1 << 44  # Each set of symbols has its own range of positions in refits.
 
 
@@ -169,7 +170,7 @@ class Stream(Pipeline):
         span = 1.0 if course.time is None else course.step or float(self._rhythm[0]["beat"])
         time = math.nan if course.time is None else course.time + span
         expected, low, high = judge.forecast_next(gauge, forecast, cycles, time)
-        if quantiser.state.exact:
+        if quantiser.state.exact and self._detector.watch[0]["surprise"] < _FORESEEN_BITS:
             expected = near_certain(chances, quantiser.state.exact, otherwise=expected)
         return quantiser.in_units((expected, min(low, expected), max(high, expected)), span)
 

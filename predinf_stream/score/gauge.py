@@ -158,6 +158,8 @@ def _certainty(gauge: Record, view: Record, seen: float) -> float:
         certainty = distance / (needed * np.sqrt(view.variance) + 1e-100)
     if not gauge.normal:  # Noise on top of a habitual jump sets small records too.
         jitter = (0.3 if view.source > ERROR else 2 * gauge.usual_step) / np.sqrt(view.window)
+        if view.window == 1 and gauge.daily:  # A cycle gives the noise a chance at every turn.
+            jitter *= max(view.trust, 1.0)
         certainty = min(certainty, max(seen - view.high, view.low - seen) / (jitter + 1e-100))
     return float(certainty)
 
@@ -204,7 +206,7 @@ def _gap_strength(gaps: float) -> float:
 def _gaps_needed(gauge: Record, n: int) -> float:
     """How far from the known levels a reading must be for an alarm."""
     if gauge.independent:
-        return 2.5
+        return 2.5 if gauge.normal else 3.0
     return 1.0 if gauge.jumpy else 1.3 + SETTLED / n
 
 

@@ -121,7 +121,7 @@ def test_nothing_is_raised_during_the_warm_up():
 def test_sensitivity_moves_the_threshold():
     values = 20 + np.clip(noise(), -3, 3)
     values[[2000, 4000]] = [24, 28]
-    low, usual, high = (Stream(sensitivity=s).extend(values).alarm for s in (0.01, 1, 10))
+    low, usual, high = (Stream(sensitivity=s).extend(values).alarm for s in (0.01, 1, 100))
     assert not low.any()
     assert np.flatnonzero(usual).tolist() == [4000]
     assert high[[2000, 4000]].all()
