@@ -98,15 +98,15 @@ class Pipeline:
                 value = self._word_among_numbers(value)
         if value is None:
             self._break()
-            if self._detector.numbers:
-                self._detector.numbers[0]["ticks"] += 1
+            if self._detector.measures:
+                self._detector.numbers.gauge["ticks"] += 1
             return IGNORED
+        if self._incidents.awaits_reading:
+            self._incidents.end("A reading has come again.", time, course.n)
         if time is None:
             return self._learn(value, math.nan, 1.0, 0.0)
         verdict, span, held = rhythm.arrive(self._rhythm, time, value == course.value, merge)
         course.time = time
-        if self._incidents.awaits_reading:
-            self._incidents.end("A reading has come again.", time, course.n)
         if course.step:
             return self._take_on_grid(value, time, course.step)
         if verdict == rhythm.REPEAT:
@@ -159,21 +159,8 @@ class Pipeline:
         quantiser, detector = self._quantiser or self._start_numbers(), self._detector
         signal, code = quantiser.take(value, span, self._alphabet)
         surprise, change = self._learner.learn(code)
-        watch, (gauge, forecast, levels, views, cycles) = detector.watch, detector.numbers
         score, event = judge.judge_number(
-            watch,
-            gauge,
-            forecast,
-            levels,
-            views,
-            cycles,
-            code,
-            time,
-            span,
-            held,
-            signal,
-            surprise,
-            change,
+            detector.watch, *detector.numbers, code, time, span, held, signal, surprise, change
         )
         if event:
             self._announce(event, time, course.n, signal)
@@ -201,7 +188,7 @@ class Pipeline:
         course.contrary += 1 if kind != course.kind else -1
         if course.contrary > min(course.n / 3, MAX_CONTRARY):
             course.kind, course.contrary = kind, 0
-            self._quantiser, self._detector.numbers = None, ()
+            self._quantiser, self._detector.measures = None, None
             self._learner.follows_changes = True
 
     def _start_numbers(self) -> Quantiser:
@@ -231,7 +218,7 @@ class Pipeline:
             detector.measure_numbers()
         if past:
             self._relearn(past)
-        detector.numbers[0]["coding"] = state.coding
+        detector.numbers.gauge["coding"] = state.coding
         self._learner.follows_changes = detector.keeps_one_pattern()
         if cadence >= 1:
             detector.follow_cycle(None)

@@ -52,7 +52,7 @@ class _Saved(_Versioned):
     quantiser: QuantiserState | None
     alphabet: SavedAlphabet
     learner: SavedLearner
-    detector: list[Fields]
+    detector: dict[str, Fields]
     incidents: Incidents
 
 
@@ -371,7 +371,7 @@ class Stream(Pipeline):
             len(self._alphabet.names) == self._learner.size
             and course.kind in KINDS
             and course.n == self._detector.watch["n"][0] >= 0
-            and bool(self._quantiser) == bool(self._detector.numbers),
+            and bool(self._quantiser) == bool(self._detector.measures),
             "stream",
         )
         return self

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ from predinf_stream.score.cycle import find_period, new_cycles
 from predinf_stream.score.forecast import FORECAST
 from predinf_stream.score.gauge import GAUGE, SURPRISE, new_views
 from predinf_stream.score.levels import LEVELS
+from predinf_stream.storage import require
 from predinf_stream.symbolise.quantiser import CATEGORIES
 
 MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.
@@ -52,39 +54,55 @@ class Incidents(msgspec.Struct):
         del self.events[:-MAX_EVENTS]
 
 
+class Measures(NamedTuple):
+    """What is kept of a number, in the order that the kernels take it."""
+
+    gauge: Records
+    forecast: Records
+    levels: Records  # of the readings, and of the changes between them
+    views: Records
+    cycles: Records
+
+
 class Detector:
     """Scores a stream of symbols, or, once `measure_numbers` is called, of numbers."""
 
-    __slots__ = ("numbers", "watch")
+    __slots__ = ("measures", "watch")
 
     def __init__(self) -> None:
         self.watch = np.zeros(1, watches.WATCH)
-        self.numbers: tuple[Records, ...] = ()  # The gauge, forecast, levels, views and cycles.
+        self.measures: Measures | None = None
 
-    def save(self) -> list[Fields]:
-        return [pack(records) for records in (self.watch, *self.numbers)]
+    @property
+    def numbers(self) -> Measures:
+        assert self.measures
+        return self.measures
 
-    def load(self, saved: list[Fields]) -> None:
+    def _parts(self) -> dict[str, Records]:
+        return {"watch": self.watch, **(self.measures._asdict() if self.measures else {})}
+
+    def save(self) -> dict[str, Fields]:
+        return {name: pack(records) for name, records in self._parts().items()}
+
+    def load(self, saved: dict[str, Fields]) -> None:
         if len(saved) > 1:
             self.measure_numbers()
-        for fields, records in zip(saved, (self.watch, *self.numbers), strict=True):
-            unpack(fields, records)
+        require(saved.keys() == self._parts().keys(), "detector")
+        for name, records in self._parts().items():
+            unpack(saved[name], records)
 
     def set_sensitivity(self, sensitivity: float) -> None:
         self.watch["odds_factor"], self.watch["threshold"] = sensitivity, sensitivity ** (-1 / 8)
 
     def measure_numbers(self) -> None:
         """Start from nothing, on a first number or a signal that has changed its meaning."""
-        self.numbers = (
-            *(np.zeros(1 + (t is LEVELS), t) for t in (GAUGE, FORECAST, LEVELS)),
-            new_views(),
-            new_cycles(),
-        )
+        gauge, forecast, levels = np.zeros(1, GAUGE), np.zeros(1, FORECAST), np.zeros(2, LEVELS)
+        self.measures = Measures(gauge, forecast, levels, new_views(), new_cycles())
         self.watch["runs"] = self.watch["all_runs"] = 0
 
     def forget_symbols(self, recent: Codes) -> None:
         """The symbols have been replaced, and the past now ends with `recent`."""
-        views = self.numbers[3]
+        views = self.numbers.views
         of_surprise = views["source"] == SURPRISE
         views[of_surprise] = new_views()[of_surprise]
         places = np.arange(self.watch["n"][0] - len(recent), self.watch["n"][0])
@@ -94,7 +112,7 @@ class Detector:
 
     def follow_cycle(self, signals: Floats | None) -> None:
         """Look for a cycle in these readings to stand in for the day, or with None use the day."""
-        gauge = self.numbers[0]
+        gauge = self.numbers.gauge
         known = period = int(gauge["period"][0])
         if signals is None:
             period = 0
@@ -103,19 +121,16 @@ class Detector:
             period = known if known and abs(turns - round(turns)) < 0.1 else found
         if period != known:
             gauge["period"] = period
-            self.numbers = *self.numbers[:-1], new_cycles()
+            self.measures = self.numbers._replace(cycles=new_cycles())
 
     def keeps_one_pattern(self) -> bool:
         """Whether other symbols would mean a new pattern, and not just another level."""
-        gauge = self.numbers[0][0]
+        gauge = self.numbers.gauge[0]
         return bool((gauge["steady"] and not gauge["jumpy"]) or gauge["coding"] == CATEGORIES)
 
     def score_many(self, codes: Codes, table: Floats, start: int, numbers: bool) -> tuple[int, int]:
         if numbers:
-            gauge, forecast, levels, views, cycles = self.numbers
-            return judge.judge_numbers(
-                self.watch, gauge, forecast, levels, views, cycles, codes, table, start
-            )
+            return judge.judge_numbers(self.watch, *self.numbers, codes, table, start)
         return judge.judge_symbols(self.watch, codes, table, start)
 
     def explain_end(self) -> str:
@@ -138,5 +153,5 @@ class Detector:
         if stuck := reasons.stuck(watch, reading):
             return stuck
         if watch["cause"] == watches.NUMBER:
-            return reasons.number(self.numbers[0][0], self.numbers[3], signal, unit)
+            return reasons.number(self.numbers.gauge[0], self.numbers.views, signal, unit)
         return reasons.sequence(watch, recent)

@@ -76,7 +76,7 @@ def test_a_damaged_state_is_refused_or_harmless():
     stream = Stream(auto_refit=False)
     stream.extend(eventful("cycle")[0][:400], clock("regular")[:400])
     saved, rng, refused = msgspec.msgpack.decode(stream.to_bytes()), np.random.default_rng(0), 0
-    for fields in (saved["rhythm"], *saved["detector"]):
+    for fields in (saved["rhythm"], *saved["detector"].values()):
         for name, good in list(fields.items()):
             for bad in (good[:-1], rng.bytes(len(good)), b"\xff" * len(good)):
                 fields[name] = bad
