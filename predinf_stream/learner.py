@@ -61,6 +61,7 @@ class Learner:
 
     def __init__(self, auto_refit: bool = True, *, _predictor: Predictor | None = None) -> None:
         self.auto_refit, self.follows_changes = auto_refit, True
+        self.binned = False  # Noise in bins would grow the tree for ever. The owner sets it.
         self._predictor = _predictor or Predictor()
         self._tally = self._predictor.tally
         self._schedule, self._regime = Schedule(), Regime()
@@ -124,7 +125,7 @@ class Learner:
         if tally["n"] >= self._next_ageing:
             predictor.forget(_TREE_MEMORY)
             self._next_ageing = self.n + max(_SHORTEST_AGEING, len(predictor.tree.nodes))
-        predictor.make_room(self._schedule.leaks > 0, self.follows_changes)
+        predictor.make_room(self._schedule.leaks > 0, self.follows_changes and not self.binned)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
         if tally["age"] >= self._regime.next_checkpoint:

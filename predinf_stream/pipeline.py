@@ -216,6 +216,7 @@ class Pipeline:
         )
         if state.counter != was_counter:
             detector.measure_numbers()
+            detector.prime(quantiser.signals())
         if past:
             self._relearn(past)
         detector.numbers.gauge["coding"] = state.coding
@@ -228,7 +229,7 @@ class Pipeline:
     def _relearn(self, past: Past) -> None:
         self._course.generation += 1
         self._alphabet, self._learner = Alphabet(), self._new_learner()
-        self._learner.follows_changes = False
+        self._learner.follows_changes, self._learner.binned = False, True
         table = np.full(len(past.symbols) + 1, BREAK, np.uint16)  # UNKNOWN indexes the last.
         for place in dict.fromkeys(past.places[past.places != UNKNOWN].tolist()):
             table[place] = self._alphabet.code(past.symbols[place])

@@ -365,6 +365,7 @@ class Stream(Pipeline):
         self._quantiser = Quantiser(saved.quantiser) if saved.quantiser else None
         self._alphabet = Alphabet.load(saved.alphabet)
         self._learner = Learner.load(saved.learner, course.auto_refit)
+        self._learner.binned = bool(saved.quantiser and saved.quantiser.edges)
         self._detector.load(saved.detector)
         self.sensitivity = course.sensitivity
         require(

@@ -13,10 +13,10 @@ from predinf_stream.score import judge, reasons
 from predinf_stream.score import watch as watches
 from predinf_stream.score.cycle import find_period, new_cycles
 from predinf_stream.score.forecast import FORECAST
-from predinf_stream.score.gauge import GAUGE, SURPRISE, new_views
+from predinf_stream.score.gauge import GAUGE, OFF_DAY, OFF_WEEK, SURPRISE, new_views
 from predinf_stream.score.levels import LEVELS
 from predinf_stream.storage import require
-from predinf_stream.symbolise.quantiser import CATEGORIES
+from predinf_stream.symbolise.quantiser import BINS, CATEGORIES
 
 MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.
 
@@ -100,11 +100,23 @@ class Detector:
         self.measures = Measures(gauge, forecast, levels, new_views(), new_cycles())
         self.watch["runs"] = self.watch["all_runs"] = 0
 
+    def prime(self, signals: Floats) -> None:
+        """Measure past signals without judging them."""
+        signals = signals[~np.isnan(signals)]
+        table, codes = np.zeros((judge.ROWS, len(signals))), np.zeros(len(signals), np.uint16)
+        table[judge.TIME], table[judge.SIGNAL] = np.nan, signals
+        self.numbers.gauge["coding"] = BINS
+        scratch, done = self.watch.copy(), 0
+        while done < len(codes):
+            done, _ = judge.judge_numbers(scratch, *self.numbers, codes, table, done)
+
+    def _forget_views(self, *sources: int) -> None:
+        stale = np.isin(self.numbers.views["source"], sources)
+        self.numbers.views[stale] = new_views()[stale]
+
     def forget_symbols(self, recent: Codes) -> None:
         """The symbols have been replaced, and the past now ends with `recent`."""
-        views = self.numbers.views
-        of_surprise = views["source"] == SURPRISE
-        views[of_surprise] = new_views()[of_surprise]
+        self._forget_views(SURPRISE)
         places = np.arange(self.watch["n"][0] - len(recent), self.watch["n"][0])
         self.watch["recent"] = 0
         self.watch["recent"][0, places % watches.RECENT] = recent
@@ -122,6 +134,7 @@ class Detector:
         if period != known:
             gauge["period"] = period
             self.measures = self.numbers._replace(cycles=new_cycles())
+            self._forget_views(OFF_DAY, OFF_WEEK)
 
     def keeps_one_pattern(self) -> bool:
         """Whether other symbols would mean a new pattern, and not just another level."""

@@ -31,7 +31,7 @@ def _absorb(view: Record, fade: float) -> None:
     high, low = view.waiting[0], view.waiting[1]
     offset = view.waiting[2] / BLOCK
     if not view.weight:
-        view.high, view.low = high, low
+        view.high, view.low, view.centre = high, low, view.origin + offset
     view.weight = view.weight * (1 - fade) + 1
     view.high = max(high, view.high - fade * (view.high - view.centre))
     view.low = min(low, view.low - fade * (view.low - view.centre))

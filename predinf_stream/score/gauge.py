@@ -144,6 +144,10 @@ def _certainty(gauge: Record, view: Record, seen: float) -> float:
     """1 or more if the stream's noise is no good explanation of this record."""
     if view.source == SURPRISE:
         return float(min(doubling(view, seen), (seen - view.high) / 0.5))
+    if view.source >= ERROR and view.window > 1 and view.n < SETTLED:
+        return 0.0  # The forecast and the usual change are still settling.
+    if OFF_DAY <= view.source <= OFF_WEEK and gauge.period % 24:
+        return doubling(view, seen)  # No day, so perhaps a thermostat's cycle, whose phase wanders.
     if gauge.independent and (not gauge.normal or view.n < SETTLED):
         redundant = view.window == 1 and view.source != LEVEL
         return 0.0 if redundant else doubling(view, seen)
@@ -187,6 +191,8 @@ def _weigh_views(
             seen = abs(value - gauge.expected)
         elif view.window == 1:
             seen, needed = seen + value - inputs[LEVEL], needed - 1.5
+        if source == ACTIVITY and view.high == view.low:  # A first change is for others to judge.
+            continue
         strength = novelty(view, seen, slack if source <= ERROR else 0.01, needed)
         novel = max(novel, strength)
         if strength > max(sure, 0.3):

@@ -125,3 +125,23 @@ def test_sensitivity_moves_the_threshold():
     assert not low.any()
     assert np.flatnonzero(usual).tolist() == [4000]
     assert high[[2000, 4000]].all()
+
+
+def test_an_on_off_load_with_a_wandering_period_raises_nothing():
+    rng = np.random.default_rng(0)
+    load = np.repeat([0, 90] * 300, rng.integers(9, 12, 600))
+    assert incidents(load + rng.normal(0, 0.2, len(load))) == []
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.round(100 - TICKS / 400), np.round(5000 + TICKS / 900, 1)],
+    ids=["battery", "meter"],
+)
+def test_a_slow_creep_raises_nothing(values):
+    assert incidents(values, TIMES) == []
+
+
+def test_an_offset_changes_no_alarm():
+    values = noise() + 9 * during(300, 301)
+    assert [start.n for start in incidents(values + 101_325)] == [301]
