@@ -147,7 +147,8 @@ def _certainty(gauge: Record, view: Record, seen: float) -> float:
     if view.source >= ERROR and view.window > 1 and view.n < SETTLED:
         return 0.0  # The forecast and the usual change are still settling.
     if OFF_DAY <= view.source <= OFF_WEEK and gauge.period % 24:
-        return doubling(view, seen)  # No day, so perhaps a thermostat's cycle, whose phase wanders.
+        # No day, so perhaps a thermostat's cycle. A short one can hold its phase and then slip.
+        return doubling(view, seen) if gauge.period >= 50 else 0.0
     if gauge.independent and (not gauge.normal or view.n < SETTLED):
         redundant = view.window == 1 and view.source != LEVEL
         return 0.0 if redundant else doubling(view, seen)

@@ -145,3 +145,9 @@ def test_a_slow_creep_raises_nothing(values):
 def test_an_offset_changes_no_alarm():
     values = noise() + 9 * during(300, 301)
     assert [start.n for start in incidents(values + 101_325)] == [301]
+
+
+def test_a_short_cycle_may_slip_its_phase():
+    ticks = TICKS + 3 * (TICKS > 3000)
+    starts = incidents(5 * np.sin(ticks * 2 * np.pi / 21) + noise())
+    assert [start.reason for start in starts if "cycle" in start.reason] == []
