@@ -5,8 +5,8 @@ from tests.support.jetstream import NatsCluster
 
 
 @pytest.fixture
-def nats(tmp_path):
-    with NatsCluster(tmp_path / "nats") as server:
+def nats(tmp_path, request):
+    with NatsCluster(tmp_path / "nats", config=getattr(request, "param", "")) as server:
         yield server
 
 

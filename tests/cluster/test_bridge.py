@@ -8,6 +8,8 @@ from predinf_service.cluster.log import LogWriter
 from predinf_service.cluster.sessions import BridgeSession
 from predinf_service.cluster.settings import Nats, Shape
 from predinf_service.settings import Broker
+from predinf_stream.limits import BREAK
+from tests.support.cluster import stored_streams
 from tests.support.network import fetch_json
 from tests.support.programs import error_line, run_predinf
 from tests.support.waiting import DEADLINE_SECONDS, wait_until
@@ -64,6 +66,14 @@ def test_crashes_between_logging_and_acknowledging_count_nothing_twice(deploymen
         assert worker.counts() == expected
         assert bridge.stop() == 0
     assert worker.metric("predinf_redeliveries_total") > 0
+
+    # At QoS 0 a bridge's absence may have lost readings, so no transition is learned across it.
+    deployment.connected_bridge()
+    deployment.broker.publish([("predinf/in/s0", "on")] * 2, qos=0)
+    worker.wait_for("s0", expected["s0"] + 2)
+    assert worker.stop() == 0
+    window = stored_streams(deployment.nats)["s0"].snapshot().window
+    assert [code == BREAK for code in window[-3:]] == [True, False, False]
 
 
 def all_end_with_last(worker, expected):

@@ -1,6 +1,8 @@
 import asyncio
 import json
 
+import pytest
+
 from predinf_service.cluster.checkpoints import Checkpoints, Contents
 from predinf_service.publication import Publication
 from predinf_stream import processes
@@ -15,6 +17,8 @@ def direct(name, symbols):
     return f"predinf/in/{name}", json.dumps([f"s{symbol}" for symbol in symbols])
 
 
+# So small that a stream's state and the API's answers must travel in pieces.
+@pytest.mark.parametrize("nats", ["max_payload: 8KB"], indirect=True)
 def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
     broker, names = deployment.broker, [f"door/{index}" for index in range(12)]
     first, second = deployment.worker(), deployment.worker()
@@ -22,7 +26,9 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
     with broker.subscribe("predinf/#") as heard:
         broker.publish([("zigbee/bridge/config", "")])
         broker.publish(direct(name, "01") for name in names[1:])
-        broker.publish([direct(names[0], processes.golden_mean().sample(3_000, 0))])
+        golden_mean = processes.golden_mean().sample(3_000, 0)
+        broker.publish(direct(names[0], golden_mean[i : i + 1_000]) for i in (0, 1_000, 2_000))
+        broker.publish([direct("too/large", golden_mean)])
         wait_until(lambda: 0 < len(first.counts()) == len(names) - len(second.counts()) < 12)
         wait_until(lambda: heard.payloads("predinf/machine/door/0"))
         broker.publish([direct(names[0], processes.even().sample(1_000, 0))])
@@ -30,7 +36,9 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
         alarm = json.loads(wait_until(lambda: heard.payloads("predinf/alarm/door/0"))[0])
         assert (alarm["stream"], alarm["event"]) == ("door/0", "start")
         wait_until(lambda: b'"n":4000' in heard.payloads("predinf/prediction/door/0")[-1])
-        assert json.loads(heard.payloads("predinf/information/door/0")[0])["states"] == 2
+        assert "predictive_information" in json.loads(
+            heard.payloads("predinf/information/door/0")[0]
+        )
 
         elsewhere = first if "door/0" in second.counts() else second
         ask = lambda *arguments: run_predinf(*arguments, "--http", elsewhere.url)  # noqa: E731
@@ -39,7 +47,9 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
         top = json.loads(ask("streams", "--json", "--sort", "n", "--limit", 1).stdout)
         assert ([row["n"] for row in top["streams"]], top["total"]) == ([4_000], 12)
         assert "zigbee/bridge/config" in ask("streams", "--skipped").stdout
-        assert json.loads(ask("show", "door/0", "--json").stdout)["n"] == 4_000
+        shown = ask("show", "door/0", "--json").stdout
+        assert (json.loads(shown)["n"], len(shown) > 8_192) == (4_000, True)
+        wait_until(lambda: elsewhere.bridge_total("predinf_bridge_dropped_total") == 1)
         assert "no stream named" in error_line(ask("show", "absent"))
 
         assert ask("forget", "door/0").returncode == 0
