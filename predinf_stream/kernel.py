@@ -1,6 +1,8 @@
 """How kernels are compiled, and the array types that they exchange."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,9 +26,13 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # No fastmath: reordered arithmetic could tip a close decision, and results must repeat exactly.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
+# numba notices edits only to a kernel's own file, but compiles in what it calls from others.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+
 
 def _compile(function: Function, **options: bool) -> Function:
     """numba caches beside the source, or in the user's cache folder if the install is read-only."""
+    function.__qualname__ += f"_{_SOURCES:08x}"  # It names the cache's files.
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # Neither folder is writable, so compile on every start.

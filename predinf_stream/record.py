@@ -1,12 +1,9 @@
 """Kernel state as records with named fields, and how it is stored."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Records = NDArray[np.void]
-Record = Any  # One element of Records. Only kernels handle these, and numba types them itself.
+from predinf_stream.kernel import Records
+
 Fields = dict[str, bytes]
 
 
@@ -16,14 +13,14 @@ def layout(**fields: str) -> np.dtype[np.void]:
     return np.dtype((np.record, fields_only))  # So that kernels also run uncompiled.
 
 
-def pack(records: Records) -> Fields:
+def pack_fields(records: Records) -> Fields:
     """Each field's bytes by name, leaving out those that are all zero."""
     names = records.dtype.names or ()
     return {name: data for name in names if (data := records[name].tobytes()).strip(b"\0")}
 
 
-def unpack(fields: Fields, records: Records) -> None:
-    """Fill `records` from `pack`'s result, or raise ValueError if that is damaged.
+def unpack_fields(fields: Fields, records: Records) -> None:
+    """Fill `records` from `pack_fields`, or raise ValueError if that is damaged.
 
     Kernels take each index modulo its array's length, so any finite state is safe to run.
     """

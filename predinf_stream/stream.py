@@ -22,7 +22,7 @@ from predinf_stream.prediction import (
     forecast_from_chances,
     near_certain,
 )
-from predinf_stream.record import Fields, pack, unpack
+from predinf_stream.record import Fields, pack_fields, unpack_fields
 from predinf_stream.refit.job import Fit, RefitJob
 from predinf_stream.score import judge, reasons
 from predinf_stream.score.detector import AlarmEvent, Incidents
@@ -339,7 +339,7 @@ class Stream(Pipeline):
         saved = _Saved(
             FORMAT_VERSION,
             self._course,
-            pack(self._rhythm),
+            pack_fields(self._rhythm),
             self._quantiser.save() if self._quantiser else None,
             self._alphabet.save(),
             self._learner.save(),
@@ -361,7 +361,7 @@ class Stream(Pipeline):
         course = saved.course
         self = cls(course.asked_kind, bins=course.bins, step=course.step)
         self._course, self._incidents = course, saved.incidents
-        unpack(saved.rhythm, self._rhythm)
+        unpack_fields(saved.rhythm, self._rhythm)
         self._quantiser = Quantiser(saved.quantiser) if saved.quantiser else None
         self._alphabet = Alphabet.load(saved.alphabet)
         self._learner = Learner.load(saved.learner, course.auto_refit)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from predinf_stream.kernel import Floats, subkernel
-from predinf_stream.record import Record, Records, layout
+from predinf_stream.kernel import Floats, Record, Records, subkernel
+from predinf_stream.record import layout
 from predinf_stream.symbolise.rhythm import DAY
 
 MAX_SLOTS = 168

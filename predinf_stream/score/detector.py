@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats
-from predinf_stream.record import Fields, Records, pack, unpack
+from predinf_stream.kernel import Codes, Floats, Records
+from predinf_stream.record import Fields, pack_fields, unpack_fields
 from predinf_stream.score import judge, reasons
 from predinf_stream.score import watch as watches
 from predinf_stream.score.cycle import find_period, new_cycles
@@ -82,14 +82,14 @@ class Detector:
         return {"watch": self.watch, **(self.measures._asdict() if self.measures else {})}
 
     def save(self) -> dict[str, Fields]:
-        return {name: pack(records) for name, records in self._parts().items()}
+        return {name: pack_fields(records) for name, records in self._parts().items()}
 
     def load(self, saved: dict[str, Fields]) -> None:
         if len(saved) > 1:
             self.measure_numbers()
         require(saved.keys() == self._parts().keys(), "detector")
         for name, records in self._parts().items():
-            unpack(saved[name], records)
+            unpack_fields(saved[name], records)
 
     def set_sensitivity(self, sensitivity: float) -> None:
         self.watch["odds_factor"], self.watch["threshold"] = sensitivity, sensitivity ** (-1 / 8)

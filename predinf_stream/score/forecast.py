@@ -6,8 +6,8 @@ been clearly better, both lately and for long.
 
 import numpy as np
 
-from predinf_stream.kernel import subkernel
-from predinf_stream.record import Record, layout
+from predinf_stream.kernel import Record, subkernel
+from predinf_stream.record import layout
 
 LAST, SMOOTH, MEDIAN, REGRESSION, CYCLE_LAST, CYCLE_SMOOTH = range(6)
 METHODS = 6

@@ -7,8 +7,8 @@ reach of the kind of noise that the stream has shown.
 
 import numpy as np
 
-from predinf_stream.kernel import subkernel
-from predinf_stream.record import Record, Records, layout
+from predinf_stream.kernel import Record, Records, subkernel
+from predinf_stream.record import layout
 from predinf_stream.score.cycle import learn_cycle
 from predinf_stream.score.envelope import MARGIN, VIEW, doubling, novelty, observe
 from predinf_stream.score.forecast import learn_forecast, track_median

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats, step_kernel, subkernel
-from predinf_stream.record import Record, Records
+from predinf_stream.kernel import Codes, Floats, Record, Records, step_kernel, subkernel
 from predinf_stream.score.cycle import usual_at
 from predinf_stream.score.forecast import expect
 from predinf_stream.score.gauge import cycle_clock, measure, weekly

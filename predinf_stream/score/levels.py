@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from predinf_stream.kernel import subkernel
-from predinf_stream.record import Record, layout
+from predinf_stream.kernel import Record, subkernel
+from predinf_stream.record import layout
 from predinf_stream.score.envelope import BLOCK
 
 MAX_LEVELS = 64

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from predinf_stream.record import Record, Records
+from predinf_stream.kernel import Record, Records
 from predinf_stream.score import gauge as gauges
 from predinf_stream.score import watch as watches
 from predinf_stream.symbolise.rhythm import DAY

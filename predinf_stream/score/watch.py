@@ -5,8 +5,8 @@ All evidence is on one scale, called strength: 1 is just enough for an alarm.
 
 import numpy as np
 
-from predinf_stream.kernel import subkernel
-from predinf_stream.record import Record, layout
+from predinf_stream.kernel import Record, subkernel
+from predinf_stream.record import layout
 
 WARM_UP = 150  # readings
 CALM = 12  # Readings without evidence that end an incident.

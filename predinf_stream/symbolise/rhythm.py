@@ -8,8 +8,8 @@ so none of them disturbs the cadence.
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_stream.kernel import Floats, step_kernel, subkernel
-from predinf_stream.record import Record, Records, layout
+from predinf_stream.kernel import Floats, Record, Records, step_kernel, subkernel
+from predinf_stream.record import layout
 
 FOLLOWS, REPEAT, AFTER_GAP = range(3)
 
