@@ -5,11 +5,14 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
 from predinf_service.logs import start_logging
 from predinf_service.systemd import notify
+
+# `run` never returns, so its callers leave their cleaning up here.
+before_exit = ExitStack()
 
 
 def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: str) -> None:
@@ -21,6 +24,7 @@ def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: s
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         await main(stopping)
         # An ordinary exit would wait for a hung name lookup, and free every stream one by one.
+        before_exit.close()
         sys.stdout.flush()
         os._exit(0)
 

@@ -9,6 +9,7 @@ import threading
 import time
 
 from predinf_service.cli.main import main
+from predinf_service.process import before_exit
 
 _PATIENCE_SECONDS = 8
 
@@ -32,8 +33,9 @@ async def _run_broker(address: str) -> None:
 
 def _run_daemon() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Until the daemon sets its own.
-    with tempfile.TemporaryDirectory(prefix="predinf-demo-") as state:
-        os.environ["PREDINF_STATE"] = state
+    with before_exit:
+        state = tempfile.TemporaryDirectory(prefix="predinf-demo-")
+        os.environ["PREDINF_STATE"] = before_exit.enter_context(state)
         main()
 
 
