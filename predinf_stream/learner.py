@@ -23,7 +23,7 @@ _FIRST_CHECKPOINT = 8
 _TREE_MEMORY = 512.0
 _MEMORY_AFTER_CHANGE = 8.0
 _SHORTEST_AGEING = 8192
-_PRICE_FOR_LEVELS = 4  # of a step of search
+_FIRST_REFIT_OF_A_PAST = 1024
 
 
 class Regime(msgspec.Struct):
@@ -103,6 +103,12 @@ class Learner:
         surprises, changes = np.empty(len(codes)), np.empty(len(codes))
         self._carry_on(codes, surprises, changes, 0)
         return surprises, changes
+
+    def relearn(self, codes: Codes) -> None:
+        """Start from a past that is known whole, and so needs none of a young stream's refits."""
+        self._schedule.due = max(self._schedule.due, min(len(codes), _FIRST_REFIT_OF_A_PAST))
+        self._plan_pause()
+        self.learn_many(codes)
 
     def _carry_on(self, codes: Codes, surprises: Floats, changes: Floats, done: int) -> None:
         """Do what the kernel paused for and resume it, until all codes are learned."""
@@ -200,8 +206,8 @@ class Learner:
         if fit.start < fit.regime:
             self._changes = [at for at in self._changes if at <= fit.start]
         self._regime.start = fit.start
-        price = 1 if self.follows_changes else _PRICE_FOR_LEVELS
-        self._schedule.record(fit, self.n - unseen, self._regime_length - unseen, price)
+        age = self._regime_length - unseen
+        self._schedule.record(fit, self.n - unseen, age, thrifty=not self.follows_changes)
         if fit.leaky is not None:
             self._tally["leaky"] = fit.leaky
         if fit.leaky is False and self._schedule.leaks == 0:

@@ -234,7 +234,7 @@ class Pipeline:
         for place in dict.fromkeys(past.places[past.places != UNKNOWN].tolist()):
             table[place] = self._alphabet.code(past.symbols[place])
         codes = table[past.places]
-        self._learner.learn_many(codes)
+        self._learner.relearn(codes)
         self._detector.forget_symbols(codes[codes != BREAK][-RECENT:])
 
     def _take_plain(

@@ -45,13 +45,15 @@ class Schedule(msgspec.Struct):
         bar = LEAKY + (min(self.outlasted / 2, _MOST_BENEFIT) if states > 1 else 0)
         return Plan(budget, self.attempts, bar, hidden_states)
 
-    def record(self, fit: Fit, n: int, age: int, price: int) -> None:
+    def record(self, fit: Fit, n: int, age: int, thrifty: bool) -> None:
+        """A `thrifty` stream pays more for each step of search, and waits longer for the next."""
+        price, growth = (16, age // 2) if thrifty else (1, age // 5)
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
         if fit.leaky is not None:
             self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)
             self.outlasted = 0 if fit.graph else self.outlasted + 1
             self.searched_age, self.attempts = age, self.attempts + 1
-        interval = min(max(_FIRST_REFIT, age // 5), _LONGEST_INTERVAL)
+        interval = min(max(_FIRST_REFIT, growth), _LONGEST_INTERVAL)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
 
     def restart(self, n: int, age: int) -> None:
