@@ -14,6 +14,7 @@ METHODS = 6
 LAGS = 8
 TAIL = 0.05  # The share of readings allowed beyond each end of the interval.
 HANDICAP = 1.05  # on every method but LAST
+WORST_LOSS = 10.0  # times the last value's usual one
 LOSS_MEMORY, LONG_MEMORY = 500, 10_000
 
 FORECAST = layout(
@@ -109,12 +110,16 @@ def learn_forecast(state: Record, value: float, usual: float) -> float:
     if state.error > 0:
         state.log_below = _stretch(state.log_below, value < low, missed, rate)
         state.log_above = _stretch(state.log_above, value > high, missed, rate)
+    # One spike must not decide the lead, as it would by costing the last value twice.
+    worst = WORST_LOSS * state.long_losses[LAST] * LONG_MEMORY / min(state.n, LONG_MEMORY)
+    worst = max(worst, 1e-100) if state.n > 20 else np.inf
     state.error += (abs(value - expected) - state.error) / min(state.n, 24) + 1e-200
 
     least = np.inf
     for method in range(METHODS):
         loss = abs(value - _guess(state, method, usual))
-        state.losses[method] += (loss - state.losses[method]) * (1 / LOSS_MEMORY) + 1e-200
+        recent = state.losses[method]
+        state.losses[method] += (min(loss, worst) - recent) * (1 / LOSS_MEMORY) + 1e-200
         state.long_losses[method] += (loss - state.long_losses[method]) * (1 / LONG_MEMORY) + 1e-200
         standing = state.losses[method] * (HANDICAP if method != LAST else 1.0)
         proven = state.n > 20 and HANDICAP * state.long_losses[method] < state.long_losses[LAST]

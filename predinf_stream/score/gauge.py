@@ -12,7 +12,7 @@ from predinf_stream.record import layout
 from predinf_stream.score.cycle import learn_cycle
 from predinf_stream.score.envelope import MARGIN, VIEW, doubling, novelty, observe
 from predinf_stream.score.forecast import learn_forecast, track_median
-from predinf_stream.score.levels import visit
+from predinf_stream.score.levels import GAP, LATELY, visit
 from predinf_stream.symbolise.quantiser import CATEGORIES
 from predinf_stream.symbolise.rhythm import DAY
 
@@ -213,7 +213,8 @@ def _gap_strength(gaps: float) -> float:
 def _gaps_needed(gauge: Record, n: int) -> float:
     """How far from the known levels a reading must be for an alarm."""
     if gauge.independent:
-        return 2.5 if gauge.normal else 3.0
+        # Once rare levels are being forgotten, a heavy tail finds new ones at a steady rate.
+        return 2.5 if gauge.normal else 3.0 if n < LATELY else 0.5 / GAP
     return 1.0 if gauge.jumpy else 1.3 + SETTLED / n
 
 

@@ -151,3 +151,9 @@ def test_a_short_cycle_may_slip_its_phase():
     ticks = TICKS + 3 * (TICKS > 3000)
     starts = incidents(5 * np.sin(ticks * 2 * np.pi / 21) + noise())
     assert [start.reason for start in starts if "cycle" in start.reason] == []
+
+
+def test_a_long_tail_seen_long_ago_is_no_news():
+    values = np.random.default_rng(0).exponential(size=12_000).clip(max=6)
+    values[[100, 11_000]] = 10.0
+    assert not [start for start in incidents(values) if start.n > 4000]

@@ -210,3 +210,10 @@ def test_a_counter_between_gaps_keeps_its_bins():
     ticks = np.arange(3000.0)
     stream = learned(np.where((ticks > 100) & (ticks % 2 == 0), np.nan, ticks), auto_refit=False)
     assert len(stream.alphabet) == 1
+
+
+def test_one_spike_does_not_hand_the_forecast_to_a_slow_average():
+    values = np.cumsum(noise(600))
+    values[400] += 3000
+    stream = learned(values, auto_refit=False)
+    assert stream.predict().expected == pytest.approx(values[-1], abs=0.5)

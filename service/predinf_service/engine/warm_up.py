@@ -10,13 +10,16 @@ from .summary import estimate
 def warm_up() -> None:
     symbols = processes.random_machine(6, 2, 0).sample(3_000, seed=0)
     numbers = [math.sin(step / 3) + step % 7 / 50 for step in range(300)]
+    brief = Stream(auto_refit=False)
+    brief.extend(symbols[:40])
+    brief.refit()  # A full search tries every method, so it is kept small.
     for values in (symbols, numbers):
         stream = Stream(auto_refit=False)
         stream.extend(values, times=range(len(values)))
-        stream.adopt(stream.refit_job(full=True).run())
+        stream.refit(full=False)
         stream.update(values[0], time=float(len(values)), merge_repeats=True)
         stream.predict()
         stream.check_silence(stream.silent_at or 0.0)
-        stream.adopt(stream.refit_job().run())
+        stream.refit(full=False)
         estimate(stream.snapshot(), stream.n)
         Stream.from_bytes(stream.to_bytes())
