@@ -35,7 +35,10 @@ class Schedule(msgspec.Struct):
 
     def effort(self, n: int, age: int) -> Effort:
         if age > _YOUNG:
-            return Effort.WARM if self._credit_at(n) >= _SEARCH_OF_WINDOW else Effort.CHECK
+            if self._credit_at(n) < _SEARCH_OF_WINDOW:
+                return Effort.CHECK
+            # A burst can carry a stream past its youth before any search has seen much of it.
+            return Effort.ROUTINE if 2 * self.searched_age < _YOUNG else Effort.WARM
         return Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM
 
     def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:

@@ -144,3 +144,13 @@ def test_past_the_limit_rare_symbols_share_one_and_frequent_ones_still_get_their
     assert {"(other)", "often"} < set(stream.alphabet) and len(stream.alphabet) <= MAX_SYMBOLS
     assert len(stream._learner._predictor.tree.nodes) <= MAX_TREE_NODES
     assert len(stream.to_bytes()) < 1_000_000
+
+
+@pytest.mark.parametrize("before", [0, 20])
+def test_a_stream_that_arrives_in_one_burst_is_still_searched(before):
+    stream, values = Stream(auto_refit=False), processes.rrxor().sample(40_000, seed=0)
+    for part in (values[:before], values[before:]):
+        stream.extend(part)
+        while stream.refit_due:
+            stream.adopt(stream.refit_job().run())
+    assert len(stream.machine.states) == 5
