@@ -37,6 +37,8 @@ NORMAL_KURTOSIS, JUMPY_KURTOSIS = 3.7, 5.0
 # Standard deviations from the mean that a record must reach, without and with jumps.
 SMOOTH_DEVIATIONS, JUMPY_DEVIATIONS = 5.5, 4.0
 REAL_CYCLE = 0.8  # A cycle counts if it leaves less than this share of the error without it.
+# A fast sensor is often caught between two levels, so each such alarm raises the bar for the next.
+HABIT, HABIT_FADE = 0.25, 300  # By this share, which fades this much faster than records do.
 SETTLED = 500  # Readings before the kind of noise is known.
 
 GAUGE = layout(
@@ -58,6 +60,7 @@ GAUGE = layout(
     independent="i8",
     steady="i8",  # The level neither wanders nor cycles.
     outside="i8",  # Readings in a row beyond the envelope.
+    strays="f8",  # Recent readings that were far enough from the known levels for an alarm.
     strongest="i8",  # The rest describe the surest evidence about the last reading.
     seen="f8",
     expected="f8",
@@ -252,7 +255,8 @@ def measure(
     level_gaps = visit(levels[0], value, kept, slack)
     step_gaps = visit(levels[1], step, min(step, 2 * (readings.high - readings.low)), slack) / 2
     gaps = max(level_gaps, step_gaps)
-    strength = _gap_strength(gaps / _gaps_needed(gauge, n))
+    strength = _gap_strength(gaps / _gaps_needed(gauge, n) / (1 + HABIT * gauge.strays))
+    gauge.strays = gauge.strays * (1 - HABIT_FADE * fade) + (n > SETTLED and strength >= 1)
     if n > SETTLED and strength > sure:
         sure, gauge.strongest = strength, NEW_LEVEL if level_gaps == gaps else NEW_STEP
     return max(novel, _gap_strength(gaps)), sure

@@ -157,3 +157,11 @@ def test_a_long_tail_seen_long_ago_is_no_news():
     values = np.random.default_rng(0).exponential(size=12_000).clip(max=6)
     values[[100, 11_000]] = 10.0
     assert not [start for start in incidents(values) if start.n > 4000]
+
+
+def test_a_fast_sensor_caught_between_its_levels_soon_stops_alarming():
+    random, ticks = np.random.default_rng(0), np.arange(60_000)
+    values = np.where(ticks % 3000 > 2200, random.normal(130, 1, len(ticks)).round(), 0.0)
+    values[3000::3000] = random.permutation(np.linspace(8, 116, 19)).round()
+    starts = incidents(values, 1.7e9 + 1.5 * ticks)
+    assert len([start for start in starts if start.n > 15_000]) <= 2
