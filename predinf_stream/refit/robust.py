@@ -17,7 +17,7 @@ from predinf_stream.refit.trace import (
 )
 
 _ROUNDS = 2
-_PIECE = 128
+_PIECE, _MOST_PIECES = 128, 32
 _FEWEST_STATES, _MOST_STATES = 3, 24
 
 
@@ -65,7 +65,7 @@ def _finding(search: Search, raw: Codes) -> Finding:
 
 
 def _in_pieces(raw: Codes) -> Codes:
-    pieces = raw.copy()
+    pieces = raw[-_PIECE * _MOST_PIECES :].copy()
     pieces[::_PIECE] = BREAK
     return pieces
 

@@ -11,6 +11,7 @@ _LONGEST_INTERVAL = 8192
 _SAVINGS = 180 * MILLION  # what a stream starts with, and may get again after a change of pattern
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
+_MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
 _MOST_LEAKS = 6
 _MOST_BENEFIT = 2.5
 _YOUNG = WINDOW // 2
@@ -44,7 +45,8 @@ class Schedule(msgspec.Struct):
     def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:
         """A machine that has outlasted several searches needs a clearer leak to get another."""
         credit = self._credit_at(n)
-        budget = credit if age > _YOUNG else max(credit // 2, 2 * MILLION)
+        share = min(credit // 2, _MOST_FOR_A_SYMBOL * age)
+        budget = credit if age > _YOUNG else max(share, 2 * MILLION)
         bar = LEAKY + (min(self.outlasted / 2, _MOST_BENEFIT) if states > 1 else 0)
         return Plan(budget, self.attempts, bar, hidden_states)
 

@@ -29,7 +29,7 @@ _RECURSION_DEPTH = 3
 _CALL = 25_000  # the work that a few calls from Python are worth
 # Under this many symbols the leakage test is too weak to end a full search.
 _SMALL_SAMPLE = 4000
-_TINY_SAMPLE = 120
+_TINY_SAMPLE = 60
 _LARGE_SAMPLE = 12_000
 # A hidden Markov model has symbols × states² parameters, which bounds where it is worth fitting.
 _MOST_PARAMETERS = 80_000
@@ -159,14 +159,16 @@ class Search:
         """What a scheduled refit can afford: carry on from the best so far, if it leaks."""
         if self.exhausted or not self.leaky():
             return
+        n = len(self.codes)
+        if self.plan.hidden_states and _TINY_SAMPLE < n < _LARGE_SAMPLE:
+            states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
+            self.from_beliefs(states, 1, min(12_000 * n, 20 * MILLION), attempt)
+            if self.exhausted or not self.leaky():
+                return
         if attempt % 3 or self.best.states == 1:
             self.from_words(attempt)
         else:
             self.recurse(self.best)
-        n = len(self.codes)
-        affordable = self.plan.hidden_states and _TINY_SAMPLE < n < _SMALL_SAMPLE
-        if affordable and not self.exhausted and self.leaky(-1):
-            self.from_beliefs(16, 1, 6 * MILLION, attempt)
 
     def thorough(self) -> None:
         n = len(self.codes)
