@@ -11,11 +11,11 @@ from predinf_stream.limits import BREAK
 
 _MOST_SMALL = 32
 _BATCH_PER_SMALL_STATE = 4
-_BATCH_PER_LARGE_STATE = 12
+_BATCH_PER_LARGE_STATE = 10
 _CALM_PASSES = 1
 _SMALL_SMOOTHING = 3e-3
 _BATCH_WEIGHT = 0.7
-_LARGE_SMOOTHING = 1.3e-3  # the mass spread over all transitions, relative to the counts
+_LARGE_SMOOTHING = 4e-3  # the mass spread over all transitions, relative to the counts
 _NEGLIGIBLE = 1e-3
 
 

@@ -22,7 +22,7 @@ MILLION = 1_000_000
 # Leakage above this many standard deviations means that the states miss something.
 LEAKY = 2.5
 _GROSSLY = 5.5  # more standard deviations
-FULL_BUDGET = 3000 * MILLION
+FULL_BUDGET = 2600 * MILLION
 
 _MOST_PASTS = 256
 _RECURSION_DEPTH = 3
@@ -177,7 +177,7 @@ class Search:
         self.from_words(0)
         self.recurse(self.best)
         if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY):
-            self.from_beliefs(96, 9, 250 * MILLION, 0)
+            self.from_beliefs(92, 9, 250 * MILLION, 0)
         for attempt in range(1, len(_RESOLUTIONS)):
             if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(attempt - 1)):
                 return
