@@ -150,7 +150,7 @@ def real_files(folder: Path) -> Iterator[Row]:
         symbols = file.read_text("utf-8").split()
         ours, theirs = Stream().extend(symbols).surprise_bits.mean(), best_bits(symbols)
         gains.append(gain := 1 - ours / theirs)
-        measured, beside = f"{ours:.4f} bits, {gain:.1%} fewer", f"CTW, PPM {theirs:.4f}"
+        measured, beside = f"{ours:.4f} bits, {-gain:+.1%}", f"CTW, PPM {theirs:.4f}"
         yield Row(file.stem, measured, beside, "at most 1% more", gain >= -0.01)
     mean = np.mean(gains)
     yield Row("Mean of the real files", f"{mean:.1%} fewer bits", "", "1.5%", mean >= 0.015)

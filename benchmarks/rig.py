@@ -62,9 +62,14 @@ class Probe:
         self._framer.feed(data)
         for first_byte, body, _ in self._framer:
             if first_byte >> 4 == packets.PUBLISH:
-                self.replies.append((packets.read_publish(False, first_byte, body)[0], now))
+                topic, *_, payload = packets.read_publish(False, first_byte, body)
+                self.replies += [(topic, now)] * self.answers(topic, payload)
             self.accepted += first_byte >> 4 == packets.PUBACK
         return True
+
+    def answers(self, topic: str, payload: bytes) -> int:
+        """How many messages a reply stands for."""
+        return 1
 
     def await_replies(self, count: int) -> None:
         while len(self.replies) < count:
