@@ -27,7 +27,6 @@ _BUSY_MESSAGES, _LEAST_SHARE, _SHARE_OF_THE_LOOP = 250, 0.02, 0.15
 _GIVE_WAY_SECONDS = 0.05
 # Each kind of work that can wait earns this share of a core, and may save up this much of it.
 _RATION_SHARE, _RATION_SECONDS = 0.003, 0.3
-_UNRATIONED_STREAMS = 30  # So few cannot ask for many searches: each must first grow by half.
 
 
 class _CompilingNotice(event.Listener):  # type: ignore[misc]
@@ -121,8 +120,7 @@ class Runtime:
                 await self._ticked.wait()
                 continue
             seconds = await self._do(work)
-            free = work.need is Need.SEARCH and len(self.engine.streams) <= _UNRATIONED_STREAMS
-            if work.need in self._rations and not free:
+            if work.need in self._rations:
                 self._rations[work.need] -= seconds
             await self._give_way(seconds)
 

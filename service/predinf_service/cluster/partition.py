@@ -29,7 +29,7 @@ log = logging.getLogger("predinf")
 REPLAY_COST = 4_000
 REPLAY_COST_PER_STREAM = 100
 SAVE_SECONDS = 300.0
-_COST_OF_A_PARCEL, _COST_IN_AN_ARRAY = 2.0, 0.1
+_COST_OF_A_PARCEL, _COST_IN_AN_ARRAY, _COST_OF_A_NEW_STREAM = 2.0, 0.1, 150
 _STORED_OVERHEAD = 50
 _REMEMBERED_TOPICS = 50_000
 _SLOTS_AT_ONCE = 4
@@ -210,7 +210,9 @@ class Partition:
                     record.topic, record.payload, record.retained, record.time, record.late, True
                 )
             )
+        streams = len(self._engine.streams)
         self._runtime.feed(fresh)
+        self._cost += _COST_OF_A_NEW_STREAM * (len(self._engine.streams) - streams)
         self._marks[parcel.bridge], self.sender = Mark(parcel.serial, passed), parcel.bridge
         in_arrays = _COST_IN_AN_ARRAY * (counters.readings - readings)
         self._cost += _COST_OF_A_PARCEL + len(parcel.records) + in_arrays
