@@ -31,6 +31,7 @@ _CALL = 25_000  # the work that a few calls from Python are worth
 _SMALL_SAMPLE = 4000
 _TINY_SAMPLE = 60
 _LARGE_SAMPLE = 12_000
+_FEW_SYMBOLS = 8  # With more, a short word all but names the state.
 # A hidden Markov model has symbols × states² parameters, which bounds where it is worth fitting.
 _MOST_PARAMETERS = 80_000
 # Futures (a multiple of √n) and symbols for each past, for successive fresh starts.
@@ -160,7 +161,8 @@ class Search:
         if self.exhausted or not self.leaky():
             return
         n = len(self.codes)
-        if self.plan.hidden_states and _TINY_SAMPLE < n < _LARGE_SAMPLE:
+        hidden = self.plan.hidden_states and self.symbols <= _FEW_SYMBOLS
+        if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE:
             states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
             self.from_beliefs(states, 1, min(12_000 * n, 20 * MILLION), attempt)
             if self.exhausted or not self.leaky():
