@@ -1,6 +1,7 @@
 """An install works outside the checkout, with only the dependencies that it declares."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -56,6 +57,7 @@ def test_a_wheel_works_where_it_cannot_write_beside_its_source(wheel, tmp_path):
     programs = install(wheel, tmp_path)
     # Root ignores permissions, so a file stands where each cache folder would go.
     for module in programs.parent.glob("lib/*/site-packages/predinf_*/**/__init__.py"):
+        shutil.rmtree(module.parent / "__pycache__", ignore_errors=True)
         (module.parent / "__pycache__").touch()
     # One kernel, since compiling them all takes half a minute.
     script = """
