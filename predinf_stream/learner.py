@@ -153,7 +153,8 @@ class Learner:
             self._former = graph
         # The detector tends to date a change too early, and old symbols would spoil the new fit.
         start = int(self._tally["position"]) - predictor.dismiss_change() // 2
-        self._schedule.restart(self.n, self._regime_length)
+        missed_bits = float(self._tally["machine_rate"] - self._tally["mixture_rate"])
+        self._schedule.restart(self.n, self._regime_length, missed_bits)
         self._regime = Regime(max(start, self._regime.start + 1), stale=True)
         self._note_change(start)
         self._tally["age"] = self._tally["bits"] = 0

@@ -14,6 +14,7 @@ _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
 _MOST_LEAKS = 6
 _MOST_BENEFIT = 2.5
+_HARMLESS_BITS = 0.01  # for each symbol
 _YOUNG = WINDOW // 2
 
 
@@ -61,9 +62,12 @@ class Schedule(msgspec.Struct):
         interval = min(max(_FIRST_REFIT, growth), _LONGEST_INTERVAL)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
 
-    def restart(self, n: int, age: int) -> None:
-        """The pattern changed. If a machine explained the last one, the next is worth a search."""
-        if self.leaks < _MOST_LEAKS // 2:
+    def restart(self, n: int, age: int, missed_bits: float) -> None:
+        """The pattern changed. If a machine explained the last one, the next is worth a search.
+
+        A leak that chance alone made stays in the sample, but costs the machine no `missed_bits`.
+        """
+        if self.leaks < _MOST_LEAKS // 2 or (age > _YOUNG // 4 and missed_bits < _HARMLESS_BITS):
             self.credit = max(self.credit, min(age * _SAVINGS // _YOUNG * 2, _SAVINGS))
         self.searched_age = self.outlasted = 0
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))
