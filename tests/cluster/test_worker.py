@@ -31,14 +31,13 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
         broker.publish([direct("too/large", golden_mean)])
         wait_until(lambda: 0 < len(first.counts()) == len(names) - len(second.counts()) < 12)
         wait_until(lambda: heard.payloads("predinf/machine/door/0"))
+        information = wait_until(lambda: heard.payloads("predinf/information/door/0"))
+        assert json.loads(information[0])["states"] == 2
         broker.publish([direct(names[0], processes.even().sample(1_000, 0))])
 
         alarm = json.loads(wait_until(lambda: heard.payloads("predinf/alarm/door/0"))[0])
         assert (alarm["stream"], alarm["event"]) == ("door/0", "start")
         wait_until(lambda: b'"n":4000' in heard.payloads("predinf/prediction/door/0")[-1])
-        assert "predictive_information" in json.loads(
-            heard.payloads("predinf/information/door/0")[0]
-        )
 
         elsewhere = first if "door/0" in second.counts() else second
         ask = lambda *arguments: run_predinf(*arguments, "--http", elsewhere.url)  # noqa: E731
