@@ -215,9 +215,11 @@ def _gap_strength(gaps: float) -> float:
 @subkernel
 def _gaps_needed(gauge: Record, n: int) -> float:
     """How far from the known levels a reading must be for an alarm."""
+    if gauge.independent and gauge.normal:
+        return 2.5
     if gauge.independent:
         # Once rare levels are being forgotten, a heavy tail finds new ones at a steady rate.
-        return 2.5 if gauge.normal else 3.0 if n < LATELY else 0.5 / GAP
+        return 3.0 if n < LATELY else 0.5 / GAP
     return 1.0 if gauge.jumpy else 1.3 + SETTLED / n
 
 
@@ -256,7 +258,8 @@ def measure(
     step_gaps = visit(levels[1], step, min(step, 2 * (readings.high - readings.low)), slack) / 2
     gaps = max(level_gaps, step_gaps)
     strength = _gap_strength(gaps / _gaps_needed(gauge, n) / (1 + HABIT * gauge.strays))
-    gauge.strays = gauge.strays * (1 - HABIT_FADE * fade) + (n > SETTLED and strength >= 1)
+    strayed = n > SETTLED and strength >= 1
+    gauge.strays = gauge.strays * (1 - HABIT_FADE * fade) + strayed + 1e-200  # never denormal
     if n > SETTLED and strength > sure:
         sure, gauge.strongest = strength, NEW_LEVEL if level_gaps == gaps else NEW_STEP
     return max(novel, _gap_strength(gaps)), sure
