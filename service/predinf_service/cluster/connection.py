@@ -8,7 +8,7 @@ import os
 import ssl
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import nats.errors
 import nats.js.errors
@@ -112,9 +112,9 @@ class Connection:
             with contextlib.suppress(*NATS_ERRORS):
                 await self.client.publish(subject, data, reply)
 
-    async def _connect(self) -> None:
+    async def _log_in(self, client: Client, **options: Any) -> None:
         settings = self._settings
-        await self.client.connect(
+        await client.connect(
             list(settings.servers),
             name="predinf",
             user=settings.username,
@@ -122,6 +122,12 @@ class Connection:
             token=settings.token,
             user_credentials=RawCredentials(settings.credentials) if settings.credentials else None,
             tls=settings.tls,
+            **options,
+        )
+
+    async def _connect(self) -> None:
+        await self._log_in(
+            self.client,
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
             ping_interval=_PING_SECONDS,
@@ -144,12 +150,32 @@ class Connection:
         if self.client.is_connected:
             self.health.warn("nats", f"NATS reports: {explain(error)}")
             return
+        if not self._ever_connected and isinstance(error, ConnectionResetError | BrokenPipeError):
+            error = await self._hidden_refusal() or error
         sentence = f"cannot connect to NATS at {self._settings}: {explain(error)}"
         self._refusals += 1
         if not self._ever_connected and _is_wrong_setting(error):
             self._failures.put_nowait(sentence)
         elif self._refusals >= len(self._settings.servers):
             self._complain("nats", sentence)
+
+    async def _hidden_refusal(self) -> Exception | None:
+        """NATS hangs up on a wrong login, and the ping that follows ours can lose its reason.
+
+        A verbose client reads the answer before it pings.
+        """
+
+        async def ignore(_: Exception) -> None:
+            pass
+
+        probe = Client()
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                await self._log_in(probe, verbose=True, allow_reconnect=False, error_cb=ignore)
+                await probe.close()
+        except (OSError, *NATS_ERRORS) as error:
+            return error if _is_wrong_setting(error) else None
+        return None
 
     def _complain(self, key: str, sentence: str) -> None:
         if self._patient:
