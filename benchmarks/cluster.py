@@ -24,7 +24,7 @@ from tests.support.programs import Child
 from tests.support.traffic import Traffic
 from tests.support.waiting import wait_until
 
-AHEAD = 300  # Messages in flight for each worker: few enough that each gets its own prediction.
+AHEAD = 300  # Messages in flight for each worker: few enough that nearly each gets a prediction.
 FLAT = 1.25  # The most that the cost of a reading may grow and still be called flat.
 
 

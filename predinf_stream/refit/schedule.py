@@ -12,6 +12,7 @@ _SAVINGS = 180 * MILLION  # what a stream starts with, and may get again after a
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
+_THRIFTY_PRICE = 16  # of a step of search
 _MOST_LEAKS = 6
 _MOST_BENEFIT = 2.5
 _HARMLESS_BITS = 0.01  # for each symbol
@@ -53,7 +54,7 @@ class Schedule(msgspec.Struct):
 
     def record(self, fit: Fit, n: int, age: int, thrifty: bool) -> None:
         """A `thrifty` stream pays more for each step of search, and waits longer for the next."""
-        price, growth = (16, age // 2) if thrifty else (1, age // 5)
+        price, growth = (_THRIFTY_PRICE, age // 2) if thrifty else (1, age // 5)
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
         if fit.leaky is not None:
             self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)

@@ -23,8 +23,8 @@ def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: s
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         await main(stopping)
-        # An ordinary exit would wait for a hung name lookup, and free every stream one by one.
         before_exit.close()
+        # An ordinary exit would wait for a hung name lookup, and free every stream one by one.
         sys.stdout.flush()
         os._exit(0)
 

@@ -212,10 +212,10 @@ class Partition:
             )
         streams = len(self._engine.streams)
         self._runtime.feed(fresh)
-        self._cost += _COST_OF_A_NEW_STREAM * (len(self._engine.streams) - streams)
         self._marks[parcel.bridge], self.sender = Mark(parcel.serial, passed), parcel.bridge
         in_arrays = _COST_IN_AN_ARRAY * (counters.readings - readings)
-        self._cost += _COST_OF_A_PARCEL + len(parcel.records) + in_arrays
+        new_streams = _COST_OF_A_NEW_STREAM * (len(self._engine.streams) - streams)
+        self._cost += _COST_OF_A_PARCEL + len(parcel.records) + in_arrays + new_streams
 
     def _slot_of(self, record: Record) -> Slot:
         return self.slots[self._layout.placement.locate(record.topic)[1]]
