@@ -1,5 +1,7 @@
 """How kernels are compiled, and the array types that they exchange."""
 
+import functools
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -26,13 +28,30 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # No fastmath: reordered arithmetic could tip a close decision, and results must repeat exactly.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-# numba notices edits only to a kernel's own file, but compiles in what it calls from others.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rf"^from ({_PACKAGE.name}[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _sources(module: str) -> frozenset[int]:
+    """A checksum of the module's source, and of each module of ours that it builds on."""
+    path = _PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py")
+    if not path.is_file():
+        return frozenset()
+    source = path.read_text(encoding="utf-8")
+    imported = [
+        name
+        for parent, names in _IMPORT.findall(source)
+        for name in (parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names)))
+    ]
+    return frozenset([zlib.crc32(source.encode())]).union(*map(_sources, imported))
 
 
 def _compile(function: Function, **options: bool) -> Function:
     """numba caches beside the source, or in the user's cache folder if the install is read-only."""
-    function.__qualname__ += f"_{_SOURCES:08x}"  # It names the cache's files.
+    # numba notices edits only to a kernel's own file, but compiles in what it calls from others.
+    checksum = sum(_sources(function.__module__)) % 2**32
+    function.__qualname__ += f"_{checksum:08x}"  # It names the cache's files.
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # Neither folder is writable, so compile on every start.

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predinf_stream.kernel import Floats, Ints
-from predinf_stream.learner import Learner
-from predinf_stream.limits import BREAK
+from predinf_stream.learn.learner import Learner
+from predinf_stream.machine.limits import BREAK
 from predinf_stream.score import judge
 from predinf_stream.score.detector import Detector, Incidents
 from predinf_stream.score.watch import RECENT, STARTS

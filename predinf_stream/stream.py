@@ -9,12 +9,7 @@ import msgspec
 import numpy as np
 
 from predinf_stream import information
-from predinf_stream.information import EntropyCurve, Hierarchy, Information, LearningCurve
-from predinf_stream.kernel import Floats
-from predinf_stream.learner import Learner, SavedLearner
-from predinf_stream.machine import EpsilonMachine
-from predinf_stream.pipeline import Course, Pipeline, Step, Steps
-from predinf_stream.prediction import (
+from predinf_stream.forecast.prediction import (
     Forecast,
     Prediction,
     Probabilities,
@@ -22,14 +17,19 @@ from predinf_stream.prediction import (
     forecast_from_chances,
     near_certain,
 )
-from predinf_stream.record import Fields, pack_fields, unpack_fields
+from predinf_stream.information import EntropyCurve, Hierarchy, Information, LearningCurve
+from predinf_stream.kernel import Floats
+from predinf_stream.learn.learner import Learner, SavedLearner
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.pipeline import Course, Pipeline, Step, Steps
 from predinf_stream.refit.job import Fit, RefitJob
 from predinf_stream.score import judge, reasons
 from predinf_stream.score.detector import AlarmEvent, Incidents
 from predinf_stream.score.forecast import LAST
 from predinf_stream.score.watch import WARM_UP
-from predinf_stream.snapshot import Snapshot
-from predinf_stream.storage import require
+from predinf_stream.state.arrays import require
+from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 from predinf_stream.symbolise import readings, rhythm
 from predinf_stream.symbolise.alphabet import Alphabet, SavedAlphabet
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser, QuantiserState

@@ -16,9 +16,9 @@ from predinf_stream.information.models import Group, Hierarchy, Model, Point, bu
 from predinf_stream.information.table import Table
 from predinf_stream.information.words import count_words
 from predinf_stream.kernel import Codes
-from predinf_stream.limits import BREAK
-from predinf_stream.machine import EpsilonMachine
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.limits import BREAK
+from predinf_stream.machine.snapshot import Snapshot
 
 __all__ = [
     "EntropyCurve",

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from predinf_stream.bottleneck import blahut_arimoto
 from predinf_stream.information.partitions import SAME, best_partitions, loss_floor, merge_loss
 from predinf_stream.information.table import Table
 from predinf_stream.kernel import Floats, Ints, kernel
-from predinf_stream.unifilar import entropy
+from predinf_stream.machine.bottleneck import blahut_arimoto
+from predinf_stream.machine.unifilar import entropy
 
 _LADDER = (np.linspace(0.05, 0.98, 16) ** 2).tolist()
 # The objective settles long before p(s|h) does, so a few rounds place a point of the curve.

@@ -5,10 +5,10 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream import unifilar
 from predinf_stream.information.growth import Growth, GrowthClass
 from predinf_stream.kernel import Floats
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine import unifilar
+from predinf_stream.machine.epsilon import EpsilonMachine
 
 _BELIEFS = 4096
 

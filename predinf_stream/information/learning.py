@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Floats
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.snapshot import Snapshot
 
 # Learning has finished once it costs less than this many bits a symbol, plus this share of ℓ_ideal.
 _FINISHED_BITS, _FINISHED_SHARE = 0.003, 0.005

@@ -13,7 +13,7 @@ from predinf_stream.information.learning import LearningCurve, trace_learning
 from predinf_stream.information.posterior import Measured
 from predinf_stream.information.words import count_words
 from predinf_stream.kernel import Codes
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.snapshot import Snapshot
 
 # Student's t at 95%, for an error that is itself estimated from a few probes.
 _T95 = 2.2

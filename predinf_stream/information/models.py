@@ -10,7 +10,7 @@ from predinf_stream.information.anneal import Annealer, Solution
 from predinf_stream.information.partitions import best_partitions, pooled
 from predinf_stream.information.table import Table
 from predinf_stream.kernel import Floats, Ints, kernel
-from predinf_stream.machine import Past
+from predinf_stream.machine.epsilon import Past
 
 Compressibility = Literal["none", "weak", "strong"]
 

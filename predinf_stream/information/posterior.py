@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predinf_stream import unifilar
 from predinf_stream.kernel import Floats, Ints
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine import unifilar
+from predinf_stream.machine.epsilon import EpsilonMachine
 
 # Beliefs followed for the value and for each probe: fewer where each costs states × symbols.
 _VALUE_WORK, _MIN_WIDTH, _MAX_WIDTH, _PROBE_SHARE = 1 << 18, 512, 2048, 16

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from predinf_stream.kernel import Codes, Floats, Ints
-from predinf_stream.machine import EpsilonMachine, Past
+from predinf_stream.machine.epsilon import EpsilonMachine, Past
 
 MAX_LENGTH = 64
 MAX_WORDS = 256  # histories, and futures

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from predinf_stream.information.posterior import Measured
 from predinf_stream.kernel import Codes, Floats, Ints, kernel
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 
 Labels = NDArray[np.int32]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from predinf_stream.graph import Graph
 from predinf_stream.kernel import Floats
-from predinf_stream.limits import NO_STATE
+from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.limits import NO_STATE
 from predinf_stream.predict.tracker import SMOOTHING
 
 

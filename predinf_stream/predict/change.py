@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
-from predinf_stream.storage import within
+from predinf_stream.state.arrays import within
 
 _CONTEXTS = 32
 _MEMORY = 16

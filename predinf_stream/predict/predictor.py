@@ -5,12 +5,12 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream.graph import Graph, SavedGraph
 from predinf_stream.kernel import Codes, Floats, Ints
-from predinf_stream.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.graph import Graph, SavedGraph
+from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
 from predinf_stream.predict import change, step, tracker
 from predinf_stream.predict.tree import SavedTree, Tree
-from predinf_stream.storage import pack, require, unpack, within
+from predinf_stream.state.arrays import pack, require, unpack, within
 
 _LONGEST_WINDOW = WINDOW + WINDOW // 8  # The slack makes sliding rare.
 _MOST_ROWS = 255

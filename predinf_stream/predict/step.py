@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Record, Records, signed, step_kernel, subkernel
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 from predinf_stream.predict import change, tracker, tree
 
 TALLY = np.dtype(

@@ -7,7 +7,7 @@ list cannot explain moves the belief into the doubt, from which the list is draw
 import numpy as np
 
 from predinf_stream.kernel import Floats, Record, Records, subkernel
-from predinf_stream.limits import NO_STATE
+from predinf_stream.machine.limits import NO_STATE
 
 STATE = np.dtype(
     [

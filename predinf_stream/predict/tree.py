@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predinf_stream.kernel import Record, Records, signed, step_kernel, subkernel
-from predinf_stream.limits import MAX_SYMBOLS, MAX_TREE_NODES
-from predinf_stream.storage import pack, require, unpack, within
+from predinf_stream.machine.limits import MAX_SYMBOLS, MAX_TREE_NODES
+from predinf_stream.state.arrays import pack, require, unpack, within
 
 Index = NDArray[np.uint32]
 

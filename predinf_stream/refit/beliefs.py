@@ -7,7 +7,7 @@ wipes out what fits one part of the sample only, where whole-sample updates woul
 import numpy as np
 
 from predinf_stream.kernel import Codes, Ints, Singles, kernel, subkernel
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 
 _MOST_SMALL = 32
 _BATCH_PER_SMALL_STATE = 4

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.limits import BREAK, MAX_STATES, NO_STATE
+from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
 from predinf_stream.refit.evidence import (
     LOG_FACTORIAL,
     Candidate,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, States, kernel
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 from predinf_stream.refit.trace import Trace
 
 _SHORTEST = 192

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
 
 LOG_FACTORIAL = np.array([math.lgamma(k + 1) for k in range(WINDOW + 2 * MAX_SYMBOLS)])
 

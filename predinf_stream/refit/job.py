@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace as update
 
-from predinf_stream.graph import Graph, SavedGraph
 from predinf_stream.kernel import Codes, Floats, Ints
-from predinf_stream.limits import BREAK, MAX_STATES, NO_STATE
+from predinf_stream.machine.graph import Graph, SavedGraph
+from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
 from predinf_stream.refit.drift import still_current
 from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from predinf_stream.bottleneck import blahut_arimoto
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.limits import BREAK, MAX_STATES
+from predinf_stream.machine.bottleneck import blahut_arimoto
+from predinf_stream.machine.limits import BREAK, MAX_STATES
 from predinf_stream.refit.evidence import LOG_FACTORIAL, LOOKAHEAD
 
 # Cold enough that the partition is nearly hard, as the causal states are.

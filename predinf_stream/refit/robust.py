@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predinf_stream.graph import Graph
 from predinf_stream.kernel import Codes
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.limits import BREAK
 from predinf_stream.refit.search import MILLION, Plan, Search
 from predinf_stream.refit.trace import (
     common_graph,

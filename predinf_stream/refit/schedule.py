@@ -2,7 +2,7 @@
 
 import msgspec
 
-from predinf_stream.limits import WINDOW
+from predinf_stream.machine.limits import WINDOW
 from predinf_stream.refit.job import Effort, Fit
 from predinf_stream.refit.search import LEAKY, MILLION, Plan
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from predinf_stream.kernel import Codes, Ints
-from predinf_stream.limits import MAX_STATES
+from predinf_stream.machine.limits import MAX_STATES
 from predinf_stream.refit.beliefs import HiddenModel
 from predinf_stream.refit.climb import anneal, polish
 from predinf_stream.refit.evidence import Candidate, assess

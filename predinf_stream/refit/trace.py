@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_stream.graph import Graph
 from predinf_stream.kernel import Codes, Floats, States, kernel
-from predinf_stream.limits import BREAK, NO_STATE
+from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.limits import BREAK, NO_STATE
 from predinf_stream.refit.evidence import Candidate, assess, likeliest_start
 
 Flags = NDArray[np.bool_]

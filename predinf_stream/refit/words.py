@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, kernel
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 
 _FEWEST_TO_SPLIT = 12
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predinf_stream.kernel import Floats, Record, Records, subkernel
-from predinf_stream.record import layout
+from predinf_stream.state.records import layout
 from predinf_stream.symbolise.rhythm import DAY
 
 MAX_SLOTS = 168

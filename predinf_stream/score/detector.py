@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Records
-from predinf_stream.record import Fields, pack_fields, unpack_fields
 from predinf_stream.score import judge, reasons
 from predinf_stream.score import watch as watches
 from predinf_stream.score.cycle import find_period, new_cycles
 from predinf_stream.score.forecast import FORECAST
 from predinf_stream.score.gauge import GAUGE, OFF_DAY, OFF_WEEK, SURPRISE, new_views
 from predinf_stream.score.levels import LEVELS
-from predinf_stream.storage import require
+from predinf_stream.state.arrays import require
+from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 from predinf_stream.symbolise.quantiser import BINS, CATEGORIES
 
 MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
-from predinf_stream.record import layout
+from predinf_stream.state.records import layout
 
 BLOCK = 16  # Readings join the envelope one to two blocks late, so a ramp cannot hide in it.
 MARGIN = 0.1  # A record counts once it is this share of the half range beyond the last.

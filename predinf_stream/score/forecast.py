@@ -7,7 +7,7 @@ been clearly better, both lately and for long.
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
-from predinf_stream.record import layout
+from predinf_stream.state.records import layout
 
 LAST, SMOOTH, MEDIAN, REGRESSION, CYCLE_LAST, CYCLE_SMOOTH = range(6)
 METHODS = 6

@@ -3,8 +3,8 @@
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
-from predinf_stream.record import layout
 from predinf_stream.score.envelope import BLOCK
+from predinf_stream.state.records import layout
 
 MAX_LEVELS = 64
 GAP = 0.07  # A reading this share of its scale from every level is at a new one.

@@ -6,7 +6,7 @@ All evidence is on one scale, called strength: 1 is just enough for an alarm.
 import numpy as np
 
 from predinf_stream.kernel import Record, subkernel
-from predinf_stream.record import layout
+from predinf_stream.state.records import layout
 
 WARM_UP = 150  # readings
 CALM = 12  # Readings without evidence that end an incident.

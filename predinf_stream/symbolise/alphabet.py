@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Codes
-from predinf_stream.limits import MAX_SYMBOLS
-from predinf_stream.storage import require
+from predinf_stream.machine.limits import MAX_SYMBOLS
+from predinf_stream.state.arrays import require
 
 OTHER = "(other)"
 

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Floats, Ints
-from predinf_stream.limits import BREAK
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.limits import BREAK
+from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.symbolise.alphabet import Alphabet
 from predinf_stream.symbolise.bins import (
     bin_names,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predinf_stream.kernel import Floats, Record, Records, step_kernel, subkernel
-from predinf_stream.record import layout
+from predinf_stream.state.records import layout
 
 FOLLOWS, REPEAT, AFTER_GAP = range(3)
 

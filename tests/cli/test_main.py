@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import pytest
 
-from predinf_service.text import printable
+from predinf_service.common.text import printable
 from tests.support.programs import error_line, run_predinf
 
 

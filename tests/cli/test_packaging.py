@@ -62,7 +62,7 @@ def test_a_wheel_works_where_it_cannot_write_beside_its_source(wheel, tmp_path):
     # One kernel, since compiling them all takes half a minute.
     script = """
 import numpy as np
-from predinf_stream.bottleneck import blahut_arimoto
+from predinf_stream.machine.bottleneck import blahut_arimoto
 assignment = np.array([[0.6, 0.4], [0.4, 0.6]])
 blahut_arimoto(np.eye(2) / 2, assignment, 0.1, 50, 1e-9, 0.0)
 print(assignment.round().tolist())

@@ -7,8 +7,8 @@ from predinf_service.cluster.bridge import carry
 from predinf_service.cluster.log import LogWriter
 from predinf_service.cluster.sessions import BridgeSession
 from predinf_service.cluster.settings import Nats, Shape
-from predinf_service.settings import Broker
-from predinf_stream.limits import BREAK
+from predinf_service.config.settings import Broker
+from predinf_stream.machine.limits import BREAK
 from tests.support.cluster import stored_streams
 from tests.support.network import fetch_json
 from tests.support.programs import error_line, run_predinf

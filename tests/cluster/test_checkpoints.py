@@ -6,7 +6,7 @@ from predinf_service.cluster.bucket import Fenced
 from predinf_service.cluster.checkpoints import Checkpoints, Contents, Head, Mark
 from predinf_service.cluster.log import LogWriter, trim
 from predinf_service.cluster.records import FORMAT_VERSION, NewerFormat, encode
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 from tests.support.cluster import always_gone, with_layout
 from tests.support.jetstream import NatsCluster
 

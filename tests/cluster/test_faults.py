@@ -4,7 +4,7 @@ import signal
 
 from predinf_service.store.database import open_database
 from predinf_service.store.recovery import Recovery
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 from tests.support.cluster import Deployment, stored_streams
 from tests.support.daemon import Served
 from tests.support.jetstream import NatsCluster

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from predinf_service.cluster.checkpoints import Checkpoints, Contents
-from predinf_service.publication import Publication
+from predinf_service.common.publication import Publication
 from predinf_stream import processes
 from tests.support.cluster import always_gone, stored_streams, with_layout
 from tests.support.daemon import Served

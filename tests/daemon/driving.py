@@ -2,9 +2,9 @@
 
 import json
 
+from predinf_service.config.settings import Learning
 from predinf_service.decode import Rules
 from predinf_service.engine import Engine
-from predinf_service.settings import Learning
 
 DAY = 86_400.0
 

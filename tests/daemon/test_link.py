@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from predinf_service.common.health import Counters, Health
+from predinf_service.common.publication import Publication
+from predinf_service.config.settings import Broker
 from predinf_service.decode import MAX_PAYLOAD_BYTES
-from predinf_service.health import Counters, Health
 from predinf_service.mqtt import connection, inbound, link
-from predinf_service.publication import Publication
-from predinf_service.settings import Broker
 from tests.support.network import free_port
 from tests.support.programs import need_program
 from tests.support.waiting import eventually

@@ -5,11 +5,12 @@ import logging
 import click
 import pytest
 
-from predinf_service import daemon, process
 from predinf_service.cli.main import predinf
-from predinf_service.errors import UserError
-from predinf_service.logs import LINES_PER_SUBJECT, PERIOD_SECONDS, Throttle
-from predinf_service.settings import Broker
+from predinf_service.common.errors import UserError
+from predinf_service.config.settings import Broker
+from predinf_service.runtime import process
+from predinf_service.runtime.logs import LINES_PER_SUBJECT, PERIOD_SECONDS, Throttle
+from predinf_service.serve import daemon
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import stat
 
 import pytest
 
+from predinf_service.common.errors import UserError
+from predinf_service.common.health import Health
 from predinf_service.engine import Tracked, table
 from predinf_service.engine import tracked as tracked_module
-from predinf_service.errors import UserError
-from predinf_service.health import Health
 from predinf_service.store import folder as state_folder
 from predinf_service.store import ledger as ledger_module
 from predinf_service.store.database import open_database

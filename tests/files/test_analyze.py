@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from predinf_service.cli.analyze import analyze
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 from predinf_stream import Stream, processes
 from tests.support.programs import error_line, run_predinf
 

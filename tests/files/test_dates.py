@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 MOMENTS = [datetime(2021, 4, 8, 11, 30, tzinfo=UTC) + timedelta(hours=7 * row) for row in range(6)]
 INDIA = timezone(timedelta(hours=5, minutes=30))

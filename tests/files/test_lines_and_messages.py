@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import Reason
-from predinf_service.errors import UserError
 from predinf_service.files import Options
 from predinf_service.files.reader import read_text
 

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import Reason, Rules, StreamRule
-from predinf_service.errors import UserError
 
 HEAD = "time,Küche °C,door\n"
 ROWS = [

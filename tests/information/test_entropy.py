@@ -6,7 +6,7 @@ import pytest
 
 from predinf_stream import information, processes
 from predinf_stream.information.words import count_words
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 
 THIRDS = math.log2(3) - 2 / 3
 

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from predinf_stream import processes, unifilar
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream import processes
+from predinf_stream.machine import unifilar
+from predinf_stream.machine.epsilon import EpsilonMachine
 
 THIRDS = math.log2(3) - 2 / 3  # The entropy of a coin with odds 2 : 1.
 

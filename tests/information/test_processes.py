@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from predinf_stream import ising, processes
+from predinf_stream import processes
+from predinf_stream.processes import ising
 
 
 def test_forbidden_words():

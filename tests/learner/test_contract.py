@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from predinf_stream import processes
-from predinf_stream.learner import Learner, SavedLearner
-from predinf_stream.limits import BREAK
+from predinf_stream.learn.learner import Learner, SavedLearner
+from predinf_stream.machine.limits import BREAK
 from tests.support.learning import encode
 
 # Repeated motifs make structure, changes and new symbols, which single draws rarely would.

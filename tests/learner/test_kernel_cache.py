@@ -31,7 +31,7 @@ def test_an_edit_to_a_called_file_is_not_hidden_by_the_cache(tmp_path):
 
     def answer_and_cache_hits(answer):
         (package / "inner.py").write_text(INNER.format(answer))
-        command = [sys.executable, "-B", "-m", "package.outer"]
+        command = [sys.executable, "-B", "-c", "import package.outer"]
         return subprocess.check_output(command, cwd=tmp_path, text=True).split()
 
     assert answer_and_cache_hits(1) == ["1", "0"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from predinf_stream import EpsilonMachine, Stream, processes
-from predinf_stream.limits import MAX_STATES, MAX_SYMBOLS, MAX_TREE_NODES
+from predinf_stream.machine.limits import MAX_STATES, MAX_SYMBOLS, MAX_TREE_NODES
 from tests.support.learning import recovered
 
 SUITE = processes.suite(0)

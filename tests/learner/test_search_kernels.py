@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from predinf_stream import processes
-from predinf_stream.bottleneck import blahut_arimoto
-from predinf_stream.graph import Graph
-from predinf_stream.limits import BREAK, NO_STATE
+from predinf_stream.machine.bottleneck import blahut_arimoto
+from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.limits import BREAK, NO_STATE
 from predinf_stream.refit import beliefs, climb, drift, evidence, propose, trace, words
 from tests.support.learning import as_sample
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from predinf_stream import processes
-from predinf_stream.graph import Graph
-from predinf_stream.learner import Learner
-from predinf_stream.limits import MAX_SYMBOLS, NO_STATE
+from predinf_stream.learn.learner import Learner
+from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.limits import MAX_SYMBOLS, NO_STATE
 from predinf_stream.refit.job import Fit
 from tests.support.learning import encode
 

@@ -8,8 +8,8 @@ from predinf_service.cluster.checkpoints import Checkpoints
 from predinf_service.cluster.connection import Connection
 from predinf_service.cluster.layout import open_layout
 from predinf_service.cluster.settings import Nats, Shape
+from predinf_service.common.health import Counters, Health
 from predinf_service.engine import Tracked
-from predinf_service.health import Counters, Health
 from tests.support.daemon import Listening
 from tests.support.network import fetch
 from tests.support.programs import PREDINF, Child

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from predinf_stream.limits import BREAK
+from predinf_stream.machine.limits import BREAK
 from predinf_stream.symbolise.alphabet import Alphabet
 
 

@@ -9,10 +9,10 @@ import time
 from concurrent.futures import Future
 from urllib.parse import urlencode
 
+from predinf_service.config.settings import Learning
 from predinf_service.decode import Rules
 from predinf_service.engine import Engine
-from predinf_service.runtime import Runtime
-from predinf_service.settings import Learning
+from predinf_service.runtime.runtime import Runtime
 from predinf_service.web.server import serve_http
 from tests.support.network import fetch_json
 

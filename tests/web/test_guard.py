@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 from predinf_service.web.guard import check_exposure
 from predinf_service.web.server import serve_http
 from tests.support.network import fetch

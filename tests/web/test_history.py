@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from predinf_service.history import INFORMATION_POINTS, RECENT_ALARMS, History, SavedHistory
+from predinf_service.engine.history import INFORMATION_POINTS, RECENT_ALARMS, History, SavedHistory
 
 
 def test_each_reading_stands_beside_the_forecast_made_before_it():

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
+from predinf_service.config.settings import Learning
 from predinf_service.decode import Rules
 from predinf_service.engine import Engine, Tracked
-from predinf_service.homeassistant import STREAMS_A_SECOND, Discovery, predictability
-from predinf_service.settings import Learning
+from predinf_service.engine.homeassistant import STREAMS_A_SECOND, Discovery, predictability
 from predinf_stream import Stream, processes
 from tests.support.network import fetch, free_port
 from tests.support.site import daily_cycle

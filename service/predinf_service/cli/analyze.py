@@ -95,10 +95,10 @@ def analyze(
         rules = msgspec.structs.replace(rules, streams=changed)
     options = Options(rules=rules, **reading)
     with ThreadPoolExecutor(1) as pool:  # The compiler takes as long to load as a big file to read.
-        pool.submit(import_module, "predinf_service.analysis.run")
+        pool.submit(import_module, "predinf_service.analyze.run")
         contents = read_file(path, options)
 
-    from predinf_service.analysis import run
+    from predinf_service.analyze import run
 
     request = run.Request(wanted, sensitivity, as_json, details, hierarchy, html, readings)
     run.analyze(path, contents, options, request)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from predinf_service.cli.options import FILE, option, option_group, read_secret
-from predinf_service.settings import Http
+from predinf_service.config.settings import Http
 
 if TYPE_CHECKING:
-    from predinf_service.client import Client
+    from predinf_service.client.http import Client
 
 
 @option_group(
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     ),
 )
 def client_options(http: str, http_token_file: Path | None) -> "Client":
-    from predinf_service.client import Client
+    from predinf_service.client.http import Client
 
     return Client(Http.parse(http, read_secret(http_token_file, "PREDINF_HTTP_TOKEN")))
 

@@ -5,9 +5,9 @@ from functools import partial
 import click
 
 from predinf_service.cli import options
-from predinf_service.cluster.options import nats_options, shape_options
+from predinf_service.cli.cluster_options import nats_options, shape_options
 from predinf_service.cluster.settings import Nats, Shape
-from predinf_service.settings import Broker
+from predinf_service.config.settings import Broker
 
 
 @click.command()
@@ -36,8 +36,8 @@ def bridge(
 
     Several bridges can share a broker if their --subscribe filters do not overlap.
     """
-    from predinf_service import process
     from predinf_service.cluster.bridge import carry
+    from predinf_service.runtime import process
 
     main = partial(
         carry,

@@ -6,8 +6,8 @@ import click
 from click.core import ParameterSource
 
 from predinf_service.cli import options
-from predinf_service.errors import UserError
-from predinf_service.settings import Broker
+from predinf_service.common.errors import UserError
+from predinf_service.config.settings import Broker
 
 
 @click.command()
@@ -30,8 +30,8 @@ def demo(rate: int, sensors_only: bool, broker: Broker, prefix: str) -> None:
 
     This starts a broker, the sensors and the daemon on free loopback ports, and keeps nothing.
     """
-    from predinf_service import process
     from predinf_service.demo import stage
+    from predinf_service.runtime import process
 
     if sensors_only:
         process.run(partial(stage.run_sensors, broker=broker, prefix=prefix, rate=rate), "error")

@@ -6,10 +6,10 @@ import click
 
 from predinf_service.cli import options
 from predinf_service.cli.asking import client_options
-from predinf_service.text import printable
+from predinf_service.common.text import printable
 
 if TYPE_CHECKING:
-    from predinf_service.client import Client
+    from predinf_service.client.http import Client
 
 
 @click.command()

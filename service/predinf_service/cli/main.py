@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import click
 
-from predinf_service.errors import UserError
-from predinf_service.text import printable
+from predinf_service.common.errors import UserError
+from predinf_service.common.text import printable
 
 # In the order of `--help`. The command NAME is the function NAME in the module cli/NAME.py.
 # Those modules import heavy libraries inside the function, which keeps `--help` quick.

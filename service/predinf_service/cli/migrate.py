@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from predinf_service.cli import options
-from predinf_service.cluster.options import nats_options, shape_options
+from predinf_service.cli.cluster_options import nats_options, shape_options
 from predinf_service.cluster.settings import Nats, Shape
-from predinf_service.text import printable
+from predinf_service.common.text import printable
 
 
 @click.command()

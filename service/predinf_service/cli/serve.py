@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from predinf_service.cli import options
-from predinf_service.settings import DEFAULT_COMMIT_SECONDS, Broker, Http, Learning
+from predinf_service.config.settings import DEFAULT_COMMIT_SECONDS, Broker, Http, Learning
 
 
 @click.command()
@@ -39,7 +39,8 @@ def serve(
 
     Each option can also be a variable, such as PREDINF_BROKER, or a line of the --config file.
     """
-    from predinf_service import daemon, process
+    from predinf_service.runtime import process
+    from predinf_service.serve import daemon
 
     main = partial(
         daemon.serve,

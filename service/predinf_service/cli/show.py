@@ -9,7 +9,7 @@ from predinf_service.cli.asking import client_options, json_option, print_json
 from predinf_service.cli.hierarchy import hierarchy_options
 
 if TYPE_CHECKING:
-    from predinf_service.client import Client
+    from predinf_service.client.http import Client
 
 
 @click.command()
@@ -27,6 +27,6 @@ def show(stream: str, hierarchy: dict[str, Any] | None, as_json: bool, client: "
     else:
         from rich.console import Console
 
-        from predinf_service import render
+        from predinf_service.terminal import render
 
         render.print_stream(Console(), detail, models)

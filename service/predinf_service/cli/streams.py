@@ -6,10 +6,10 @@ import click
 
 from predinf_service.cli import options
 from predinf_service.cli.asking import client_options, json_option, print_json
-from predinf_service.text import printable
+from predinf_service.common.text import printable
 
 if TYPE_CHECKING:
-    from predinf_service.client import Client, Json
+    from predinf_service.client.http import Client, Json
 
 _SORTS = ("name", "attention", "n", "predictive_information", "entropy_rate", "states")
 # Laying out a table takes about a millisecond a row, and nobody reads more than this.
@@ -53,7 +53,7 @@ def streams(
 def _print_streams(body: "Json") -> None:
     from rich.console import Console
 
-    from predinf_service import render
+    from predinf_service.terminal import render
 
     if not body["total"]:
         click.echo("No streams yet. `predinf streams --skipped` lists what came and was left out.")
@@ -68,7 +68,7 @@ def _print_streams(body: "Json") -> None:
 def _print_skipped(body: "Json") -> None:
     from rich.console import Console
 
-    from predinf_service import render
+    from predinf_service.terminal import render
 
     if not any(body["totals"].values()):
         click.echo("Nothing has been skipped.")

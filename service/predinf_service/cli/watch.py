@@ -8,7 +8,7 @@ import click
 
 from predinf_service.cli import options
 from predinf_service.cli.asking import json_option, print_json
-from predinf_service.settings import Broker
+from predinf_service.config.settings import Broker
 
 if TYPE_CHECKING:
     from aiomqtt import Client
@@ -28,7 +28,7 @@ def watch(stream: str | None, alarms: bool, as_json: bool, broker: Broker, prefi
     """
     import asyncio
 
-    from predinf_service import feed
+    from predinf_service.client import feed
 
     say = partial(click.echo, err=True)
     status, names = f"{prefix}/status", _filter_for(stream)

@@ -5,9 +5,9 @@ from functools import partial
 import click
 
 from predinf_service.cli import options
-from predinf_service.cluster.options import nats_options, shape_options
+from predinf_service.cli.cluster_options import nats_options, shape_options
 from predinf_service.cluster.settings import Nats, Shape
-from predinf_service.settings import Http, Learning
+from predinf_service.config.settings import Http, Learning
 
 
 @click.command()
@@ -22,7 +22,7 @@ def worker(nats: Nats, shape: Shape, http: Http, learning: Learning, log_level: 
 
     Start and stop workers at any time. Give them all the same settings, but for --http.
     """
-    from predinf_service import process
     from predinf_service.cluster.worker import work
+    from predinf_service.runtime import process
 
     process.run(partial(work, nats=nats, shape=shape, learning=learning, http=http), log_level)

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from nats.aio.msg import Msg
 
-from predinf_service.health import Counters, Health
+from predinf_service.common.health import Counters, Health
+from predinf_service.common.tasks import first_of, for_each, stopped_before, wait_at_most
+from predinf_service.config.settings import Broker
 from predinf_service.mqtt.filters import covers
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.mqtt.link import Link, Session
-from predinf_service.process import reassure_systemd
-from predinf_service.settings import Broker
-from predinf_service.tasks import first_of, for_each, stopped_before, wait_at_most
+from predinf_service.runtime.process import reassure_systemd
 
 from .connection import Connection
 from .layout import Layout, open_layout

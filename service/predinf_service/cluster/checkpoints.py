@@ -12,10 +12,10 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
+from predinf_service.common.errors import UserError
+from predinf_service.common.publication import Publication
+from predinf_service.common.tasks import for_each
 from predinf_service.engine import Tracked, tracked
-from predinf_service.errors import UserError
-from predinf_service.publication import Publication
-from predinf_service.tasks import for_each
 
 from .bucket import Fenced
 from .layout import Layout

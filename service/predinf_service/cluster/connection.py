@@ -15,9 +15,9 @@ import nats.js.errors
 from nats.aio.client import Client, RawCredentials
 from nats.js import api
 
-from predinf_service.errors import UserError
-from predinf_service.health import Health
-from predinf_service.tasks import first_of
+from predinf_service.common.errors import UserError
+from predinf_service.common.health import Health
+from predinf_service.common.tasks import first_of
 
 from .records import ENVELOPE_BYTES
 from .settings import Nats

@@ -14,9 +14,9 @@ import msgspec
 from aiohttp import web
 from nats.aio.msg import Msg
 
-from predinf_service.client import authorisation, url_of
+from predinf_service.client.http import authorisation, url_of
+from predinf_service.config.settings import Http
 from predinf_service.engine import Summary
-from predinf_service.settings import Http
 from predinf_service.web import views
 from predinf_service.web.api import answer, refusal
 

@@ -6,10 +6,10 @@ from collections import OrderedDict
 from itertools import islice
 from urllib.parse import unquote
 
+from predinf_service.common.publication import Publication
+from predinf_service.common.tasks import first_of
 from predinf_service.engine.records import Created, Removed
-from predinf_service.publication import Publication
-from predinf_service.runtime import BACKLOG_MESSAGES, Runtime
-from predinf_service.tasks import first_of
+from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
 
 from .bridges import Bridges
 from .bucket import Fenced

@@ -9,7 +9,7 @@ import msgspec
 from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 from .bucket import Bucket
 from .connection import Connection

@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError
 
-from predinf_service.tasks import for_each, wait_at_most
+from predinf_service.common.tasks import for_each, wait_at_most
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
 from .layout import Layout

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
 
-from predinf_service.errors import UserError
-from predinf_service.health import Counters, Health
+from predinf_service.common.errors import UserError
+from predinf_service.common.health import Counters, Health
+from predinf_service.common.tasks import for_each
 from predinf_service.store.database import Database, open_database
 from predinf_service.store.folder import DATABASE, explained
 from predinf_service.store.recovery import Recovery
-from predinf_service.tasks import for_each
 
 from .bucket import Fenced
 from .checkpoints import Checkpoints, Contents, read_stream

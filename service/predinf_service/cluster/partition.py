@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from predinf_service.common.publication import Publication
+from predinf_service.common.tasks import first_of, for_each, wait_at_most
 from predinf_service.engine import Tracked
 from predinf_service.mqtt.inbox import Delivery
-from predinf_service.publication import Publication
-from predinf_service.runtime import Runtime
-from predinf_service.tasks import first_of, for_each, wait_at_most
+from predinf_service.runtime.runtime import Runtime
 
 from .bucket import Fenced
 from .checkpoints import Checkpoints, Contents, Mark, SavedSlot, read_stream

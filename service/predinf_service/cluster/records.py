@@ -6,8 +6,8 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from predinf_service.errors import UserError
-from predinf_service.publication import Publication
+from predinf_service.common.errors import UserError
+from predinf_service.common.publication import Publication
 
 FORMAT_VERSION = 1
 # Covers a record's fixed fields and a message's envelope.

@@ -8,9 +8,9 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.client import JetStreamContext
 
+from predinf_service.common.publication import Publication
+from predinf_service.common.tasks import wait_at_most
 from predinf_service.mqtt.link import Link
-from predinf_service.publication import Publication
-from predinf_service.tasks import wait_at_most
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
 from .layout import Layout

@@ -15,7 +15,7 @@ from typing import Self
 import nats.errors
 from msgspec import field
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 from predinf_service.mqtt.filters import covers, overlap
 from predinf_service.mqtt.inbox import Delivery
 

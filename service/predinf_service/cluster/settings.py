@@ -4,7 +4,7 @@ import ssl
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, urlsplit
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 DEFAULT_PARTITIONS = 16
 MAX_PARTITIONS = 1_024

@@ -7,12 +7,12 @@ import time
 
 from nats.aio.msg import Msg
 
-from predinf_service.client import url_of
+from predinf_service.client.http import url_of
+from predinf_service.common.errors import UserError
+from predinf_service.common.tasks import cancel, first_of, for_each, stopped_before
+from predinf_service.config.settings import Http, Learning
 from predinf_service.engine import Engine
-from predinf_service.errors import UserError
-from predinf_service.runtime import Runtime
-from predinf_service.settings import Http, Learning
-from predinf_service.tasks import cancel, first_of, for_each, stopped_before
+from predinf_service.runtime.runtime import Runtime
 from predinf_service.web.server import serve_http
 
 from .bridges import Bridges

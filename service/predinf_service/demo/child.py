@@ -9,7 +9,7 @@ import threading
 import time
 
 from predinf_service.cli.main import main
-from predinf_service.process import before_exit
+from predinf_service.runtime.process import before_exit
 
 _PATIENCE_SECONDS = 8
 

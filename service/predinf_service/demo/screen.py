@@ -9,10 +9,10 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from predinf_service.feed import Json
-from predinf_service.render import streams_table
-from predinf_service.settings import Broker
-from predinf_service.text import printable
+from predinf_service.client.feed import Json
+from predinf_service.common.text import printable
+from predinf_service.config.settings import Broker
+from predinf_service.terminal.render import streams_table
 
 from .sensors import CHANGE_AFTER_READINGS, SENSORS
 

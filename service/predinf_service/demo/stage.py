@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 import aiomqtt
 
-from predinf_service import feed
-from predinf_service.client import Client
-from predinf_service.errors import UserError
-from predinf_service.settings import DEFAULT_PREFIX, Broker, Http
-from predinf_service.tasks import first_of
+from predinf_service.client import feed
+from predinf_service.client.http import Client
+from predinf_service.common.errors import UserError
+from predinf_service.common.tasks import first_of
+from predinf_service.config.settings import DEFAULT_PREFIX, Broker, Http
 
 from .screen import Screen
 from .sensors import Simulation

@@ -1,7 +1,7 @@
 """The daemon's core: messages in; what to store and what to publish out. No I/O and no clock."""
 
-from predinf_service.health import Counters
-from predinf_service.publication import Publication
+from predinf_service.common.health import Counters
+from predinf_service.common.publication import Publication
 
 from .engine import Engine
 from .records import Record

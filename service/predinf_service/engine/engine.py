@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import msgspec
 
+from predinf_service.common.health import Counters
+from predinf_service.common.publication import Publication
+from predinf_service.config.settings import SECONDS_PER_DAY, Learning
 from predinf_service.decode import Decoder, Reading
-from predinf_service.health import Counters
-from predinf_service.history import Alarm
-from predinf_service.homeassistant import Discovery
-from predinf_service.publication import Publication
-from predinf_service.settings import SECONDS_PER_DAY, Learning
+from predinf_service.engine.history import Alarm
+from predinf_service.engine.homeassistant import Discovery
 from predinf_stream.refit.job import Fit
 
 from .outputs import Outputs

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from predinf_service.history import Alarm
-from predinf_service.publication import Publication
-from predinf_service.settings import Output
+from predinf_service.common.publication import Publication
+from predinf_service.config.settings import Output
+from predinf_service.engine.history import Alarm
 
 from .tracked import Tracked
 

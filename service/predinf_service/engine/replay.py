@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import msgspec
 
-from predinf_service.history import Alarm, History
+from predinf_service.engine.history import Alarm, History
 from predinf_stream import AlarmEvent, Stream
 
 from .records import (

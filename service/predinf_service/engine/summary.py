@@ -5,7 +5,7 @@ from typing import Any, Self
 import msgspec
 
 from predinf_stream import Stream, information
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.snapshot import Snapshot
 
 
 class Estimate(msgspec.Struct, frozen=True, gc=False):

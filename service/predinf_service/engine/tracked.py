@@ -9,7 +9,7 @@ from typing import Self
 
 import msgspec
 
-from predinf_service.history import History, SavedHistory
+from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
 from predinf_stream.stream import FORMAT_VERSION
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.refit.job import Fit
-from predinf_stream.snapshot import Snapshot
 
 from .summary import Estimate, estimate
 from .tracked import Tracked

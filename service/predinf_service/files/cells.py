@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode.limits import MAX_MAGNITUDE
 from predinf_service.decode.numbers import (
     DIGITS,
@@ -15,7 +16,6 @@ from predinf_service.decode.numbers import (
     is_unit,
 )
 from predinf_service.decode.values import GAP
-from predinf_service.errors import UserError
 
 from .series import Floats
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import Reason
 from predinf_service.decode.keys import Role, key_role, snake_case
-from predinf_service.errors import UserError
 
 from .cells import is_gap, is_number, plain_numbers
 from .dates import CLOCK_ONLY, is_stamp

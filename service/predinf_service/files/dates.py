@@ -6,8 +6,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode.times import EARLIEST, LATEST, epoch_unit
-from predinf_service.errors import UserError
 
 from .cells import plain_numbers
 from .series import Floats, Options

@@ -10,9 +10,9 @@ import clevercsv
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode.keys import snake_case
 from predinf_service.decode.numbers import is_unit
-from predinf_service.errors import UserError
 
 from .cells import is_gap, is_number
 from .dates import CLOCK_ONLY, is_stamp

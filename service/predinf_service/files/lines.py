@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode.values import MAX_STATE_LENGTH
-from predinf_service.errors import UserError
-from predinf_stream.limits import MAX_SYMBOLS
+from predinf_stream.machine.limits import MAX_SYMBOLS
 
 from .cells import is_gap, is_number
 from .dates import is_stamp

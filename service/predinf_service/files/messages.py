@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import Decoded, Decoder, Reading, Reason, Skip, Value
 from predinf_service.decode.documents import flatten
 from predinf_service.decode.identity import record_identity
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.decode.payloads import read_json
 from predinf_service.decode.results import Refusal
-from predinf_service.errors import UserError
 
 from .columns import find
 from .dates import STAMP, to_seconds

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 from .grid import SAMPLE_ROWS, find_delimiter, line_start, read_grid
 from .lines import read_lines

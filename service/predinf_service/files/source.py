@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 MAX_FILE_BYTES = 1 << 30
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import Reason, Value
 from predinf_service.decode.limits import MAX_SYMBOL_LENGTH
 from predinf_service.decode.numbers import DecimalMark
-from predinf_service.errors import UserError
 
 from .cells import is_gap, proven_marks, to_numbers
 from .columns import Layout, is_value_heading, lay_out

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from predinf_service.common.health import Counters
 from predinf_service.decode import MAX_PAYLOAD_BYTES
-from predinf_service.health import Counters
 
 from . import packets
 from .connection import Connection

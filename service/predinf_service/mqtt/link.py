@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from predinf_service.errors import UserError
-from predinf_service.health import Health
-from predinf_service.publication import Publication
-from predinf_service.settings import Broker
+from predinf_service.common.errors import UserError
+from predinf_service.common.health import Health
+from predinf_service.common.publication import Publication
+from predinf_service.config.settings import Broker
 
 from . import packets
 from .connection import KEEPALIVE_SECONDS, Connection, Lost

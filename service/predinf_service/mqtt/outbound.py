@@ -5,8 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from predinf_service.health import Health
-from predinf_service.publication import Publication
+from predinf_service.common.health import Health
+from predinf_service.common.publication import Publication
 
 from . import packets
 from .connection import Connection

@@ -8,7 +8,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 
-from predinf_service.publication import Publication
+from predinf_service.common.publication import Publication
 
 CONNACK, PUBLISH, PUBACK, SUBACK, UNSUBACK, PINGRESP, DISCONNECT = 2, 3, 4, 9, 11, 13, 14
 DUPLICATE_FLAG, QOS_FLAGS, RETAIN_FLAG = 0x08, 0x06, 0x01

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from functools import partial
 
-from predinf_service.health import Health
+from predinf_service.common.health import Health
 
 from . import packets
 from .connection import Connection

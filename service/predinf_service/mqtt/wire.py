@@ -7,7 +7,7 @@ from typing import Protocol, cast
 
 import aiohttp
 
-from predinf_service.settings import Broker
+from predinf_service.config.settings import Broker
 
 CONNECT_SECONDS = 10.0
 _READ_BYTES = 1 << 17

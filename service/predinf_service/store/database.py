@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from predinf_service.common.publication import Publication
 from predinf_service.engine import Record
 from predinf_service.engine.compression import compress, decompress
-from predinf_service.publication import Publication
 
 from .folder import (
     APPLICATION_ID,

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from predinf_service.errors import UserError
-from predinf_service.settings import DEFAULT_COMMIT_SECONDS
+from predinf_service.common.errors import UserError
+from predinf_service.config.settings import DEFAULT_COMMIT_SECONDS
 
 DATABASE = "state.db"
 FORMAT = 1

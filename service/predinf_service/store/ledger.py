@@ -9,10 +9,10 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator
 from functools import partial
 
+from predinf_service.common.health import Health
 from predinf_service.engine import Engine
 from predinf_service.engine.records import Stood, replay_cost
 from predinf_service.engine.tracked import Packed
-from predinf_service.health import Health
 
 from .database import Change, Database
 from .recovery import Recovery

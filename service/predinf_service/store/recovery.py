@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from predinf_service.common.errors import UserError
 from predinf_service.engine import Record, Tracked
 from predinf_service.engine.records import (
     Created,
@@ -13,7 +14,6 @@ from predinf_service.engine.records import (
     replay_cost,
 )
 from predinf_service.engine.tracked import NewerFormat, Packed
-from predinf_service.errors import UserError
 
 from .database import Database
 

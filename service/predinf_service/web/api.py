@@ -9,8 +9,8 @@ from typing import Annotated, TypeVar
 import msgspec
 from aiohttp import web
 
+from predinf_service.common.errors import UserError
 from predinf_service.engine import Tracked
-from predinf_service.errors import UserError
 from predinf_service.web import views
 from predinf_service.web.source import Source, summaries_in_turns
 

@@ -6,7 +6,7 @@ import re
 
 from aiohttp import web
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 SHORTEST_TOKEN = 16
 

@@ -5,9 +5,9 @@ from typing import NamedTuple, get_args
 
 import msgspec
 
+from predinf_service.common.errors import UserError
 from predinf_service.engine import Summary
-from predinf_service.errors import UserError
-from predinf_service.history import RECENT_READINGS, History
+from predinf_service.engine.history import RECENT_READINGS, History
 from predinf_service.web import views
 from predinf_service.web.page import saved_page
 from predinf_stream import Stream

@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.registry import Collector
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 from predinf_service.web import guard
 from predinf_service.web.api import Api, refusal
 from predinf_service.web.metrics import CONTENT_TYPE, Metrics

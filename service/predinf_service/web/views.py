@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 
+from predinf_service.common.errors import UserError
 from predinf_service.engine import Summary
-from predinf_service.errors import UserError
-from predinf_service.history import History
+from predinf_service.engine.history import History
 from predinf_stream import Stream, information
-from predinf_stream.snapshot import Snapshot
+from predinf_stream.machine.snapshot import Snapshot
 
 Json = dict[str, Any]
 Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predinf_stream.graph import Graph, state_name
 from predinf_stream.kernel import Codes, Floats, Ints
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.graph import Graph, state_name
 
 # Less predictable information than this, in bits a symbol, is within the noise of the rates.
 _NEGLIGIBLE_BITS = 0.005

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from rich.console import Console
 
-from predinf_service import render
+from predinf_service.common.errors import UserError
 from predinf_service.engine import Skipped
-from predinf_service.errors import UserError
-from predinf_service.history import History
+from predinf_service.engine.history import History
+from predinf_service.terminal import render
 from predinf_service.web import views
 
 from .learning import Incident, Learned

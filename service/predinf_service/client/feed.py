@@ -8,9 +8,9 @@ from typing import Any
 import aiomqtt
 import msgspec
 
-from predinf_service.errors import UserError
-from predinf_service.settings import Broker
-from predinf_service.text import printable
+from predinf_service.common.errors import UserError
+from predinf_service.common.text import printable
+from predinf_service.config.settings import Broker
 
 Json = dict[str, Any]
 

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 from rich.console import Console
 
-from predinf_service import render
+from predinf_service.common.errors import UserError
 from predinf_service.decode import matches
 from predinf_service.engine import Skipped
-from predinf_service.errors import UserError
+from predinf_service.engine.history import History
 from predinf_service.files import Contents, Options, Series
-from predinf_service.history import History
+from predinf_service.terminal import render
 from predinf_service.web.report import Subject, render_report
 
 from .learning import Chunk, Learned, Listener, learn

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from predinf_service.background import Background
+from predinf_service.common.errors import UserError
+from predinf_service.common.publication import Publication
+from predinf_service.config.settings import Broker, Http, Learning
 from predinf_service.engine import Engine
-from predinf_service.errors import UserError
 from predinf_service.mqtt.link import Link, Session
-from predinf_service.process import alongside
-from predinf_service.publication import Publication
-from predinf_service.runtime import BACKLOG_MESSAGES, Runtime
-from predinf_service.settings import Broker, Http, Learning
+from predinf_service.runtime.background import Background
+from predinf_service.runtime.process import alongside
+from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
 from predinf_service.store.database import Change, Database, open_database
 from predinf_service.store.folder import explain, explained
 from predinf_service.store.ledger import Ledger

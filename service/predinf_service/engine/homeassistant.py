@@ -16,7 +16,7 @@ import msgspec
 
 from predinf_service.decode import matches
 from predinf_stream import Stream
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine.epsilon import EpsilonMachine
 
 STREAMS_A_SECOND = 10
 SECONDS_BETWEEN_VALUES = 10

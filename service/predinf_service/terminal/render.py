@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from predinf_service.common.text import printable
 from predinf_service.decode.times import EARLIEST, LATEST
-from predinf_service.text import printable
 
 Json = Mapping[str, Any]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from predinf_stream import unifilar
-from predinf_stream.ising import IsingChain
 from predinf_stream.kernel import Floats, Ints
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine import unifilar
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.processes.ising import IsingChain
 
 SUITE_SHAPES = ((4, 2), (6, 2), (8, 2), (5, 3), (8, 4), (12, 4))
 """(states, symbols) of the suite's random machines."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from predinf_service.errors import UserError
+from predinf_service.common.errors import UserError
 
 if TYPE_CHECKING:
     from predinf_service.decode import Rules

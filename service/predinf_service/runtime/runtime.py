@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager
 
 from numba.core import event
 
-from predinf_service.background import Background
+from predinf_service.common.health import Health
 from predinf_service.engine import Engine, Need, Work, warm_up
-from predinf_service.health import Health
 from predinf_service.mqtt.inbox import Delivery
-from predinf_service.process import alongside, reassure_systemd, unless_stopped
+from predinf_service.runtime.background import Background
+from predinf_service.runtime.process import alongside, reassure_systemd, unless_stopped
 
 log = logging.getLogger("predinf")
 

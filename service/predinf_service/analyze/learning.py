@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
+from predinf_service.common.errors import UserError
 from predinf_service.decode import StreamRule
 from predinf_service.engine import Summary, summarise
 from predinf_service.engine.summary import Incident as OpenIncident
-from predinf_service.errors import UserError
 from predinf_service.files import Series
 from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
-from predinf_service.errors import UserError
-from predinf_service.settings import Http
+from predinf_service.common.errors import UserError
+from predinf_service.config.settings import Http
 
 Json = dict[str, Any]
 

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Floats, States
-from predinf_stream.limits import MAX_STATES, NO_STATE
-from predinf_stream.machine import EpsilonMachine
-from predinf_stream.pasts import shortest_pasts
-from predinf_stream.storage import pack, require, unpack, within
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.limits import MAX_STATES, NO_STATE
+from predinf_stream.machine.pasts import shortest_pasts
+from predinf_stream.state.arrays import pack, require, unpack, within
 
 _CELL = np.dtype([("symbol", "u2"), ("state", "u1"), ("target", "u1"), ("count", "f8")])
 

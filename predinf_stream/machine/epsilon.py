@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from predinf_stream import unifilar
 from predinf_stream.kernel import Floats, Ints
+from predinf_stream.machine import unifilar
 
 Past = tuple[str, ...]
 

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
-from predinf_service.logs import start_logging
-from predinf_service.systemd import notify
+from predinf_service.runtime.logs import start_logging
+from predinf_service.runtime.systemd import notify
 
 # `run` never returns, so its callers leave their cleaning up here.
 before_exit = ExitStack()

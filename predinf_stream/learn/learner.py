@@ -7,16 +7,16 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream.graph import Graph, SavedGraph, state_name
 from predinf_stream.kernel import Codes, Floats
-from predinf_stream.limits import WINDOW
-from predinf_stream.machine import EpsilonMachine
+from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.graph import Graph, SavedGraph, state_name
+from predinf_stream.machine.limits import WINDOW
+from predinf_stream.machine.snapshot import Rates, Snapshot
 from predinf_stream.predict.ahead import Outlook
 from predinf_stream.predict.predictor import Predictor, SavedPredictor
 from predinf_stream.refit.job import Effort, Fit, RefitJob
 from predinf_stream.refit.schedule import Schedule
-from predinf_stream.snapshot import Rates, Snapshot
-from predinf_stream.storage import require, within
+from predinf_stream.state.arrays import require, within
 
 _FIRST_CHECKPOINT = 8
 # Counts that the tree keeps for each symbol of a context: always, and just after a change.

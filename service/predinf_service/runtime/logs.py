@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from predinf_service.text import printable
+from predinf_service.common.text import printable
 
 LINES_PER_SUBJECT = 10
 PERIOD_SECONDS = 60.0

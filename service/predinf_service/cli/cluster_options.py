@@ -8,10 +8,9 @@ from urllib.parse import unquote
 import click
 
 from predinf_service.cli.options import FILE, option, option_group, read_secret, read_text
-from predinf_service.errors import UserError
-from predinf_service.settings import tls_context
-
-from . import settings
+from predinf_service.cluster import settings
+from predinf_service.common.errors import UserError
+from predinf_service.config.settings import tls_context
 
 _JWT = re.compile(r"BEGIN NATS USER JWT-*\n[A-Za-z0-9_.-]+\n")
 _SEED = re.compile(r"BEGIN USER NKEY SEED-*\nSU[A-D][A-Z2-7]{55}\n")

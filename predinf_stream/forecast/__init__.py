@@ -1,0 +1,1 @@
+"""What a number will be, in the sensor's units and in seconds."""

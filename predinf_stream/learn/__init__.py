@@ -1,0 +1,1 @@
+"""Joins predicting and refitting into one learner of integer codes."""

@@ -1,0 +1,1 @@
+"""Machines: their tables, their drawings, and the bottleneck that finds their states."""

@@ -1,0 +1,1 @@
+"""Asking and following a running daemon or cluster."""

@@ -1,0 +1,1 @@
+"""The event loop, threads, signals and logs."""
