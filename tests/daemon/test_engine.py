@@ -47,7 +47,7 @@ def test_numbers_are_predicted_in_their_own_units():
 
 def test_under_load_the_newest_prediction_wins():
     engine = make_engine()
-    engine.hurried = True
+    engine.coalesce_predictions = True
     for word in (b'"a"', b'"b"', b'"c"'):
         engine.ingest("predinf/in/x", word, False, 0.0)
     assert [(each["n"], each["value"]) for each in published(engine, "prediction")] == [(3, "c")]
@@ -122,8 +122,8 @@ def test_a_silent_sensor_gives_one_start_and_one_end():
     assert engine.counters.alarms == {"silent": 1}
 
 
-@pytest.mark.parametrize("whole", [False, True])
-def test_an_outage_blames_no_sensor_but_one_that_died_in_it_is_found(whole):
+@pytest.mark.parametrize("complete", [False, True])
+def test_an_outage_blames_no_sensor_but_one_that_died_in_it_is_found(complete):
     engine = make_engine()
     regularly(engine, "dies", ["on", "off"] * 200)
     now = regularly(engine, "lives", ["on", "off"] * 200)
@@ -133,7 +133,7 @@ def test_an_outage_blames_no_sensor_but_one_that_died_in_it_is_found(whole):
     now = pass_time(engine, now, 5)
     assert not alarms(engine)
     for word in [b"on", b"off"] * 50:
-        engine.ingest("lives", word, False, now, whole=whole)
+        engine.ingest("lives", word, False, now, complete=complete)
         now = pass_time(engine, now, 10)
     assert [(each["stream"], each["kind"]) for each in alarms(engine)] == [("dies", "silent")]
 
@@ -171,7 +171,7 @@ def test_equal_readings_from_a_backlog_all_count():
     engine = make_engine()
     now = regularly(engine, "pump", ["on"] * 100)
     for index in range(50):
-        engine.ingest("pump", b"on", False, now + 500 + index / 1e4, late=True, whole=True)
+        engine.ingest("pump", b"on", False, now + 500 + index / 1e4, late=True, complete=True)
     assert engine.streams["pump"].stream.n == 150
 
 
@@ -226,14 +226,14 @@ def test_retained_results_are_sent_again_for_a_broker_that_lost_them():
 
 def test_sleeping_changes_nothing_but_the_memory(monkeypatch):
     def life(roomy):
-        monkeypatch.setattr(table, "ROOMY_STREAMS", roomy)
+        monkeypatch.setattr(table, "PACK_ABOVE_STREAMS", roomy)
         engine = make_engine()
         now = regularly(engine, "pump", ["on", "off"] * 100)
         for seed in range(6):
             burst = json.dumps(processes.even().sample(300, seed)).encode()
             engine.ingest(f"predinf/in/{seed % 3}", burst, False, now)
         now = pass_time(engine, now, 700)
-        asleep = sum(tracked.asleep for tracked in engine.streams.values())
+        asleep = sum(tracked.is_packed for tracked in engine.streams.values())
         regularly(engine, "pump", ["on"], start=now)
         return asleep, alarms(engine), [engine.save(name) for name in engine.streams]
 

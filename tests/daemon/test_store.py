@@ -127,17 +127,17 @@ def test_large_sleepers_leave_memory_and_come_back_the_same(tmp_path, monkeypatc
     def feed(engine, seeds):
         for seed in seeds:
             burst = json.dumps(processes.even().sample(300, seed)).encode()
-            engine.ingest(f"predinf/in/{seed % 3}", burst, False, 0.0, whole=True)
+            engine.ingest(f"predinf/in/{seed % 3}", burst, False, 0.0, complete=True)
 
     feed(awake := make_engine(), range(12))
-    monkeypatch.setattr(table, "ROOMY_STREAMS", 1)
-    monkeypatch.setattr(tracked_module, "BULKY_BYTES", 0)
+    monkeypatch.setattr(table, "PACK_ABOVE_STREAMS", 1)
+    monkeypatch.setattr(tracked_module, "LARGE_CHECKPOINT_BYTES", 0)
     for first in (0, 6):
         with running(tmp_path) as run:
             for seed in range(first, first + 6):
                 feed(run.engine, [seed])
                 run.commit()
-            sleepers = [tracked for tracked in run.engine.streams.values() if tracked.asleep]
+            sleepers = [tracked for tracked in run.engine.streams.values() if tracked.is_packed]
             assert [tracked.state.checkpoint for tracked in sleepers] == [b"", b""]
     with running(tmp_path) as run:
         assert all(run.engine.save(name) == awake.save(name) for name in "012")

@@ -86,8 +86,8 @@ def test_a_sleeping_stream_with_no_news_is_left_asleep():
     streams = table(door=["on"])
     discovery = announced(streams)
     discovery.take(0, streams)
-    streams["door"].sleep()
-    assert (discovery.take(100, streams), streams["door"].asleep) == ([], True)
+    streams["door"].pack()
+    assert (discovery.take(100, streams), streams["door"].is_packed) == ([], True)
 
 
 @pytest.mark.parametrize("prefix", ["homeassistant", "ha", "house/discovery"])

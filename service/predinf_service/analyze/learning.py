@@ -56,7 +56,7 @@ class Incident(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Learned:
+class AnalyzedStream:
     """A stream that has seen a whole series."""
 
     summary: Summary
@@ -80,7 +80,7 @@ def learn(
     sensitivity: float,
     listeners: Sequence[Listener],
     with_forecasts: bool = False,
-) -> Learned:
+) -> AnalyzedStream:
     """Scores and learns every reading in order, then searches once more for the machine."""
     # A stream's clock starts in 1970. Moving older records by whole weeks keeps their cycles.
     shift = 0 if series.times is None else _WEEK * math.ceil(max(0, -series.times.min()) / _WEEK)
@@ -99,7 +99,9 @@ def learn(
     stream.refit(full=stream.n <= _SEARCHED_IN_FULL)
     summary = summarise(series.name, stream, time=stream.time and stream.time - shift)
     summary.incident = summary.incident and _earlier(summary.incident, shift)
-    return Learned(summary, stream, [_earlier(event, shift) for event in stream.take_events()])
+    return AnalyzedStream(
+        summary, stream, [_earlier(event, shift) for event in stream.take_events()]
+    )
 
 
 def _extend(stream: Stream, part: Series, shift: float) -> Steps:

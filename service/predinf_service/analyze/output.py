@@ -13,14 +13,14 @@ from predinf_service.engine.history import History
 from predinf_service.terminal import render
 from predinf_service.web import views
 
-from .learning import Incident, Learned
+from .learning import AnalyzedStream, Incident
 
 _SKIPS_SHOWN = 50
 
 
 @dataclass(frozen=True)
 class Findings:
-    streams: list[Learned]
+    streams: list[AnalyzedStream]
     skipped: list[Skipped]
     hierarchy: dict[str, int] | None
     """The lengths and the size asked for, or None if no hierarchy is wanted."""
@@ -29,7 +29,7 @@ class Findings:
         found = (incident for learned in self.streams for incident in learned.incidents())
         return sorted(found, key=lambda incident: (incident.start or 0.0, incident.reading))
 
-    def describe(self, learned: Learned) -> dict[str, Any]:
+    def describe(self, learned: AnalyzedStream) -> dict[str, Any]:
         """As /api/stream, with no recent readings or alarms."""
         detail = views.describe(learned.summary, learned.stream, History())
         detail["mean_surprise_bits"] = learned.stream.mean_surprise_bits

@@ -14,11 +14,11 @@ from predinf_service.common.errors import UserError
 from predinf_service.decode import matches
 from predinf_service.engine import Skipped
 from predinf_service.engine.history import History
-from predinf_service.files import Contents, Options, Series
+from predinf_service.files import FileContents, Options, Series
 from predinf_service.terminal import render
 from predinf_service.web.report import Subject, render_report
 
-from .learning import Chunk, Learned, Listener, learn
+from .learning import AnalyzedStream, Chunk, Listener, learn
 from .output import Findings, print_json, print_text
 from .progress import progress
 from .readings import ReadingsWriter
@@ -41,7 +41,7 @@ class Request:
     readings: Path | None
 
 
-def analyze(path: Path | None, contents: Contents, options: Options, request: Request) -> None:
+def analyze(path: Path | None, contents: FileContents, options: Options, request: Request) -> None:
     """`path` is None for standard input."""
     _check_outputs(path, request.html, request.readings)
     notices = Console(stderr=True, highlight=False, soft_wrap=True)
@@ -104,7 +104,7 @@ def _choose(series: list[Series], wanted: tuple[str, ...]) -> list[Series]:
 
 def _learn(
     series: Series, options: Options, request: Request, listeners: list[Listener]
-) -> tuple[Learned, History]:
+) -> tuple[AnalyzedStream, History]:
     history = History(len(series.values))
     if request.html:
         listeners = [*listeners, lambda chunk: _remember(chunk, history)]

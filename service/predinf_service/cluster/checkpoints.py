@@ -42,7 +42,7 @@ def read_stream(blob: bytes) -> Tracked:
     """Raises ValueError if it is damaged. One from a later release must not pass for that."""
     try:
         return Tracked.from_bytes(blob)
-    except tracked.NewerFormat:
+    except tracked.NewerCheckpoint:
         raise NewerFormat from None
 
 

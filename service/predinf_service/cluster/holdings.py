@@ -102,7 +102,7 @@ class Holdings:
     async def _learn(self) -> None:
         while True:
             if not self._ready:
-                self._engine.hurried = False
+                self._engine.coalesce_predictions = False
                 self._work_waits.clear()
                 await self._work_waits.wait()
                 await asyncio.sleep(_GATHER_SECONDS)
@@ -117,7 +117,7 @@ class Holdings:
     def _learn_for_a_while(self) -> None:
         """The partitions take turns, a parcel each."""
         ready, deadline = self._ready, time.monotonic() + _SLICE_SECONDS
-        self._engine.hurried = self._waiting() > BACKLOG_MESSAGES
+        self._engine.coalesce_predictions = self._waiting() > BACKLOG_MESSAGES
         while ready and time.monotonic() < deadline:
             partition, _ = ready.popitem(last=False)
             if partition.advance():

@@ -15,6 +15,7 @@ from predinf_stream.refit.job import Fit
 
 from .outputs import Outputs
 from .records import (
+    Configured,
     Created,
     Estimated,
     FoundSilent,
@@ -24,13 +25,12 @@ from .records import (
     Record,
     Refitted,
     Removed,
-    Tuned,
 )
 from .replay import create, learn_many, note_alarms
 from .skipped import MERGED, TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
-from .table import BULK_READINGS, Table
+from .table import BULK_READINGS, StreamTable
 from .tracked import Tracked
-from .work import Measured, Need, Schedule, Work
+from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
 _BRIEF_OUTAGE_SECONDS = 15.0
@@ -41,18 +41,18 @@ _LONGEST_TICK_SECONDS = 30.0
 class Engine:
     """Call `ingest` for each message and `tick` each second, then the `take_*` methods.
 
-    Set `hurried` while messages are queuing up: each stream then gets one prediction for all its
-    messages since the last `take_publications`.
+    Set `coalesce_predictions` while messages are queuing up: each stream then gets one prediction
+    for all its messages since the last `take_publications`.
     """
 
     def __init__(self, settings: Learning) -> None:
         self.settings = settings
         self.counters = Counters()
         self.skipped = SkipTable()
-        self.hurried = False
-        self._table = Table(settings.max_streams)
-        self.streams, self.bulky = self._table.streams, self._table.bulky
-        self._schedule = Schedule()
+        self.coalesce_predictions = False
+        self._table = StreamTable(settings.max_streams)
+        self.streams, self.large_packed = self._table.streams, self._table.large_packed
+        self._work = WorkQueue()
         self._decode = Decoder(settings.rules, settings.prefix, self.streams).decode
         self._outputs = Outputs(settings.prefix, settings.output)
         self._discovery = Discovery(
@@ -72,9 +72,9 @@ class Engine:
         retained: bool,
         time: float,
         late: bool = False,
-        whole: bool = False,
+        complete: bool = False,
     ) -> None:
-        """`late`: it waited in a backlog. `whole`: an outage lost nothing before it."""
+        """`late`: it waited in a backlog. `complete`: an outage lost nothing before it."""
         self.counters.messages += 1
         readings, skips = self._decode(topic, payload, retained)
         for name, reason in skips:
@@ -86,7 +86,7 @@ class Engine:
             if tracked.outages_seen != self._outages:
                 # A backlog loses nothing, but a long wait in it is not the sensor's doing.
                 held_up = late and time - tracked.last_seen > _BRIEF_OUTAGE_SECONDS
-                self._bridge_outage(tracked, whole and not held_up)
+                self._bridge_outage(tracked, complete and not held_up)
             try:
                 self._learn(tracked, reading, time, late)
             except ValueError:
@@ -96,7 +96,7 @@ class Engine:
         if reading.value is None or reading.value == []:
             return None
         if self._table.full:
-            if (evicted := self._table.least_missed(time)) is None:
+            if (evicted := self._table.eviction_candidate(time)) is None:
                 self.skipped.add(reading.stream, TOO_MANY_STREAMS)
                 return None
             self.skipped.add(evicted.name, TOO_MANY_STREAMS)
@@ -110,9 +110,9 @@ class Engine:
         tracked.outages_seen = self._outages
         return tracked
 
-    def _bridge_outage(self, tracked: Tracked, whole: bool) -> None:
+    def _bridge_outage(self, tracked: Tracked, complete: bool) -> None:
         tracked.outages_seen = self._outages
-        if not whole:
+        if not complete:
             tracked.stream.interrupt()
             self._journal.append(Interrupted(tracked.name))
 
@@ -125,14 +125,14 @@ class Engine:
                 return
             last_step = learn_many(stream, tracked.history, value, arrived)
             self._journal.append(LearnedMany(name, msgspec.msgpack.encode(value), arrived))
-            tracked.restful = len(value) >= BULK_READINGS
+            tracked.pack_after_use = len(value) >= BULK_READINGS
             self._predict(tracked, time, *last_step)
         else:
             # A backlog arrives all at once, which would make true repeats look like a radio's.
             merge_repeats = merge_repeats and not (late and own_time is None)
             step = stream.update(value, time, merge_repeats=merge_repeats)
             self._journal.append(Learned(name, value, time, merge_repeats))
-            tracked.restful = False
+            tracked.pack_after_use = False
             surprise, score = step.surprise_bits, step.anomaly_score
             if step.learned:
                 expected, interval = self._predict(tracked, time, surprise, score)
@@ -144,18 +144,18 @@ class Engine:
         self.counters.readings += (learned := stream.n - before)
         tracked.unsaved += learned or 1
         tracked.last_seen = arrived
-        self._schedule.active[name] = tracked
-        if tracked.on_trial:
+        self._work.active[name] = tracked
+        if tracked.is_new:
             self._table.promote(tracked)
         if events := stream.take_events():
             self._raise(tracked, note_alarms(tracked.history, events, time))
-        if tracked.restful:
-            self._table.doze(tracked)
+        if tracked.pack_after_use:
+            self._table.mark_used(tracked)
 
     def _predict(
         self, tracked: Tracked, time: float, surprise: float, score: float
     ) -> tuple[float | None, tuple[float, float] | None]:
-        if self.hurried and not tracked.restful:
+        if self.coalesce_predictions and not tracked.pack_after_use:
             self._unpredicted[tracked] = (time, surprise, score)
             return None, None
         self._unpredicted.pop(tracked, None)
@@ -176,7 +176,7 @@ class Engine:
 
     def republish(self) -> None:
         """Send every retained message again, a few at a time: the broker may have lost them."""
-        self._schedule.unpublished.update(self.streams)
+        self._work.unpublished.update(self.streams)
         for name in self.streams:
             self._discovery.announce(name)
 
@@ -184,16 +184,16 @@ class Engine:
         """We have been given all that arrived before `seen_until`, and all that was sent to the
         source before `sent_until` has arrived. No sensor is called silent beyond either.
         """
-        self._schedule.review(min(now, seen_until))
+        self._work.review(min(now, seen_until))
         if self._listening_since is None:
             return
         if not 0 <= now - self._last_tick <= _LONGEST_TICK_SECONDS:
             self._listening_since = now
         self._last_tick = now
         heard = min(now, seen_until, sent_until)
-        for tracked in (turn := self._table.next_in_turn(_CHECKS_PER_TICK)):
+        for tracked in (turn := self._table.next_round_robin(_CHECKS_PER_TICK)):
             self._check(tracked, heard, heard - self._listening_since)
-        self._table.rest_idle(turn, heard)
+        self._table.pack_idle(turn, heard)
         for topic, payload in self._discovery.take(now, self.streams):
             self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
 
@@ -203,20 +203,20 @@ class Engine:
         if idle >= limit and listened >= min(limit, SECONDS_PER_DAY):
             self._remove(tracked, "expired", now)
             return
-        if (patience := tracked.patience()) is not None and min(idle, listened) > patience:
+        if (timeout := tracked.silence_timeout()) is not None and min(idle, listened) > timeout:
             stream = tracked.stream
             stream.check_silence(time := (stream.time or 0.0) + idle)
             self._note(tracked, FoundSilent(tracked.name, time))
             self._raise(tracked, note_alarms(tracked.history, stream.take_events(), now))
 
     def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
-        return self._schedule.next(needs)
+        return self._work.next(needs)
 
-    def finish(self, work: Work, result: Fit | Measured, seconds: float, now: float) -> None:
+    def finish(self, work: Work, result: Fit | EstimateResult, seconds: float, now: float) -> None:
         tracked = work.tracked
         if not self._table.holds(tracked):
             return
-        if isinstance(result, Measured):
+        if isinstance(result, EstimateResult):
             if result.estimate is not tracked.estimate:
                 tracked.note_estimate(result.estimate, now)
                 self._note(tracked, Estimated(tracked.name, result.estimate, now))
@@ -226,8 +226,8 @@ class Engine:
             self._note(tracked, Refitted(tracked.name, result))
             self.counters.refits += 1
             self.counters.refit_seconds += seconds
-        self._schedule.finished(tracked, result)
-        self._table.doze(tracked)
+        self._work.finished(tracked, result)
+        self._table.mark_used(tracked)
 
     def _note(self, tracked: Tracked, record: Record) -> None:
         self._journal.append(record)
@@ -240,7 +240,7 @@ class Engine:
         return tracked is not None
 
     def _remove(self, tracked: Tracked, why: str, now: float | None = None) -> None:
-        if incident := tracked.standing().incident:
+        if incident := tracked.info().incident:
             reason = f"The stream was {why}, so this is no longer watched."
             time = now or tracked.last_seen
             self._raise(tracked, [Alarm(incident.id, "end", incident.kind, time, reason)])
@@ -254,18 +254,18 @@ class Engine:
 
     def release(self, name: str) -> None:
         """Drop a stream from memory only, as when another worker takes it over."""
-        self._schedule.discard(name)
+        self._work.discard(name)
         if tracked := self._table.remove(name):
             self._unpredicted.pop(tracked, None)
 
     def adopt(self, tracked: Tracked) -> Tracked:
         """Put a new or restored stream in the table."""
-        if tracked.standing().sensitivity != self.settings.sensitivity:
-            tracked.tune(record := Tuned(tracked.name, self.settings.sensitivity))
+        if tracked.info().sensitivity != self.settings.sensitivity:
+            tracked.configure(record := Configured(tracked.name, self.settings.sensitivity))
             self._note(tracked, record)
-        tracked.rested_at = tracked.estimate.n if tracked.estimate else 0
+        tracked.n_at_pause = tracked.estimate.n if tracked.estimate else 0
         self._table.add(tracked)
-        self._schedule.active[tracked.name] = tracked
+        self._work.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
         return tracked
 
@@ -306,6 +306,6 @@ class Engine:
         return bool(self._journal or self._outputs.outbox)
 
     @property
-    def has_news(self) -> bool:
+    def has_urgent_changes(self) -> bool:
         """Whether that includes an alarm or a removal."""
         return bool(self._outputs.outbox or self._removed)

@@ -25,7 +25,7 @@ _LONGEST_STATE = 255
 Message = tuple[str, bytes]
 
 
-class Standing(Protocol):
+class _Info(Protocol):
     @property
     def n(self) -> int: ...
 
@@ -37,7 +37,7 @@ class HasStream(Protocol):
     @property
     def stream(self) -> Stream: ...
 
-    def standing(self) -> Standing:
+    def info(self) -> _Info:
         """Cheap, where `stream` may have to wake one that is asleep."""
 
 
@@ -94,9 +94,9 @@ class Discovery:
             del self._told[name]
         due = []
         for name, told in self._told.items():
-            standing = streams[name].standing()
-            urgent = _incident_id(standing) != told.incident
-            if urgent or (standing.n != told.n and abs(now - told.time) >= SECONDS_BETWEEN_VALUES):
+            info = streams[name].info()
+            urgent = _incident_id(info) != told.incident
+            if urgent or (info.n != told.n and abs(now - told.time) >= SECONDS_BETWEEN_VALUES):
                 due.append((not urgent, told.time, name))
         return [name for *_, name in sorted(due)]
 
@@ -144,7 +144,7 @@ class Discovery:
         }
 
 
-def _incident_id(stream: Standing) -> object:
+def _incident_id(stream: _Info) -> object:
     return stream.incident.id if stream.incident else None
 
 

@@ -6,7 +6,7 @@ import msgspec
 
 from predinf_stream.refit.job import Fit
 
-from .summary import Estimate, Standing
+from .summary import Estimate, StreamInfo
 
 
 class _Record(msgspec.Struct, array_like=True, gc=False):
@@ -56,14 +56,14 @@ class Estimated(_Record, tag=7):
     time: float
 
 
-class Tuned(_Record, tag=8):
+class Configured(_Record, tag=8):
     sensitivity: float
 
 
-class Stood(_Record, tag=9):
+class InfoCached(_Record, tag=9):
     """Where the entries so far have led, so that a restart can say so without replaying them."""
 
-    standing: Standing
+    info: StreamInfo
     last_seen: float
 
 
@@ -76,13 +76,13 @@ Record = (
     | Interrupted
     | Removed
     | Estimated
-    | Tuned
-    | Stood
+    | Configured
+    | InfoCached
 )
 
 
 def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
-    rare = [record for record in records if type(record) not in (Learned, Stood)]
+    rare = [record for record in records if type(record) not in (Learned, InfoCached)]
     size = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
     return len(records) + 10 * len(rare) + size // 40

@@ -10,6 +10,7 @@ from predinf_service.engine.history import Alarm, History
 from predinf_stream import AlarmEvent, Stream
 
 from .records import (
+    Configured,
     Created,
     FoundSilent,
     Interrupted,
@@ -17,7 +18,6 @@ from .records import (
     LearnedMany,
     Record,
     Refitted,
-    Tuned,
 )
 
 
@@ -69,7 +69,7 @@ def _apply(stream: Stream, history: History, record: Record) -> None:
             stream.adopt(record.fit)
         case Interrupted():
             stream.interrupt()
-        case Tuned():
+        case Configured():
             stream.sensitivity = record.sensitivity
 
 

@@ -9,7 +9,7 @@ from predinf_stream.machine.snapshot import Snapshot
 
 
 class Estimate(msgspec.Struct, frozen=True, gc=False):
-    """The measures that take time to work out, as they stood after `n` readings."""
+    """The measures that take time to work out, as they cached after `n` readings."""
 
     n: int
     predictive_information: float
@@ -62,8 +62,8 @@ def estimate(snapshot: Snapshot, n: int) -> Estimate:
     )
 
 
-class Standing(msgspec.Struct, array_like=True, gc=False):
-    """What must be known of a stream without waking it. Add fields only at the end."""
+class StreamInfo(msgspec.Struct, array_like=True, gc=False):
+    """What must be known of a stream without unpacking it. Add fields only at the end."""
 
     n: int
     value: float | str | None
@@ -74,7 +74,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
     incident: Incident | None
     refit_due: bool
     sensitivity: float
-    patience: float | None
+    silence_timeout: float | None
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
@@ -89,7 +89,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
             Incident(opened.id, opened.kind, opened.time, opened.reason) if opened else None,
             stream.refit_due,
             stream.sensitivity,
-            patience(stream),
+            silence_timeout(stream),
         )
 
     def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:
@@ -109,7 +109,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
         )
 
 
-def patience(stream: Stream) -> float | None:
+def silence_timeout(stream: Stream) -> float | None:
     """The seconds after its last reading at which a stream counts as silent.
 
     It is a span and not a time, since a stream that brings its own times has its own clock.
@@ -122,6 +122,6 @@ def summarise(
     name: str, stream: Stream, measures: Estimate | None = None, time: float | None = None
 ) -> Summary:
     """Without `measures`, they are worked out on the spot."""
-    return Standing.of(stream).summary(
+    return StreamInfo.of(stream).summary(
         name, measures or estimate(stream.snapshot(), stream.n), time
     )

@@ -1,4 +1,4 @@
-"""One stream in the table, awake or packed away, and its stored form."""
+"""One stream in the table, live or packed, and its stored form."""
 
 import contextlib
 import logging
@@ -14,43 +14,43 @@ from predinf_stream import Stream
 from predinf_stream.stream import FORMAT_VERSION
 
 from .compression import compress, decompress
-from .records import Created, Record, Tuned
+from .records import Configured, Created, Record
 from .replay import create, replay
-from .summary import NO_ESTIMATE, Estimate, Standing, Summary, patience
+from .summary import NO_ESTIMATE, Estimate, StreamInfo, Summary, silence_timeout
 from .topics import escape
 
 log = logging.getLogger("predinf")
 
 FORMAT = 1
-BULKY_BYTES = 24_000
+LARGE_CHECKPOINT_BYTES = 24_000
 
 
-class NewerFormat(ValueError):
+class NewerCheckpoint(ValueError):
     """Sound, but written by a later release."""
 
 
-class _Saved(msgspec.Struct):
+class _Checkpoint(msgspec.Struct):
     name: str
     topic: str
     last_seen: float
-    standing: Standing
+    info: StreamInfo = msgspec.field(name="standing")
     estimate: Estimate | None
     history: SavedHistory
     stream: bytes
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(_Saved).decode
+_decode = msgspec.msgpack.Decoder(_Checkpoint).decode
 
 
 @dataclass(slots=True)
 class Packed:
-    """A stream asleep: a compressed checkpoint and the entries since, or entries from its start.
+    """A packed stream: a compressed checkpoint and the entries since, or entries from its start.
 
     It takes a fraction of the memory, and a restart need not wait for every stream to be rebuilt.
     """
 
-    standing: Standing
+    info: StreamInfo
     checkpoint: bytes = b""
     entries: list[Record] = field(default_factory=list)
     fetch: Callable[[], bytes] | None = None
@@ -59,7 +59,7 @@ class Packed:
         """Drop the checkpoint from memory. `fetch` gives the stored form that holds it."""
         self.checkpoint, self.fetch = b"", fetch
 
-    def recall(self) -> None:
+    def fetch_checkpoint(self) -> None:
         if self.fetch:
             blob = self.fetch()
             with contextlib.suppress(ValueError):  # Damage shows when it is unpacked.
@@ -85,11 +85,11 @@ class Tracked:
     estimate: Estimate | None = None
     unsaved: int = 0
     outages_seen: int = -1
-    rested_at: int = 0  # `n` when it last paused.
-    on_trial: bool = True
+    n_at_pause: int = 0  # `n` when it last paused.
+    is_new: bool = True
     wants_estimate: bool = False
     just_refitted: bool = False
-    restful: bool = False  # Its last use was big enough to be worth waking it for.
+    pack_after_use: bool = False  # Its last use was big enough to be worth unpacking it for.
     escaped: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -97,16 +97,16 @@ class Tracked:
 
     @property
     def stream(self) -> Stream:
-        """Wakes it if need be, which takes about a millisecond. `standing` never does."""
+        """Unpacks it if need be, which takes about a millisecond. `info` never does."""
         state = self.state
-        return self._wake(state) if isinstance(state, Packed) else state
+        return self._unpack(state) if isinstance(state, Packed) else state
 
     @property
-    def asleep(self) -> bool:
+    def is_packed(self) -> bool:
         return isinstance(self.state, Packed)
 
-    def _wake(self, packed: Packed) -> Stream:
-        packed.recall()  # A failing disk is no reason to start afresh.
+    def _unpack(self, packed: Packed) -> Stream:
+        packed.fetch_checkpoint()  # A failing disk is no reason to start afresh.
         try:
             self.state = packed.unpack(self.history)
         except Exception as error:  # Whatever went wrong, it costs only this stream.
@@ -114,47 +114,51 @@ class Tracked:
             self.state, self.estimate = Stream(auto_refit=False), None
         return self.state
 
-    def sleep(self) -> None:
+    def pack(self) -> None:
         self.state = self._packed()
 
     def _packed(self) -> Packed:
         if isinstance(self.state, Packed) and not self.state.entries:
             return self.state
-        return Packed(Standing.of(self.stream), compress(self.stream.to_bytes()))
+        return Packed(StreamInfo.of(self.stream), compress(self.stream.to_bytes()))
 
     @property
-    def bulky(self) -> Packed | None:
-        """Its sleeping form, if that is large enough to be better left in a store."""
+    def large_packed_form(self) -> Packed | None:
+        """Its packed form, if that is large enough to be better left in a store."""
         state = self.state
-        return state if isinstance(state, Packed) and len(state.checkpoint) > BULKY_BYTES else None
+        return (
+            state
+            if isinstance(state, Packed) and len(state.checkpoint) > LARGE_CHECKPOINT_BYTES
+            else None
+        )
 
-    def tune(self, record: Tuned) -> None:
+    def configure(self, record: Configured) -> None:
         if isinstance(self.state, Packed):
             self.state.entries.append(record)
-            self.state.standing.sensitivity = record.sensitivity
+            self.state.info.sensitivity = record.sensitivity
         else:
             self.state.sensitivity = record.sensitivity
 
-    def standing(self) -> Standing:
+    def info(self) -> StreamInfo:
         state = self.state
-        return state.standing if isinstance(state, Packed) else Standing.of(state)
+        return state.info if isinstance(state, Packed) else StreamInfo.of(state)
 
     @property
     def n(self) -> int:
         state = self.state
-        return state.standing.n if isinstance(state, Packed) else state.n
+        return state.info.n if isinstance(state, Packed) else state.n
 
     @property
     def refit_due(self) -> bool:
         state = self.state
-        return state.standing.refit_due if isinstance(state, Packed) else state.refit_due
+        return state.info.refit_due if isinstance(state, Packed) else state.refit_due
 
-    def patience(self) -> float | None:
+    def silence_timeout(self) -> float | None:
         state = self.state
-        return state.standing.patience if isinstance(state, Packed) else patience(state)
+        return state.info.silence_timeout if isinstance(state, Packed) else silence_timeout(state)
 
     def summary(self) -> Summary:
-        return self.standing().summary(self.name, self.estimate or NO_ESTIMATE, self.last_seen)
+        return self.info().summary(self.name, self.estimate or NO_ESTIMATE, self.last_seen)
 
     def note_estimate(self, found: Estimate, time: float) -> None:
         self.estimate = found
@@ -162,16 +166,16 @@ class Tracked:
 
     def to_bytes(self) -> bytes:
         """Our format and the library's, a byte each; a CRC-32 of the rest; then msgpack."""
-        was_asleep, packed = self.asleep, self._packed()
-        packed.recall()
-        if was_asleep:
+        was_packed, packed = self.is_packed, self._packed()
+        packed.fetch_checkpoint()
+        if was_packed:
             self.state = packed
         body = _encode(
-            _Saved(
+            _Checkpoint(
                 self.name,
                 self.topic,
                 self.last_seen,
-                packed.standing,
+                packed.info,
                 self.estimate,
                 self.history.save(),
                 packed.checkpoint,
@@ -182,18 +186,18 @@ class Tracked:
 
     @classmethod
     def from_bytes(cls, blob: bytes) -> Self:
-        """Gives it asleep. Raises ValueError if the blob is damaged."""
+        """Gives it packed. Raises ValueError if the blob is damaged."""
         saved = _read(blob)
-        packed, history = Packed(saved.standing, saved.stream), History.load(saved.history)
+        packed, history = Packed(saved.info, saved.stream), History.load(saved.history)
         return cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
 
 
-def _read(blob: bytes) -> _Saved:
+def _read(blob: bytes) -> _Checkpoint:
     formats, body = blob[:2], memoryview(blob)[6:]
     if not body or _checksum(formats, body) != blob[2:6]:
         raise ValueError("its checksum is wrong")
     if formats[0] > FORMAT or formats[1] > FORMAT_VERSION:
-        raise NewerFormat("it was saved by a newer version of predinf")
+        raise NewerCheckpoint("it was saved by a newer version of predinf")
     return _decode(body)
 
 

@@ -29,7 +29,7 @@ class Need(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Measured:
+class EstimateResult:
     estimate: Estimate
     machine: dict[str, Any]
 
@@ -40,14 +40,14 @@ class Work:
 
     tracked: Tracked
     need: Need
-    run: Callable[[], Fit | Measured]
+    run: Callable[[], Fit | EstimateResult]
 
 
-def _measure(snapshot: Snapshot, n: int, known: Estimate | None) -> Measured:
-    return Measured(known or estimate(snapshot, n), snapshot.machine.to_dict())
+def _measure(snapshot: Snapshot, n: int, known: Estimate | None) -> EstimateResult:
+    return EstimateResult(known or estimate(snapshot, n), snapshot.machine.to_dict())
 
 
-class Schedule:
+class WorkQueue:
     """Each stream has at most one place in a queue, so a busy one cannot crowd out the rest."""
 
     def __init__(self) -> None:
@@ -66,9 +66,9 @@ class Schedule:
             growth_needed = _GROWTH_WHILE_BUSY
             if not -_CLOCK_STEP_SECONDS <= now - tracked.last_seen < PAUSE_SECONDS:
                 del self.active[name]
-                if n - tracked.rested_at >= max(BURST_READINGS, tracked.rested_at / 2):
+                if n - tracked.n_at_pause >= max(BURST_READINGS, tracked.n_at_pause / 2):
                     self._queues[Need.SEARCH][name] = tracked
-                tracked.rested_at, growth_needed = n, _GROWTH_AT_A_PAUSE
+                tracked.n_at_pause, growth_needed = n, _GROWTH_AT_A_PAUSE
             if n >= FIRST_ESTIMATE_READINGS:
                 estimated = tracked.estimate.n if tracked.estimate else 0
                 if n >= estimated * growth_needed:
@@ -92,14 +92,14 @@ class Schedule:
         while self.unpublished:
             _, tracked = self.unpublished.popitem()
             if tracked.estimate:
-                tracked.restful |= tracked.asleep
+                tracked.pack_after_use |= tracked.is_packed
                 return self._measure(tracked, Need.DUE, tracked.estimate)
         return None
 
     def _work_for(self, tracked: Tracked, need: Need) -> Work | None:
-        tracked.restful |= tracked.asleep
+        tracked.pack_after_use |= tracked.is_packed
         if need is Need.SEARCH:
-            value = tracked.standing().value
+            value = tracked.info().value
             if isinstance(value, float) and not value.is_integer():
                 return None  # Binned measurements have no exact machine to find.
             return Work(tracked, need, tracked.stream.refit_job(full=True).run)
@@ -119,12 +119,12 @@ class Schedule:
         snapshot, n = tracked.stream.snapshot(), tracked.stream.n
         return Work(tracked, need, lambda: _measure(snapshot, n, known))
 
-    def finished(self, tracked: Tracked, result: Fit | Measured) -> None:
-        if isinstance(result, Measured):
+    def finished(self, tracked: Tracked, result: Fit | EstimateResult) -> None:
+        if isinstance(result, EstimateResult):
             tracked.wants_estimate &= tracked.n > result.estimate.n
         elif result.graph is not None:
             tracked.wants_estimate = True
         self._enqueue(tracked)
         queue = self._queues[Need.DUE]
-        if tracked.restful and not tracked.refit_due and tracked.name in queue:
-            queue.move_to_end(tracked.name, last=False)  # Its estimate, before it sleeps again.
+        if tracked.pack_after_use and not tracked.refit_due and tracked.name in queue:
+            queue.move_to_end(tracked.name, last=False)  # Its estimate, before it is packed again.

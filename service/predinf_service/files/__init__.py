@@ -1,6 +1,6 @@
 """From a file to series of readings."""
 
 from .reader import read_file
-from .series import Contents, Options, Series
+from .series import FileContents, Options, Series
 
-__all__ = ["Contents", "Options", "Series", "read_file"]
+__all__ = ["FileContents", "Options", "Series", "read_file"]

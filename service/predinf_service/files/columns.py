@@ -28,7 +28,7 @@ _EPOCHS = [(9e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
 
 @dataclass
-class Layout:
+class ColumnLayout:
     """The part that each column plays."""
 
     time: list[str] = field(default_factory=list)
@@ -38,9 +38,9 @@ class Layout:
     skipped: dict[str, Reason] = field(default_factory=dict)
 
 
-def lay_out(grid: Grid, options: Options) -> Layout:
+def lay_out(grid: Grid, options: Options) -> ColumnLayout:
     """Follows the options, and works the rest out from headings and cells."""
-    layout = Layout(values=[find(grid, name, "--column") for name in options.columns])
+    layout = ColumnLayout(values=[find(grid, name, "--column") for name in options.columns])
     layout.keys = [find(grid, name, "--by") for name in options.by]
     samples = {cells.name: _sample(cells) for cells in grid.cells}
     free = {n: s for n, s in samples.items() if len(s) and n not in layout.values + layout.keys}
@@ -134,7 +134,7 @@ def _are_spreadsheet_minutes(days: Floats) -> bool:
 
 
 def _assign(
-    grid: Grid, free: dict[str, pl.Series], layout: Layout, find_keys: bool, find_values: bool
+    grid: Grid, free: dict[str, pl.Series], layout: ColumnLayout, find_keys: bool, find_values: bool
 ) -> None:
     """Shares out the remaining columns between keys, values and skips."""
     numeric = {name for name, sample in free.items() if _is_numeric(sample)}

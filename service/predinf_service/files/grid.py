@@ -16,7 +16,7 @@ from predinf_service.decode.numbers import is_unit
 
 from .cells import is_gap, is_number
 from .dates import CLOCK_ONLY, is_stamp
-from .series import Contents, Options
+from .series import FileContents, Options
 
 MAX_COLUMNS = 10_000
 SAMPLE_ROWS = 200
@@ -50,7 +50,7 @@ def find_delimiter(lines: list[str]) -> str | None:
     return delimiter if max(multimode(len(row) for _, row in rows), default=1) > 1 else None
 
 
-def read_grid(text: str, delimiter: str, options: Options, contents: Contents) -> Grid:
+def read_grid(text: str, delimiter: str, options: Options, contents: FileContents) -> Grid:
     """The table in `text`, without what is above its heading or below its data."""
     head = _parse(text[: line_start(text, SAMPLE_ROWS + (options.header or 0))], delimiter)
     if not head:
@@ -203,7 +203,7 @@ def _split(body: str, delimiter: str, width: int, first_line: int) -> pl.DataFra
 
 
 def _without_overflow(
-    body: pl.DataFrame, width: int, headed: bool, contents: Contents
+    body: pl.DataFrame, width: int, headed: bool, contents: FileContents
 ) -> pl.DataFrame:
     """Drops rows with more cells than the heading: there is no telling which cell is which."""
     extra = body.select(pl.any_horizontal(pl.nth(range(width + 1, body.width)).is_not_null()))

@@ -9,14 +9,16 @@ from predinf_stream.machine.limits import MAX_SYMBOLS
 from .cells import is_gap, is_number
 from .dates import is_stamp
 from .grid import column_name, is_name
-from .series import Contents, Options, Series
+from .series import FileContents, Options, Series
 from .tables import read_column, to_symbols
 
 _DIGITS_AS_SYMBOLS = 16
 """Up to this many different whole numbers, with no heading, are an alphabet: 0 and 1, a die."""
 
 
-def read_lines(text: str, name: str, is_csv: bool, options: Options, contents: Contents) -> None:
+def read_lines(
+    text: str, name: str, is_csv: bool, options: Options, contents: FileContents
+) -> None:
     """Adds the one series. Every line that is not blank counts, whatever it says."""
     cells = pl.Series([text]).str.split("\n").explode().str.strip_chars()
     if is_csv and '"' in text:

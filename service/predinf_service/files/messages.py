@@ -20,7 +20,7 @@ from predinf_service.decode.results import Refusal
 from .columns import find
 from .dates import STAMP, to_seconds
 from .grid import TIME_HEADING, Grid
-from .series import MAX_STREAMS, Contents, Options, Series
+from .series import MAX_STREAMS, FileContents, Options, Series
 
 _LOG_LINE = re.compile(
     rf"(?:\[?(?P<time>{STAMP}|\d{{9,}}(?:\.\d+)?)\]? *(?P<mark>[\t ,;|])\s*)?(?P<message>.*)",
@@ -52,13 +52,13 @@ def _is_message(line: str) -> bool:
     return bool(payload and "\t" not in payload and blank_separated and _TOPIC.fullmatch(topic))
 
 
-def read_mqtt_log(text: str, options: Options, contents: Contents) -> None:
+def read_mqtt_log(text: str, options: Options, contents: FileContents) -> None:
     """Lines of `[time] topic payload`, as `mosquitto_sub -v` and most loggers write them."""
     lines = (_split_log_line(line) for line in text.split("\n") if line.strip())
     _read_messages(lines, options, contents)
 
 
-def read_mqtt_table(grid: Grid, options: Options, contents: Contents) -> bool:
+def read_mqtt_table(grid: Grid, options: Options, contents: FileContents) -> bool:
     """Reads a table as a log of messages, if it has a topic and a payload column."""
     names = {snake_case(name): name for name in grid.cells.columns}
     payload = next((names[name] for name in _PAYLOAD_HEADINGS if name in names), None)
@@ -75,7 +75,7 @@ def read_mqtt_table(grid: Grid, options: Options, contents: Contents) -> bool:
     return True
 
 
-def read_json_records(text: str, name: str, options: Options, contents: Contents) -> None:
+def read_json_records(text: str, name: str, options: Options, contents: FileContents) -> None:
     """One JSON record on each line, or one JSON array of them."""
     decoder = Decoder(options.rules, options.prefix)
     time_keys: dict[tuple[str, ...], str | None] = {}
@@ -114,14 +114,14 @@ def _split_log_line(line: str) -> tuple[str | None, str, str]:
 
 
 def _read_messages(
-    messages: Iterable[tuple[str | None, str, str]], options: Options, contents: Contents
+    messages: Iterable[tuple[str | None, str, str]], options: Options, contents: FileContents
 ) -> None:
     decode = Decoder(options.rules, options.prefix).decode
     decoded = ((time, decode(topic, payload.encode())) for time, topic, payload in messages)
     _gather(decoded, options, contents)
 
 
-def _records(text: str, contents: Contents) -> Iterator[Any]:
+def _records(text: str, contents: FileContents) -> Iterator[Any]:
     try:
         document = msgspec.json.decode(text)
     except (ValueError, RecursionError):
@@ -133,7 +133,7 @@ def _records(text: str, contents: Contents) -> Iterator[Any]:
     yield from document if isinstance(document, list) else [document]
 
 
-def _json_lines(text: str, contents: Contents) -> Iterator[Any]:
+def _json_lines(text: str, contents: FileContents) -> Iterator[Any]:
     bad, good = [], 0
     for number, line in enumerate(text.split("\n"), 1):
         if line := line.strip().removesuffix(","):
@@ -174,7 +174,7 @@ def _decode_record(decoder: Decoder, record: dict[str, Any]) -> Decoded:
 
 
 def _gather(
-    messages: Iterable[tuple[str | None, Decoded]], options: Options, contents: Contents
+    messages: Iterable[tuple[str | None, Decoded]], options: Options, contents: FileContents
 ) -> bool:
     """Sorts the readings into series, and says whether the messages had times."""
     stamps: list[str | None] = []

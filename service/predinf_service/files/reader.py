@@ -13,7 +13,7 @@ from predinf_service.common.errors import UserError
 from .grid import SAMPLE_ROWS, find_delimiter, line_start, read_grid
 from .lines import read_lines
 from .messages import is_mqtt_log, read_json_records, read_mqtt_log, read_mqtt_table
-from .series import Contents, Options, Series
+from .series import FileContents, Options, Series
 from .source import read_source
 from .tables import read_table
 
@@ -26,7 +26,7 @@ _NUMBERS_AND_BLANKS = re.compile(r"\s*[-+.\d][-+.:\deETZ]*( +([-+.\d][-+.:\deE]*
 _FENCE = re.compile(r"\A\s*```\w*(\n.*)\n```\s*\Z", re.DOTALL)
 
 
-def read_file(path: Path | None, options: Options) -> Contents:
+def read_file(path: Path | None, options: Options) -> FileContents:
     """The series in a file, or in standard input for None."""
     try:
         text = read_source(path, options.encoding)
@@ -36,11 +36,11 @@ def read_file(path: Path | None, options: Options) -> Contents:
         raise UserError(f"{path or 'standard input'}: {error}") from None
 
 
-def read_text(text: str, name: Path, options: Options) -> Contents:
+def read_text(text: str, name: Path, options: Options) -> FileContents:
     """The series in the text of the file called `name`."""
     if fenced := _FENCE.match(text):
         text = fenced[1]
-    contents = Contents()
+    contents = FileContents()
     _read(text, name, options, contents)
     contents.series = [series.in_time_order() for series in contents.series if _has_values(series)]
     _warn_of_lookalikes("streams", (series.name for series in contents.series), contents)
@@ -55,7 +55,7 @@ def read_text(text: str, name: Path, options: Options) -> Contents:
     return contents
 
 
-def _read(text: str, name: Path, options: Options, contents: Contents) -> None:
+def _read(text: str, name: Path, options: Options, contents: FileContents) -> None:
     suffix = name.suffix.lower()
     head = [line for line in text[: line_start(text, SAMPLE_ROWS)].split("\n") if line.strip()]
     if not head:
@@ -106,7 +106,7 @@ def _blanks_to_tabs(text: str, head: list[str]) -> str:
     return text
 
 
-def _warn_of_lookalikes(what: str, names: Iterable[object], contents: Contents) -> None:
+def _warn_of_lookalikes(what: str, names: Iterable[object], contents: FileContents) -> None:
     """ "Open" and "open" stay apart, as they would in the daemon, but one is likely a slip."""
     seen: dict[str, str] = {}
     for name in sorted(name for name in names if isinstance(name, str) and len(name) > 2):

@@ -68,7 +68,7 @@ class Series:
 
 
 @dataclass
-class Contents:
+class FileContents:
     """A file's streams, and a count of everything in it that was left out."""
 
     series: list[Series] = field(default_factory=list)

@@ -9,16 +9,16 @@ from predinf_service.decode.limits import MAX_SYMBOL_LENGTH
 from predinf_service.decode.numbers import DecimalMark
 
 from .cells import is_gap, proven_marks, to_numbers
-from .columns import Layout, is_value_heading, lay_out
+from .columns import ColumnLayout, is_value_heading, lay_out
 from .dates import to_seconds
 from .grid import SAMPLE_ROWS, Grid
-from .series import MAX_STREAMS, Contents, Floats, Options, Series
+from .series import MAX_STREAMS, FileContents, Floats, Options, Series
 
 _CODES = 32
 """Up to this many different whole numbers, mixed with words, are codes and not measurements."""
 
 
-def read_table(grid: Grid, delimiter: str, options: Options, contents: Contents) -> None:
+def read_table(grid: Grid, delimiter: str, options: Options, contents: FileContents) -> None:
     """Adds the table's series to `contents`."""
     layout = lay_out(grid, options)
     for name, reason in layout.skipped.items():
@@ -56,7 +56,7 @@ def read_column(
     lines: pl.Series,
     usual: DecimalMark | None,
     options: Options,
-    contents: Contents,
+    contents: FileContents,
 ) -> Floats | list[Value]:
     """A stream's cells as numbers if most of them are numbers, and otherwise as symbols."""
     rule = options.rules.for_stream(name)
@@ -104,7 +104,9 @@ def _are_measurements(numbers: Floats, odd: int, words: int) -> bool:
     return len(distinct) > _CODES or bool((distinct % 1).any())
 
 
-def _times(grid: Grid, layout: Layout, options: Options, contents: Contents) -> Floats | None:
+def _times(
+    grid: Grid, layout: ColumnLayout, options: Options, contents: FileContents
+) -> Floats | None:
     if not layout.time:
         return None
     cells = grid.cells[layout.time[0]]
@@ -123,7 +125,7 @@ def _times(grid: Grid, layout: Layout, options: Options, contents: Contents) -> 
 
 
 def _usual_mark(
-    grid: Grid, layout: Layout, delimiter: str, contents: Contents
+    grid: Grid, layout: ColumnLayout, delimiter: str, contents: FileContents
 ) -> DecimalMark | None:
     """The decimal mark for a column in which every number could be read both ways."""
     samples = [grid.cells[name].drop_nulls().head(SAMPLE_ROWS) for name in layout.values]
@@ -149,7 +151,9 @@ def _rolls_over(cells: pl.Series) -> bool:
     return cells.str.contains("^[0-9]{3}$").any() and cells.str.contains(r"^[0-9]\.[0-9]{3}$").any()
 
 
-def _groups(grid: Grid, layout: Layout, times: Floats | None) -> list[tuple[list[str], np.ndarray]]:
+def _groups(
+    grid: Grid, layout: ColumnLayout, times: Floats | None
+) -> list[tuple[list[str], np.ndarray]]:
     """Each entry of the key columns, with its rows that have a readable time."""
     rows = np.arange(grid.cells.height) if times is None else np.flatnonzero(~np.isnan(times))
     if not layout.keys:

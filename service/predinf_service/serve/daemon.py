@@ -113,7 +113,7 @@ class Daemon:
         """Feed the engine for a short while, then let the loop see to other things."""
         inbox, engine = self._inbox, self._engine
         if inbox and not self._halted and not self._pump_planned:
-            engine.hurried = len(inbox) > BACKLOG_MESSAGES
+            engine.coalesce_predictions = len(inbox) > BACKLOG_MESSAGES
             deadline = time.monotonic() + _SLICE_SECONDS
             while inbox and time.monotonic() < deadline:
                 self._runtime.feed(inbox.take(_SLICE_MESSAGES))
@@ -122,7 +122,7 @@ class Daemon:
                 self._pump_planned = True
                 self._loop.call_soon(self._pump_again)
             else:
-                engine.hurried = False
+                engine.coalesce_predictions = False
         engine.counters.queued = len(inbox)
 
     def _pump_again(self) -> None:

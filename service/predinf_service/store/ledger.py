@@ -11,7 +11,7 @@ from functools import partial
 
 from predinf_service.common.health import Health
 from predinf_service.engine import Engine
-from predinf_service.engine.records import Stood, replay_cost
+from predinf_service.engine.records import InfoCached, replay_cost
 from predinf_service.engine.tracked import Packed
 
 from .database import Change, Database
@@ -41,7 +41,7 @@ class Ledger:
         recovery = Recovery(self._database)
         for tracked in recovery:
             self._engine.adopt(tracked)
-            if packed := tracked.bulky:
+            if packed := tracked.large_packed_form:
                 packed.leave_in_store(partial(self._database.checkpoint, tracked.name))
             yield
         self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
@@ -67,12 +67,12 @@ class Ledger:
 
     @property
     def pending(self) -> bool:
-        return self._engine.unstored or bool(self._engine.bulky) or self.urgent
+        return self._engine.unstored or bool(self._engine.large_packed) or self.urgent
 
     @property
     def urgent(self) -> bool:
         """An alarm is not sent until it is stored, and is sent again unless that is stored too."""
-        return self._engine.has_news or bool(self.delivered) or self.saving
+        return self._engine.has_urgent_changes or bool(self.delivered) or self.saving
 
     def save_everything(self) -> None:
         self._save_before = self._batch + 2
@@ -87,11 +87,13 @@ class Ledger:
         for name in {record.name for record in change.records}:
             if tracked := self._engine.streams.get(name):
                 self._unsaved_since.setdefault(name, self._batch)
-                change.records.append(Stood(name, tracked.standing(), tracked.last_seen))
+                change.records.append(InfoCached(name, tracked.info(), tracked.last_seen))
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
-        change.checkpoints = self._save_some(saving_seconds) + self._save_bulky()
+        change.checkpoints = self._save_some(saving_seconds) + self._save_large()
         streams = self._engine.streams
-        self._to_leave = {n: packed for n, _ in change.checkpoints if (packed := streams[n].bulky)}
+        self._to_leave = {
+            n: packed for n, _ in change.checkpoints if (packed := streams[n].large_packed_form)
+        }
         self._engine.counters.checkpoints += len(change.checkpoints)
         change.trim_before = self._trim()
         change.outbox = list(enumerate(self._engine.take_outbox(), self._last_id + 1))
@@ -105,9 +107,13 @@ class Ledger:
             packed.leave_in_store(partial(self._database.checkpoint, name))
         self._to_leave = {}
 
-    def _save_bulky(self) -> list[tuple[str, bytes]]:
-        names = [name for name in self._engine.bulky if self._engine.streams[name].bulky]
-        self._engine.bulky.clear()
+    def _save_large(self) -> list[tuple[str, bytes]]:
+        names = [
+            name
+            for name in self._engine.large_packed
+            if self._engine.streams[name].large_packed_form
+        ]
+        self._engine.large_packed.clear()
         for name in names:
             self._unsaved_since.pop(name, None)
         return [(name, self._engine.save(name)) for name in names]

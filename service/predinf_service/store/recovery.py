@@ -8,12 +8,12 @@ from predinf_service.engine import Record, Tracked
 from predinf_service.engine.records import (
     Created,
     Estimated,
+    InfoCached,
     Refitted,
     Removed,
-    Stood,
     replay_cost,
 )
-from predinf_service.engine.tracked import NewerFormat, Packed
+from predinf_service.engine.tracked import NewerCheckpoint, Packed
 
 from .database import Database
 
@@ -25,7 +25,7 @@ class _Tail:
     since: int
     entries: list[Record] = field(default_factory=list)
     estimates: list[Estimated] = field(default_factory=list)
-    stood: Stood | None = None
+    cached: InfoCached | None = None
 
 
 @dataclass
@@ -47,8 +47,8 @@ class Recovery:
                 yield self._extend(tracked, tail) if tail else tracked
         for name, tail in tails.items():
             # Any other is what is left of a stream whose checkpoint was damaged.
-            if tail.stood and tail.entries and isinstance(first := tail.entries[0], Created):
-                tracked = Tracked(name, Packed(tail.stood.standing), first.topic, first.time)
+            if tail.cached and tail.entries and isinstance(first := tail.entries[0], Created):
+                tracked = Tracked(name, Packed(tail.cached.info), first.topic, first.time)
                 yield self._extend(tracked, tail)
 
     def _read_journal(self) -> dict[str, _Tail]:
@@ -66,8 +66,8 @@ class Recovery:
                 if saved_at.get(name, 0) >= batch:
                     continue
                 tail = tails.get(name) or tails.setdefault(name, _Tail(batch))
-                if type(record) is Stood:
-                    tail.stood = record
+                if type(record) is InfoCached:
+                    tail.cached = record
                 elif type(record) is Estimated:
                     tail.estimates.append(record)
                 elif type(record) is Removed:
@@ -83,7 +83,7 @@ class Recovery:
             tracked = Tracked.from_bytes(state)
             if tracked.name != name:
                 raise ValueError("it is stored under another stream's name")
-        except NewerFormat:
+        except NewerCheckpoint:
             raise UserError(
                 f"{self.database.path} holds streams from a newer version of predinf, and was "
                 "left as it is; upgrade predinf, or restore an older backup"
@@ -97,8 +97,8 @@ class Recovery:
         assert isinstance(tracked.state, Packed)
         self.unsaved_since[tracked.name] = tail.since
         tracked.state.entries = tail.entries
-        if tail.stood:
-            tracked.state.standing, tracked.last_seen = tail.stood.standing, tail.stood.last_seen
+        if tail.cached:
+            tracked.state.info, tracked.last_seen = tail.cached.info, tail.cached.last_seen
         for record in tail.estimates:
             tracked.note_estimate(record.estimate, record.time)
         return tracked
