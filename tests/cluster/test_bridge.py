@@ -23,9 +23,9 @@ def crash(deployment, monkeypatch, version, reached):
     """Run a bridge here, until its first round has reached some partitions and no further."""
     append = LogWriter.append
 
-    async def append_to_some(writer, partition, parcel):
+    async def append_to_some(writer, partition, batch):
         if partition in reached:
-            await append(writer, partition, parcel)
+            await append(writer, partition, batch)
 
     def die(*_):
         raise Crash

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from predinf_service.cluster.bucket import Fenced
-from predinf_service.cluster.checkpoints import Checkpoints, Contents, Head, Mark
+from predinf_service.cluster.checkpoints import BridgePosition, Checkpoints, Head, SlotContents
 from predinf_service.cluster.log import LogWriter, trim
-from predinf_service.cluster.records import FORMAT_VERSION, NewerFormat, encode
+from predinf_service.cluster.records import FORMAT_VERSION, NewerClusterFormat, encode
 from predinf_service.common.errors import UserError
 from tests.support.cluster import always_gone, with_layout
 from tests.support.jetstream import NatsCluster
@@ -17,10 +17,10 @@ async def never_gone(_worker):
 
 async def save(checkpoints, sequence, slots):
     staged = {
-        slot: await checkpoints.stage(slot, Contents([blob]), sequence)
+        slot: await checkpoints.stage(slot, SlotContents([blob]), sequence)
         for slot, blob in slots.items()
     }
-    await checkpoints.commit(staged, sequence, {"bridge": Mark(sequence, sequence)})
+    await checkpoints.commit(staged, sequence, {"bridge": BridgePosition(sequence, sequence)})
 
 
 async def test_a_partition_has_one_owner_until_it_is_released(nats):
@@ -45,7 +45,7 @@ async def test_a_former_owner_can_neither_overwrite_nor_remove_its_successors_st
         await former.sweep()
 
         third = await Checkpoints.claim(layout, 0, "third", always_gone)
-        assert (third.head.sequence, third.head.marks) == (20, {"bridge": Mark(20, 20)})
+        assert (third.head.sequence, third.head.marks) == (20, {"bridge": BridgePosition(20, 20)})
         assert [(await third.read(slot)).streams for slot in (1, 2)] == [[b"kept"], [b"new"]]
         await third.sweep()
         assert len(await layout.states.keys()) == 2
@@ -80,7 +80,7 @@ async def test_a_write_whose_answer_was_lost_is_recognised(nats):
 async def test_a_newer_or_damaged_head_is_refused_and_left_alone(nats):
     async def check(layout):
         newer = encode(Head(version=FORMAT_VERSION + 1, slots="of another shape"))
-        for partition, value, error in ((0, newer, NewerFormat), (1, b"\xc1", UserError)):
+        for partition, value, error in ((0, newer, NewerClusterFormat), (1, b"\xc1", UserError)):
             await layout.heads.swap(str(partition), value, 0)
             with pytest.raises(error):
                 await Checkpoints.claim(layout, partition, "owner", always_gone)
@@ -94,7 +94,7 @@ async def test_what_is_kept_survives_a_restart_of_every_server(tmp_path):
 
     async def write(layout):
         for partition in (0, 1, 0, 1):
-            await LogWriter(layout).append(partition, b"parcel")
+            await LogWriter(layout).append(partition, b"batch")
         await trim(layout, [1, 3, 3])
         checkpoints = await Checkpoints.claim(layout, 0, "owner", always_gone)
         await save(checkpoints, 1, {1: b"kept", 2: b"old"})

@@ -32,11 +32,11 @@ def test_the_log_is_complete_only_as_far_as_its_slowest_bridge(clock):
 def test_a_missing_bridge_is_a_fault_until_it_counts_as_retired(clock):
     bridges = Bridges()
     bridges.note(beat("gone", 0))
-    assert bridges.outlet("gone") == bridges.outlet("alive") == "gone"
+    assert bridges.relay("gone") == bridges.relay("alive") == "gone"
     for clock[0], expected in ((MISSING_SECONDS + 1, None), (RETIRED_SECONDS + 1, 7)):
         bridges.note(beat("alive", 7))
         assert bridges.complete_until() == expected
-        assert bridges.outlet("alive") == "alive"
+        assert bridges.relay("alive") == "alive"
 
 
 def test_a_new_session_at_the_broker_is_noticed_once(clock):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from predinf_service.cluster.checkpoints import Checkpoints, Contents
+from predinf_service.cluster.checkpoints import Checkpoints, SlotContents
 from predinf_service.common.publication import Publication
 from predinf_stream import processes
 from tests.support.cluster import always_gone, stored_streams, with_layout
@@ -92,7 +92,7 @@ def test_a_successor_sends_the_saved_alarm_and_sets_a_damaged_stream_aside(deplo
 
     async def die_before_sending(layout):
         checkpoints = await Checkpoints.claim(layout, 0, "dead", always_gone)
-        saved = await checkpoints.stage(5, Contents([b"not a stream"], [alarm]), 0)
+        saved = await checkpoints.stage(5, SlotContents([b"not a stream"], [alarm]), 0)
         await checkpoints.commit({5: saved}, 0, {})
 
     deployment.connected_bridge()

@@ -13,9 +13,9 @@ from predinf_service.common.health import Health
 from predinf_service.engine import Tracked, table
 from predinf_service.engine import tracked as tracked_module
 from predinf_service.store import folder as state_folder
-from predinf_service.store import ledger as ledger_module
+from predinf_service.store import planner as planner_module
 from predinf_service.store.database import open_database
-from predinf_service.store.ledger import Ledger
+from predinf_service.store.planner import CommitPlanner
 from predinf_stream import processes
 from tests.daemon import fuzz
 from tests.daemon.driving import make_engine, pass_time, regularly
@@ -28,15 +28,15 @@ class Run:
 
     def __init__(self, database, **settings):
         self.engine = make_engine(**settings)
-        self.database, self.ledger = database, Ledger(self.engine, database)
-        list(self.ledger.recover(Health(self.engine.counters)))
+        self.database, self.planner = database, CommitPlanner(self.engine, database)
+        list(self.planner.recover(Health(self.engine.counters)))
 
     def commit(self, receipts=b""):
-        self.database.commit(self.ledger.prepare(receipts, saving_seconds=10))
-        self.ledger.committed()
+        self.database.commit(self.planner.prepare(receipts, saving_seconds=10))
+        self.planner.committed()
 
     def checkpoint(self):
-        self.ledger.save_everything()
+        self.planner.save_everything()
         self.commit()
 
     def state(self):
@@ -94,13 +94,13 @@ def traffic(engine, chance, now):
 
 @pytest.mark.parametrize("journal_readings", [300, 1_000_000])
 def test_after_a_crash_every_stream_is_exactly_as_it_was(tmp_path, monkeypatch, journal_readings):
-    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS", journal_readings)
-    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS_PER_STREAM", 1)
+    monkeypatch.setattr(planner_module, "JOURNAL_READINGS", journal_readings)
+    monkeypatch.setattr(planner_module, "JOURNAL_READINGS_PER_STREAM", 1)
     chance, now, before, raised = random.Random(journal_readings), 0.0, {}, 0
     for _ in range(4):
         with running(tmp_path) as run:
             assert run.state() == before
-            assert len(run.ledger.undelivered) >= raised
+            assert len(run.planner.undelivered) >= raised
             for _ in range(2):
                 now = traffic(run.engine, chance, now)
                 run.commit()
@@ -111,7 +111,7 @@ def test_after_a_crash_every_stream_is_exactly_as_it_was(tmp_path, monkeypatch, 
 
 
 def test_the_journal_stays_short_beside_a_stream_that_never_speaks_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger_module, "JOURNAL_READINGS", 500)
+    monkeypatch.setattr(planner_module, "JOURNAL_READINGS", 500)
     with running(tmp_path) as run:
         regularly(run.engine, "once", ["a"])
         for turn in range(40):
@@ -119,7 +119,7 @@ def test_the_journal_stays_short_beside_a_stream_that_never_speaks_again(tmp_pat
             run.commit(receipts=b"%8d" % turn)
     assert len(sql(tmp_path, "SELECT batch FROM journal")) <= 6
     with running(tmp_path) as run:
-        assert run.ledger.receipts == b"%8d" % 39
+        assert run.planner.receipts == b"%8d" % 39
     assert counts(tmp_path) == ({"once": 1, "busy": 4_000}, 0)
 
 
@@ -148,13 +148,13 @@ def test_an_alarm_stays_in_the_outbox_until_it_is_delivered(folder):
         pass_time(run.engine, 2_500, 1_000)
         run.commit()
     with running(folder) as run:
-        (first, _), second = run.ledger.undelivered
+        (first, _), second = run.planner.undelivered
         assert json.loads(second[1].payload)["kind"] == "silent"
         assert run.engine.streams["a"].summary().incident.kind == "silent"
-        run.ledger.delivered.append(first)
+        run.planner.delivered.append(first)
         run.commit()
     with running(folder) as run:
-        assert run.ledger.undelivered == [second]
+        assert run.planner.undelivered == [second]
 
 
 def test_a_new_sensitivity_reaches_saved_streams(folder):

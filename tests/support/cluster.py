@@ -5,7 +5,7 @@ import json
 from contextlib import ExitStack
 
 from predinf_service.cluster.checkpoints import Checkpoints
-from predinf_service.cluster.connection import Connection
+from predinf_service.cluster.connection import NatsConnection
 from predinf_service.cluster.layout import open_layout
 from predinf_service.cluster.settings import Nats, Shape
 from predinf_service.common.health import Counters, Health
@@ -55,7 +55,7 @@ class Deployment(ExitStack):
 
 async def with_layout(nats, job, shape=None):
     """Call `job(layout)` on a connection of its own."""
-    connection, outcome = Connection(Nats(tuple(nats.url.split(","))), Health(Counters())), []
+    connection, outcome = NatsConnection(Nats(tuple(nats.url.split(","))), Health(Counters())), []
 
     async def run():
         outcome.append(await job(await open_layout(connection, shape or Shape(), "predinf")))

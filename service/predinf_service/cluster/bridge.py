@@ -17,21 +17,21 @@ from predinf_service.mqtt.inbox import Delivery
 from predinf_service.mqtt.link import Link, Session
 from predinf_service.runtime.process import reassure_systemd
 
-from .connection import Connection
-from .layout import Layout, open_layout
+from .connection import NatsConnection
+from .layout import ClusterLayout, open_layout
 from .log import LogWriter
-from .records import Heartbeat, Parcel, Record, encode, in_batches, size_of
-from .results import Outlet
+from .records import Heartbeat, LoggedMessage, MessageBatch, encode, in_batches, size_of
+from .results import ResultRelay
 from .sessions import BridgeSession
 from .settings import Nats, Shape
 
 log = logging.getLogger("predinf")
 
 HEARTBEAT_SECONDS = 1.0
-# Waiting this long fills parcels, and each parcel costs NATS and a worker more than a reading does.
+# Waiting this long fills batches, and each batch costs NATS and a worker more than a reading does.
 LINGER_SECONDS = 0.025
 _ROUND_MESSAGES, _ROUND_BYTES = 2_000, 512 << 10
-_PARCELS_AT_ONCE = 64
+_BATCHES_AT_ONCE = 64
 _REFRESH_SECONDS = 600.0
 _DRAIN_SECONDS = 2.0
 
@@ -47,7 +47,7 @@ async def carry(
     nats: Nats,
     shape: Shape,
 ) -> None:
-    connection = Connection(nats, Health(Counters()))
+    connection = NatsConnection(nats, Health(Counters()))
     started = asyncio.Event()
 
     async def run() -> None:
@@ -73,7 +73,9 @@ async def _answer(message: Msg) -> None:
 class Bridge:
     """Works in rounds: take what has arrived, store its numbers, log it, acknowledge it."""
 
-    def __init__(self, layout: Layout, session: BridgeSession, broker: Broker, prefix: str) -> None:
+    def __init__(
+        self, layout: ClusterLayout, session: BridgeSession, broker: Broker, prefix: str
+    ) -> None:
         self._layout, self._session = layout, session
         self._health = layout.connection.health
         self._writer = LogWriter(layout)
@@ -89,9 +91,9 @@ class Bridge:
         self._round_began: float | None = None  # When its oldest message arrived.
 
     async def run(self, stopping: asyncio.Event) -> None:
-        outlet = Outlet(self._layout, self._session.name, self._link, self._connected)
+        relay = ResultRelay(self._layout, self._session.name, self._link, self._connected)
         await first_of(
-            self._link.run(), self._carry(), outlet.run(), self._beat(), self._close(stopping)
+            self._link.run(), self._carry(), relay.run(), self._beat(), self._close(stopping)
         )
 
     def _up(self, session_present: bool) -> None:
@@ -122,27 +124,27 @@ class Bridge:
             self._round_began = None
 
     async def _log(self, deliveries: list[Delivery]) -> None:
-        parcels = self._pack(deliveries)
+        batches = self._pack(deliveries)
         mark = self._inbound.mark()
-        await self._writer.wait_for_room(sum(len(p) for own in parcels.values() for p in own))
+        await self._writer.wait_for_room(sum(len(p) for own in batches.values() for p in own))
         await self._session.save()
 
         async def append(partition: int) -> None:
-            for parcel in parcels[partition]:
-                await self._writer.append(partition, parcel)
+            for batch in batches[partition]:
+                await self._writer.append(partition, batch)
 
-        await for_each(parcels, append, _PARCELS_AT_ONCE)
+        await for_each(batches, append, _BATCHES_AT_ONCE)
         self._session.note_logged(mark.receipts)
         self._inbound.acknowledge(mark)
 
     def _pack(self, deliveries: list[Delivery]) -> dict[int, list[bytes]]:
         session, room = self._session, self._layout.connection.room
-        records: defaultdict[int, list[Record]] = defaultdict(list)
+        records: defaultdict[int, list[LoggedMessage]] = defaultdict(list)
         for m in deliveries:
             if m.topic.startswith(self._direct) and not self._is_ours(m.topic):
                 continue
             self._health.counters.messages += 1
-            record = Record(
+            record = LoggedMessage(
                 m.topic, m.payload, m.retained, m.time, m.late, m.whole, session.number(m)
             )
             if size_of(record) > room:
@@ -152,8 +154,8 @@ class Bridge:
             records[self._layout.placement.locate(m.topic)[0]].append(record)
         return {
             partition: [
-                encode(Parcel(session.name, session.next_number(), self._last_outage, batch))
-                for batch in in_batches(own, room, size_of)
+                encode(MessageBatch(session.name, session.next_number(), self._last_outage, run))
+                for run in in_batches(own, room, size_of)
             ]
             for partition, own in records.items()
         }

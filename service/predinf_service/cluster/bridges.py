@@ -10,7 +10,7 @@ MISSING_SECONDS = 5.0
 RETIRED_SECONDS = 3_600.0
 
 
-class Heard(NamedTuple):
+class BridgeStatus(NamedTuple):
     heartbeat: Heartbeat
     at: float
 
@@ -25,13 +25,13 @@ class Heard(NamedTuple):
 
 class Bridges:
     def __init__(self) -> None:
-        self.heard: dict[str, Heard] = {}
-        self._outlet = ""
+        self.heard: dict[str, BridgeStatus] = {}
+        self._relay = ""
 
     def note(self, heartbeat: Heartbeat) -> bool:
         """True if the bridge has had to begin a new session at the broker since we last heard."""
         before, now = self.heard.get(heartbeat.bridge), time.monotonic()
-        self.heard[heartbeat.bridge] = Heard(heartbeat, now)
+        self.heard[heartbeat.bridge] = BridgeStatus(heartbeat, now)
         self.heard = {name: h for name, h in self.heard.items() if now - h.at < RETIRED_SECONDS}
         return before is not None and heartbeat.session_began > before.heartbeat.session_began
 
@@ -41,9 +41,9 @@ class Bridges:
             return None
         return min((heard.heartbeat.time for heard in self.heard.values()), default=None)
 
-    def outlet(self, latest_sender: str) -> str:
+    def relay(self, latest_sender: str) -> str:
         """The bridge for predictions. Keeping to one keeps them in order."""
-        heard = self.heard.get(self._outlet)
+        heard = self.heard.get(self._relay)
         if heard is None or heard.problem:
-            self._outlet = latest_sender
-        return self._outlet
+            self._relay = latest_sender
+        return self._relay

@@ -5,43 +5,43 @@ from typing import NamedTuple
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
-from .connection import Connection
+from .connection import NatsConnection
 
 
 class Fenced(Exception):
     """Someone else has written the key since it was read."""
 
 
-class Entry(NamedTuple):
+class KeyEntry(NamedTuple):
     value: bytes
     revision: int  # 0 where there is no such key.
 
 
 class Bucket:
-    def __init__(self, connection: Connection, store: KeyValue, name: str, holds: str) -> None:
+    def __init__(self, connection: NatsConnection, store: KeyValue, name: str, holds: str) -> None:
         self._connection, self._store = connection, store
         self._stream, self._subjects = f"KV_{name}", f"$KV.{name}."
         self._reading, self._writing = f"read {holds}", f"write {holds}"
 
-    async def get(self, key: str) -> Entry:
-        async def get() -> Entry:
+    async def get(self, key: str) -> KeyEntry:
+        async def get() -> KeyEntry:
             try:
                 entry = await self._store.get(key)
             except KeyNotFoundError:
-                return Entry(b"", 0)
-            return Entry(entry.value or b"", entry.revision or 0)
+                return KeyEntry(b"", 0)
+            return KeyEntry(entry.value or b"", entry.revision or 0)
 
-        return await self._connection.insist(self._reading, get)
+        return await self._connection.retry(self._reading, get)
 
     async def keys(self, pattern: str = ">") -> list[str]:
         jetstream, subjects = self._connection.jetstream, self._subjects + pattern
-        info = await self._connection.insist(
+        info = await self._connection.retry(
             self._reading, lambda: jetstream.stream_info(self._stream, subjects)
         )
         return [subject.removeprefix(self._subjects) for subject in info.state.subjects or ()]
 
     async def put(self, key: str, value: bytes) -> int:
-        return await self._connection.insist(self._writing, lambda: self._store.put(key, value))
+        return await self._connection.retry(self._writing, lambda: self._store.put(key, value))
 
     async def swap(self, key: str, value: bytes, revision: int) -> int:
         """Write only if the key is still at `revision`, and return its new revision.
@@ -60,7 +60,7 @@ class Bucket:
                     raise
                 raise Fenced(key) from None
 
-        return await self._connection.insist(self._writing, swap)
+        return await self._connection.retry(self._writing, swap)
 
     async def remove(self, key: str, revision: int = 0) -> None:
         """It leaves no marker behind. Giving the key's revision saves reading it."""

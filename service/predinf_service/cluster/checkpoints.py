@@ -18,20 +18,20 @@ from predinf_service.common.tasks import for_each
 from predinf_service.engine import Tracked, tracked
 
 from .bucket import Fenced
-from .layout import Layout
-from .records import NewerFormat, Versioned, decode, encode
+from .layout import ClusterLayout
+from .records import NewerClusterFormat, Versioned, decode, encode
 
 _CHUNK_BYTES = 512 << 10
 
 
-class Mark(msgspec.Struct, frozen=True, gc=False):
-    """How far a partition has got through one bridge's parcels and records."""
+class BridgePosition(msgspec.Struct, frozen=True, gc=False):
+    """How far a partition has got through one bridge's batches and records."""
 
     serial: int = 0
     number: int = 0
 
 
-class Contents(Versioned):
+class SlotContents(Versioned):
     """A slot's streams, and the alarms that they had raised and that had not yet gone out."""
 
     streams: list[bytes] = field(default_factory=list)
@@ -43,7 +43,7 @@ def read_stream(blob: bytes) -> Tracked:
     try:
         return Tracked.from_bytes(blob)
     except tracked.NewerCheckpoint:
-        raise NewerFormat from None
+        raise NewerClusterFormat from None
 
 
 class SavedSlot(msgspec.Struct, frozen=True):
@@ -58,21 +58,25 @@ class Head(Versioned):
     # The number of claims, times 2**32, plus the saves since the last. It only rises.
     generation: int = 0
     sequence: int = 0
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, BridgePosition] = field(default_factory=dict)
     slots: dict[int, SavedSlot] = field(default_factory=dict)
 
 
 class Checkpoints:
     """Made by `claim`. Whatever writes the head raises Fenced if another has claimed it since."""
 
-    def __init__(self, layout: Layout, partition: int, head: Head, revision: int) -> None:
+    def __init__(self, layout: ClusterLayout, partition: int, head: Head, revision: int) -> None:
         self._layout, self._partition, self._revision = layout, partition, revision
         self.head = head
         self._revisions: dict[str, int] = {}  # Of the chunks that this owner wrote.
 
     @classmethod
     async def claim(
-        cls, layout: Layout, partition: int, owner: str, is_gone: Callable[[str], Awaitable[bool]]
+        cls,
+        layout: ClusterLayout,
+        partition: int,
+        owner: str,
+        is_gone: Callable[[str], Awaitable[bool]],
     ) -> Self | None:
         """None if another has it."""
         head, revision = await _read_head(layout, partition)
@@ -90,12 +94,12 @@ class Checkpoints:
         if head.generation >> 32 != self.head.generation >> 32:
             raise Fenced
 
-    async def read(self, slot: int) -> Contents:
+    async def read(self, slot: int) -> SlotContents:
         """Raises ValueError if it is damaged."""
         if slot not in self.head.slots:
-            return Contents()
+            return SlotContents()
         chunks = [(await self._layout.states.get(key)).value for key in self._keys(slot)]
-        return decode(b"".join(chunks), Contents)
+        return decode(b"".join(chunks), SlotContents)
 
     async def set_aside(self, slot: int) -> None:
         """Keep a damaged slot where it is neither read nor removed."""
@@ -104,7 +108,7 @@ class Checkpoints:
         for key in self._keys(slot):
             await states.put(f"damaged.{key}", (await states.get(key)).value)
 
-    async def stage(self, slot: int, contents: Contents, sequence: int) -> SavedSlot:
+    async def stage(self, slot: int, contents: SlotContents, sequence: int) -> SavedSlot:
         """Write a slot for the next `commit`."""
         data, size = encode(contents), min(_CHUNK_BYTES, self._layout.connection.room)
         starts = range(0, len(data), size)
@@ -114,7 +118,7 @@ class Checkpoints:
         return saved
 
     async def commit(
-        self, staged: Mapping[int, SavedSlot], sequence: int, marks: dict[str, Mark]
+        self, staged: Mapping[int, SavedSlot], sequence: int, marks: dict[str, BridgePosition]
     ) -> None:
         await self._write(sequence=sequence, marks=marks, slots={**self.head.slots, **staged})
 
@@ -147,7 +151,7 @@ class Checkpoints:
         self.head = head
 
 
-async def _read_head(layout: Layout, partition: int) -> tuple[Head, int]:
+async def _read_head(layout: ClusterLayout, partition: int) -> tuple[Head, int]:
     value, revision = await layout.heads.get(str(partition))
     try:
         return (decode(value, Head) if revision else Head()), revision

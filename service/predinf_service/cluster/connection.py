@@ -1,4 +1,4 @@
-"""The link to NATS, and the patience that every request over it needs."""
+"""The connection to NATS, and the retrying of requests over it."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ NATS_ERRORS = (nats.errors.Error, TimeoutError)
 Result = TypeVar("Result")
 
 
-class Connection:
+class NatsConnection:
     """Reconnects by itself. Unless `patient`, it gives up where it would report a fault."""
 
     def __init__(self, settings: Nats, health: Health, patient: bool = True) -> None:
@@ -73,7 +73,7 @@ class Connection:
                 with contextlib.suppress(OSError, *NATS_ERRORS):
                     await asyncio.wait_for(self.client.close(), 0.5)
 
-    async def insist(self, purpose: str, request: Callable[[], Awaitable[Result]]) -> Result:
+    async def retry(self, purpose: str, request: Callable[[], Awaitable[Result]]) -> Result:
         """Repeat a request until it is answered. It must do no harm if it takes effect twice."""
         started = time.monotonic()
         while True:
@@ -82,7 +82,7 @@ class Connection:
                     result = await request()
                 except NATS_ERRORS as error:
                     if time.monotonic() - started > _GRACE_SECONDS:
-                        self._complain(purpose, f"JetStream fails to {purpose}: {explain(error)}")
+                        self._report(purpose, f"JetStream fails to {purpose}: {explain(error)}")
                 else:
                     self.health.clear(purpose)
                     return result
@@ -104,7 +104,7 @@ class Connection:
             if error and error["err_code"] not in _ALREADY_DELETED:
                 raise nats.js.errors.APIError(**error)
 
-        await self.insist("delete messages", delete)
+        await self.retry("delete messages", delete)
 
     async def broadcast(self, subject: str, data: bytes, reply: str = "") -> None:
         """Send what is not worth keeping while NATS is away."""
@@ -157,7 +157,7 @@ class Connection:
         if not self._ever_connected and _is_wrong_setting(error):
             self._failures.put_nowait(sentence)
         elif self._refusals >= len(self._settings.servers):
-            self._complain("nats", sentence)
+            self._report("nats", sentence)
 
     async def _hidden_refusal(self) -> Exception | None:
         """NATS hangs up on a wrong login, and the ping that follows ours can lose its reason.
@@ -177,7 +177,7 @@ class Connection:
             return error if _is_wrong_setting(error) else None
         return None
 
-    def _complain(self, key: str, sentence: str) -> None:
+    def _report(self, key: str, sentence: str) -> None:
         if self._patient:
             self.health.report(key, sentence)
         else:

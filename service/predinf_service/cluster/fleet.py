@@ -22,7 +22,7 @@ from predinf_service.web.api import answer, refusal
 
 from .bridges import Bridges
 from .connection import NATS_ERRORS
-from .layout import Layout
+from .layout import ClusterLayout
 from .lease import Lease
 from .records import Versioned, decode, encode
 
@@ -56,7 +56,7 @@ class _Answers:
 
 
 class Fleet:
-    _layout: Layout
+    _layout: ClusterLayout
     _lease: Lease
     _bridges: Bridges
     _own: Http
@@ -65,7 +65,7 @@ class Fleet:
         self._joined = False
         self._answering: set[asyncio.Task[None]] = set()
 
-    async def join(self, layout: Layout, lease: Lease, bridges: Bridges, own: Http) -> None:
+    async def join(self, layout: ClusterLayout, lease: Lease, bridges: Bridges, own: Http) -> None:
         self._layout, self._lease, self._bridges, self._own = layout, lease, bridges, own
         await layout.connection.client.subscribe(layout.subject("ask", lease.name), cb=self._accept)
         self._joined = True

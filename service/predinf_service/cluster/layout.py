@@ -12,9 +12,9 @@ from nats.js.errors import APIError, NotFoundError
 from predinf_service.common.errors import UserError
 
 from .bucket import Bucket
-from .connection import Connection
+from .connection import NatsConnection
 from .placement import Placement
-from .records import FORMAT_VERSION, NewerFormat, Versioned
+from .records import FORMAT_VERSION, NewerClusterFormat, Versioned
 from .settings import DEFAULT_LEASE_SECONDS, DEFAULT_LOG_MEGABYTES, DEFAULT_PARTITIONS, Shape
 
 log = logging.getLogger("predinf")
@@ -34,8 +34,8 @@ class _Description(Versioned):
 
 
 @dataclass(frozen=True)
-class Layout:
-    connection: Connection
+class ClusterLayout:
+    connection: NatsConnection
     name: str
     placement: Placement
     lease_seconds: int
@@ -52,8 +52,8 @@ class Layout:
         return ".".join(map(str, (self.name, *tokens)))
 
 
-async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layout:
-    config = await connection.insist("open the log", lambda: _open_log(connection, shape, prefix))
+async def open_layout(connection: NatsConnection, shape: Shape, prefix: str) -> ClusterLayout:
+    config = await connection.retry("open the log", lambda: _open_log(connection, shape, prefix))
     fixed = _check(config, shape, prefix)
     replicas = config.num_replicas or 1
 
@@ -72,8 +72,8 @@ async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layo
             allow_direct=False,
             num_replicas=replicas,
         )
-        await connection.insist("open a bucket", lambda: _open_stream(connection, wanted))
-        store = await connection.insist(
+        await connection.retry("open a bucket", lambda: _open_stream(connection, wanted))
+        store = await connection.retry(
             "open a bucket", lambda: connection.jetstream.key_value(name)
         )
         return Bucket(connection, store, name, holds)
@@ -86,8 +86,8 @@ async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layo
         max_bytes=_RESULTS_BYTES,
         num_replicas=replicas,
     )
-    await connection.insist("open the results", lambda: _open_stream(connection, results))
-    return Layout(
+    await connection.retry("open the results", lambda: _open_stream(connection, results))
+    return ClusterLayout(
         connection,
         shape.name,
         Placement(fixed.partitions, f"{prefix}/in/"),
@@ -101,7 +101,7 @@ async def open_layout(connection: Connection, shape: Shape, prefix: str) -> Layo
     )
 
 
-async def _open_log(connection: Connection, shape: Shape, prefix: str) -> api.StreamConfig:
+async def _open_log(connection: NatsConnection, shape: Shape, prefix: str) -> api.StreamConfig:
     fixed = _Description(
         shape.partitions or DEFAULT_PARTITIONS, prefix, shape.lease_seconds or DEFAULT_LEASE_SECONDS
     )
@@ -129,7 +129,7 @@ async def _open_log(connection: Connection, shape: Shape, prefix: str) -> api.St
     return config
 
 
-async def _open_stream(connection: Connection, wanted: api.StreamConfig) -> api.StreamConfig:
+async def _open_stream(connection: NatsConnection, wanted: api.StreamConfig) -> api.StreamConfig:
     try:
         return (await connection.jetstream.stream_info(str(wanted.name))).config
     except NotFoundError:
@@ -154,7 +154,7 @@ def _check(config: api.StreamConfig, shape: Shape, prefix: str) -> _Description:
     description = config.description or ""
     try:
         if msgspec.json.decode(description, type=Versioned).version > FORMAT_VERSION:
-            raise NewerFormat
+            raise NewerClusterFormat
         fixed = msgspec.json.decode(description, type=_Description)
     except msgspec.DecodeError:
         raise UserError(f"the stream {config.name} is not ours; pass another --cluster") from None

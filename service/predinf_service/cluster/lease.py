@@ -10,13 +10,13 @@ import secrets
 import socket
 import time
 
-from .layout import Layout
+from .layout import ClusterLayout
 
 RENEWALS_PER_LEASE = 8
 
 
 class Lease:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ClusterLayout) -> None:
         self._leases, self._seconds = layout.leases, layout.lease_seconds
         host = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname().partition(".")[0])
         self.name = f"{host}-{secrets.token_hex(4)}"

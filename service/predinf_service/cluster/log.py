@@ -16,8 +16,8 @@ from nats.js.errors import APIError
 from predinf_service.common.tasks import for_each, wait_at_most
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
-from .layout import Layout
-from .records import NewerFormat, Parcel, decode
+from .layout import ClusterLayout
+from .records import MessageBatch, NewerClusterFormat, decode
 
 # Bridges stop short of the limit. JetStream would refuse the excess too, but on nats-server 2.9
 # a refused message makes a replica drift when it restarts.
@@ -30,20 +30,20 @@ _CONSUMER_IDLE_SECONDS = 600
 _DELETES_AT_ONCE = 16
 
 
-async def fullness(layout: Layout) -> tuple[int, int]:
+async def fullness(layout: ClusterLayout) -> tuple[int, int]:
     """The bytes in the log, and its limit."""
     jetstream = layout.connection.jetstream
-    info = await layout.connection.insist("read the log", lambda: jetstream.stream_info(layout.log))
+    info = await layout.connection.retry("read the log", lambda: jetstream.stream_info(layout.log))
     limit = info.config.max_bytes or -1
     return info.state.bytes, limit if limit > 0 else 1 << 62
 
 
-async def trim(layout: Layout, sequences: Iterable[int]) -> None:
+async def trim(layout: ClusterLayout, sequences: Iterable[int]) -> None:
     await for_each(sequences, partial(layout.connection.delete, layout.log), _DELETES_AT_ONCE)
 
 
 class LogWriter:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ClusterLayout) -> None:
         self._layout, self._health = layout, layout.connection.health
         self._allowance = 0
         self.full = False
@@ -59,13 +59,13 @@ class LogWriter:
                 self._note_full(f"{used >> 20} MB of {limit >> 20}")
                 await asyncio.sleep(_RECHECK_SECONDS)
 
-    async def append(self, partition: int, parcel: bytes) -> None:
+    async def append(self, partition: int, batch: bytes) -> None:
         """Return once JetStream has it. It may be stored twice, which its serial gives away."""
         connection, subject = self._layout.connection, self._layout.subject("log", partition)
 
         async def publish() -> bool:
             try:
-                await connection.jetstream.publish(subject, parcel)
+                await connection.jetstream.publish(subject, batch)
             except APIError as error:
                 if error.err_code not in (_STORE_FAILED, _NO_RESOURCES):
                     raise
@@ -73,7 +73,7 @@ class LogWriter:
                 return False
             return True
 
-        while not await connection.insist("write the log", publish):
+        while not await connection.retry("write the log", publish):
             await asyncio.sleep(REQUEST_SECONDS)
         self._note_room()
 
@@ -91,10 +91,10 @@ class LogWriter:
         self._health.clear("log")
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     sequence: int
     size: int
-    parcel: Parcel | None  # None if it is damaged.
+    batch: MessageBatch | None  # None if it is damaged.
 
 
 class LogReader:
@@ -104,24 +104,24 @@ class LogReader:
     nats-py's `fetch` would cost a request for each entry; here one request stays open for many.
     """
 
-    def __init__(self, layout: Layout, partition: int, wake: Callable[[], None]) -> None:
+    def __init__(self, layout: ClusterLayout, partition: int, wake: Callable[[], None]) -> None:
         self._layout, self._partition, self._wake = layout, partition, wake
         self._received = 0
         self._consumer = ""
         self._inbox = layout.connection.client.new_inbox()
         self._delivered = self._wanted = 0
         self._pull_over, self._drained = asyncio.Event(), asyncio.Event()
-        self._entries: deque[Entry] = deque()
+        self._entries: deque[LogEntry] = deque()
         self._reached_end_at = 0.0
         self._newer = False
         self.caught_up_at = 0.0  # When all that the log held had been taken.
         self.waiting = 0  # Records that have arrived and have not been taken.
 
-    def take(self) -> Entry | None:
+    def take(self) -> LogEntry | None:
         """The next entry, if one has arrived."""
         if self._entries:
             entry = self._entries.popleft()
-            self.waiting -= len(entry.parcel.records) if entry.parcel else 0
+            self.waiting -= len(entry.batch.records) if entry.batch else 0
             return entry
         self.caught_up_at = self._reached_end_at
         self._drained.set()
@@ -133,10 +133,10 @@ class LogReader:
         try:
             while True:
                 if not self._consumer:
-                    await self._layout.connection.insist("follow the log", self._create_consumer)
+                    await self._layout.connection.retry("follow the log", self._create_consumer)
                 await self._pull()
                 if self._newer:  # Skipping it would lose its readings for good.
-                    raise NewerFormat
+                    raise NewerClusterFormat
                 while self._entries:
                     self._drained.clear()
                     await self._drained.wait()
@@ -194,12 +194,12 @@ class LogReader:
         self._delivered += 1
         self._received = place.sequence.stream
         try:
-            parcel = self._read(message.data)
-        except NewerFormat:
+            batch = self._read(message.data)
+        except NewerClusterFormat:
             self._newer = True
             self._pull_over.set()
             return
-        self._entries.append(Entry(self._received, len(message.data), parcel))
+        self._entries.append(LogEntry(self._received, len(message.data), batch))
         self._wake()
         if not place.num_pending:
             self._note_end()
@@ -207,15 +207,15 @@ class LogReader:
         if not self._wanted:
             self._pull_over.set()
 
-    def _read(self, data: bytes) -> Parcel | None:
+    def _read(self, data: bytes) -> MessageBatch | None:
         try:
-            parcel = decode(data, Parcel)
+            batch = decode(data, MessageBatch)
         except ValueError as error:
             sentence = f"entry {self._received} of the log is damaged, and was skipped: {error}"
             self._layout.connection.health.warn("damage", sentence)
             return None
-        self.waiting += len(parcel.records)
-        return parcel
+        self.waiting += len(batch.records)
+        return batch
 
     def _note_status(self, status: str | None) -> None:
         if status == api.StatusCode.REQUEST_TIMEOUT:

@@ -14,10 +14,10 @@ from predinf_service.store.folder import DATABASE, explained
 from predinf_service.store.recovery import Recovery
 
 from .bucket import Fenced
-from .checkpoints import Checkpoints, Contents, read_stream
-from .connection import Connection
-from .layout import Layout, open_layout
-from .results import send_lasting
+from .checkpoints import Checkpoints, SlotContents, read_stream
+from .connection import NatsConnection
+from .layout import ClusterLayout, open_layout
+from .results import send_durably
 from .sessions import BridgeSession
 from .settings import Nats, Shape
 
@@ -46,7 +46,7 @@ async def migrate(
     """The folder is left as it is, and so is every stream that the cluster has already."""
     if not (state / DATABASE).is_file():
         raise UserError(f"there is no state in {state}; pass the daemon's --state")
-    connection, outcome = Connection(nats, Health(Counters()), patient=False), Outcome()
+    connection, outcome = NatsConnection(nats, Health(Counters()), patient=False), Outcome()
 
     async def run() -> None:
         layout = await open_layout(connection, shape, prefix)
@@ -56,7 +56,7 @@ async def migrate(
             await _copy_partition(layout, partition, arrivals, outcome)
         session = await BridgeSession.open(layout, client_id, filters)
         if session.is_new:
-            await send_lasting(layout, [publication for _, publication in database.outbox()])
+            await send_durably(layout, [publication for _, publication in database.outbox()])
             await _pass_on_session(database, session, client_id)
             outcome.client_id = session.saved.client_id
 
@@ -71,7 +71,7 @@ async def migrate(
     return outcome
 
 
-def _place(layout: Layout, streams: list[tuple[str, str, bytes]]) -> dict[int, Arrivals]:
+def _place(layout: ClusterLayout, streams: list[tuple[str, str, bytes]]) -> dict[int, Arrivals]:
     places: defaultdict[int, Arrivals] = defaultdict(lambda: defaultdict(dict))
     for name, topic, blob in streams:
         partition, slot = layout.placement.locate(topic)
@@ -80,7 +80,7 @@ def _place(layout: Layout, streams: list[tuple[str, str, bytes]]) -> dict[int, A
 
 
 async def _copy_partition(
-    layout: Layout, partition: int, arrivals: Arrivals, outcome: Outcome
+    layout: ClusterLayout, partition: int, arrivals: Arrivals, outcome: Outcome
 ) -> None:
     async def is_gone(worker: str) -> bool:
         return worker not in await layout.leases.keys()
@@ -102,7 +102,7 @@ async def _copy_partition(
         if new:
             saved = head.slots.get(slot)
             outbox = present.outbox if saved and saved.unsent else []
-            contents = Contents(present.streams + new, outbox)
+            contents = SlotContents(present.streams + new, outbox)
             staged[slot] = await checkpoints.stage(slot, contents, saved.sequence if saved else 0)
 
     await for_each(arrivals, merge)

@@ -16,12 +16,12 @@ from predinf_service.mqtt.inbox import Delivery
 from predinf_service.runtime.runtime import Runtime
 
 from .bucket import Fenced
-from .checkpoints import Checkpoints, Contents, Mark, SavedSlot, read_stream
-from .layout import Layout
+from .checkpoints import BridgePosition, Checkpoints, SavedSlot, SlotContents, read_stream
+from .layout import ClusterLayout
 from .log import LogReader, trim
 from .placement import SLOTS
-from .records import Parcel, Record
-from .results import send_lasting
+from .records import LoggedMessage, MessageBatch
+from .results import send_durably
 
 log = logging.getLogger("predinf")
 
@@ -29,7 +29,7 @@ log = logging.getLogger("predinf")
 REPLAY_COST = 4_000
 REPLAY_COST_PER_STREAM = 100
 SAVE_SECONDS = 300.0
-_COST_OF_A_PARCEL, _COST_IN_AN_ARRAY, _COST_OF_A_NEW_STREAM = 2.0, 0.1, 150
+_COST_OF_A_BATCH, _COST_IN_AN_ARRAY, _COST_OF_A_NEW_STREAM = 2.0, 0.1, 150
 _STORED_OVERHEAD = 50
 _REMEMBERED_TOPICS = 50_000
 _SLOTS_AT_ONCE = 4
@@ -49,8 +49,8 @@ class Slot:
         return bool(self.outbox or self.waiters)
 
 
-class Holder(Protocol):
-    homes: dict[str, Slot]
+class Owner(Protocol):
+    slot_by_name: dict[str, Slot]
     unsaved_bytes_limit: int
 
     def wake(self, partition: "Partition") -> None:
@@ -63,18 +63,18 @@ class Holder(Protocol):
 class Partition:
     def __init__(
         self,
-        layout: Layout,
+        layout: ClusterLayout,
         runtime: Runtime,
-        holder: Holder,
+        owner: Owner,
         number: int,
         checkpoints: Checkpoints,
     ) -> None:
         self._layout, self._runtime, self._engine = layout, runtime, runtime.engine
-        self._holder, self._homes, self._flush = holder, holder.homes, holder.flush
+        self._owner, self._slot_by_name, self._flush = owner, owner.slot_by_name, owner.flush
         self.number, self.checkpoints = number, checkpoints
         head = checkpoints.head
         self.slots = [Slot(self, slot) for slot in range(SLOTS)]
-        self.reader = LogReader(layout, number, partial(holder.wake, self))
+        self.reader = LogReader(layout, number, partial(owner.wake, self))
         self.sender = ""
         self._sequence, self._marks = head.sequence, dict(head.marks)
         self._included = {slot: saved.sequence for slot, saved in head.slots.items()}
@@ -105,7 +105,7 @@ class Partition:
             self._flush()
             for slot in self.slots:
                 for name in slot.names:
-                    del self._homes[name]
+                    del self._slot_by_name[name]
                     self._engine.release(name)
 
     async def _follow(self) -> None:
@@ -126,10 +126,10 @@ class Partition:
         self._due.set()
         await saved.wait()
 
-    def house(self, name: str, slot: int) -> None:
-        if former := self._homes.get(name):
+    def place(self, name: str, slot: int) -> None:
+        if former := self._slot_by_name.get(name):
             former.names.discard(name)
-        self._homes[name] = self.slots[slot]
+        self._slot_by_name[name] = self.slots[slot]
         self.slots[slot].names.add(name)
 
     def post(self, slot: Slot, publication: Publication) -> None:
@@ -142,7 +142,7 @@ class Partition:
         try:
             contents = await self.checkpoints.read(slot)
         except ValueError as error:
-            contents = Contents()
+            contents = SlotContents()
             faults.append(error)
         for blob in contents.streams:
             try:
@@ -158,22 +158,22 @@ class Partition:
             self._runtime.health.warn("damage", f"{sentence}; what it held starts afresh")
 
     def advance(self) -> bool:
-        """Learn from the next parcel. False if there is none."""
+        """Learn from the next batch. False if there is none."""
         if self._leaving:
             return False
         if self._loaded is not None:
             self._adopt(self._loaded)
         if (entry := self.reader.take()) is None:
             return False
-        if entry.parcel:
-            self._last_arrival = max(self._last_arrival, entry.parcel.records[-1].time)
+        if entry.batch:
+            self._last_arrival = max(self._last_arrival, entry.batch.records[-1].time)
         self._untrimmed.append(entry.sequence)
         if entry.sequence <= self._sequence:  # An earlier owner saved it, and did not trim it.
             self._trim_due.set()
             return True
         self._sequence = entry.sequence
-        if entry.parcel:
-            self._learn(entry.parcel)
+        if entry.batch:
+            self._learn(entry.batch)
         self._unsaved_bytes += entry.size + _STORED_OVERHEAD
         if self._overdue:
             self._due.set()
@@ -185,17 +185,17 @@ class Partition:
         self._flush()
         for slot, tracked in loaded:
             self._engine.adopt(tracked)
-            self.house(tracked.name, slot)
+            self.place(tracked.name, slot)
         self._cost_limit = max(REPLAY_COST, REPLAY_COST_PER_STREAM * len(loaded))
         self._due.set()
 
-    def _learn(self, parcel: Parcel) -> None:
-        mark = self._marks.get(parcel.bridge) or Mark()
-        if parcel.serial <= mark.serial:
+    def _learn(self, batch: MessageBatch) -> None:
+        mark = self._marks.get(batch.bridge) or BridgePosition()
+        if batch.serial <= mark.serial:
             return
         counters, passed, fresh = self._engine.counters, mark.number, []
         readings, replaying = counters.readings, self._sequence <= self._replay_until
-        for record in parcel.records:
+        for record in batch.records:
             if record.number:
                 if record.number <= passed:
                     counters.redeliveries += 1
@@ -203,8 +203,8 @@ class Partition:
                 passed = record.number
             if replaying and self._sequence <= self._included.get(self._slot_of(record).number, 0):
                 continue
-            if not record.whole and self._outages.get(record.topic) != parcel.last_outage:
-                self._break_history(record, parcel.last_outage)
+            if not record.whole and self._outages.get(record.topic) != batch.last_outage:
+                self._break_history(record, batch.last_outage)
             fresh.append(
                 Delivery(
                     record.topic, record.payload, record.retained, record.time, record.late, True
@@ -212,15 +212,15 @@ class Partition:
             )
         streams = len(self._engine.streams)
         self._runtime.feed(fresh)
-        self._marks[parcel.bridge], self.sender = Mark(parcel.serial, passed), parcel.bridge
+        self._marks[batch.bridge], self.sender = BridgePosition(batch.serial, passed), batch.bridge
         in_arrays = _COST_IN_AN_ARRAY * (counters.readings - readings)
         new_streams = _COST_OF_A_NEW_STREAM * (len(self._engine.streams) - streams)
-        self._cost += _COST_OF_A_PARCEL + len(parcel.records) + in_arrays + new_streams
+        self._cost += _COST_OF_A_BATCH + len(batch.records) + in_arrays + new_streams
 
-    def _slot_of(self, record: Record) -> Slot:
+    def _slot_of(self, record: LoggedMessage) -> Slot:
         return self.slots[self._layout.placement.locate(record.topic)[1]]
 
-    def _break_history(self, record: Record, outage: float) -> None:
+    def _break_history(self, record: LoggedMessage, outage: float) -> None:
         """Readings may be missing. This goes by the log alone, so a replay decides the same."""
         if record.time < outage:
             return
@@ -237,8 +237,7 @@ class Partition:
     @property
     def _overdue(self) -> bool:
         return (
-            self._cost >= self._cost_limit
-            or self._unsaved_bytes >= self._holder.unsaved_bytes_limit
+            self._cost >= self._cost_limit or self._unsaved_bytes >= self._owner.unsaved_bytes_limit
         )
 
     async def _keep_saved(self) -> None:
@@ -270,7 +269,7 @@ class Partition:
             await self._save(changed, (self._sequence, dict(self._marks)))
 
     async def _save(
-        self, slots: Iterable[Slot], position: tuple[int, dict[str, Mark]] | None = None
+        self, slots: Iterable[Slot], position: tuple[int, dict[str, BridgePosition]] | None = None
     ) -> None:
         """Save these slots, and only then let their alarms out. Learning goes on meanwhile."""
         staged: dict[int, SavedSlot] = {}
@@ -279,7 +278,7 @@ class Partition:
 
         async def stage(slot: Slot) -> None:
             self._flush()
-            contents = Contents([self._engine.save(name) for name in slot.names], slot.outbox)
+            contents = SlotContents([self._engine.save(name) for name in slot.names], slot.outbox)
             sequence = max(self._sequence, self._included.get(slot.number, 0))
             outbox.extend(slot.outbox)
             waiters.extend(slot.waiters)
@@ -294,7 +293,7 @@ class Partition:
         for waiter in waiters:
             waiter.set()
         if outbox:
-            await send_lasting(self._layout, outbox)
+            await send_durably(self._layout, outbox)
             await self.checkpoints.note_sent(staged)
         await self.checkpoints.sweep()
 

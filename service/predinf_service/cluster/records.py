@@ -19,7 +19,7 @@ class Versioned(msgspec.Struct, kw_only=True):
     version: int = FORMAT_VERSION
 
 
-class Record(msgspec.Struct, array_like=True, gc=False):
+class LoggedMessage(msgspec.Struct, array_like=True, gc=False):
     """One MQTT message. A QoS 1 message keeps its `number` when it is redelivered; QoS 0 has 0."""
 
     topic: str
@@ -31,13 +31,13 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     number: int
 
 
-class Parcel(Versioned):
+class MessageBatch(Versioned):
     """An entry in the log: one bridge's records for one partition. Its serials only rise."""
 
     bridge: str
     serial: int
     last_outage: float  # Messages may have been lost then, unless a record says it is `whole`.
-    records: Annotated[list[Record], msgspec.Meta(min_length=1)]
+    records: Annotated[list[LoggedMessage], msgspec.Meta(min_length=1)]
 
 
 class Results(Versioned):
@@ -58,7 +58,7 @@ class Heartbeat(Versioned):
     dropped: int
 
 
-class NewerFormat(UserError):
+class NewerClusterFormat(UserError):
     def __init__(self) -> None:
         super().__init__("the cluster holds data from a newer predinf; upgrade this one")
 
@@ -71,7 +71,7 @@ _decoder = cache(msgspec.msgpack.Decoder)
 
 
 def decode(data: bytes | None, kind: type[Stored]) -> Stored:
-    """Raises ValueError for damaged data, and NewerFormat for a later release's."""
+    """Raises ValueError for damaged data, and NewerClusterFormat for a later release's."""
     try:
         record: Stored = _decoder(kind).decode(data or b"")
     except msgspec.ValidationError:
@@ -83,10 +83,10 @@ def decode(data: bytes | None, kind: type[Stored]) -> Stored:
 
 def _require_known(record: Versioned) -> None:
     if record.version > FORMAT_VERSION:
-        raise NewerFormat
+        raise NewerClusterFormat
 
 
-def size_of(message: Record | Publication) -> int:
+def size_of(message: LoggedMessage | Publication) -> int:
     return RECORD_OVERHEAD + len(message.topic.encode()) + len(message.payload)
 
 

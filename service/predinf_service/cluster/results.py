@@ -13,7 +13,7 @@ from predinf_service.common.tasks import wait_at_most
 from predinf_service.mqtt.link import Link
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
-from .layout import Layout
+from .layout import ClusterLayout
 from .records import Results, decode, encode, in_batches, size_of
 
 _BATCH_BYTES = 256 << 10
@@ -21,7 +21,7 @@ _CONSUMER = "bridges"
 _ACK_SECONDS = 6.0
 
 
-def _messages(layout: Layout, publications: Iterable[Publication]) -> Iterator[bytes]:
+def _messages(layout: ClusterLayout, publications: Iterable[Publication]) -> Iterator[bytes]:
     connection = layout.connection
     for batch in in_batches(publications, min(_BATCH_BYTES, connection.room), size_of):
         if size_of(batch[0]) <= connection.room:
@@ -30,31 +30,35 @@ def _messages(layout: Layout, publications: Iterable[Publication]) -> Iterator[b
             connection.health.warn("result size", f"{batch[0].topic} is above NATS's max_payload")
 
 
-async def send_fleeting(layout: Layout, bridge: str, publications: list[Publication]) -> None:
+async def send_predictions(
+    layout: ClusterLayout, bridge: str, publications: list[Publication]
+) -> None:
     for message in _messages(layout, publications):
         await layout.connection.broadcast(layout.subject("predictions", bridge), message)
 
 
-async def send_lasting(layout: Layout, publications: Iterable[Publication]) -> None:
+async def send_durably(layout: ClusterLayout, publications: Iterable[Publication]) -> None:
     """Return once JetStream has them."""
     connection, subject = layout.connection, layout.subject("results")
     for message in _messages(layout, publications):
-        await connection.insist(
+        await connection.retry(
             "store results", partial(connection.jetstream.publish, subject, message)
         )
 
 
-class Outlet:
+class ResultRelay:
     """The bridge's end. `connected` says whether the broker is there."""
 
-    def __init__(self, layout: Layout, name: str, link: Link, connected: asyncio.Event) -> None:
+    def __init__(
+        self, layout: ClusterLayout, name: str, link: Link, connected: asyncio.Event
+    ) -> None:
         self._layout, self._name, self._link, self._connected = layout, name, link, connected
         self._connection = layout.connection
 
     async def run(self) -> None:
         subject = self._layout.subject("predictions", self._name)
         await self._connection.client.subscribe(subject, cb=self._pass_on)
-        queue = await self._connection.insist("read results", self._join_queue)
+        queue = await self._connection.retry("read results", self._join_queue)
         while True:
             await self._connected.wait()
             try:

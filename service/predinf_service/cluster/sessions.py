@@ -21,7 +21,7 @@ from predinf_service.mqtt.inbox import Delivery
 
 from .bucket import Fenced
 from .connection import REQUEST_SECONDS
-from .layout import Layout
+from .layout import ClusterLayout
 from .records import Versioned, decode, encode
 
 log = logging.getLogger("predinf")
@@ -44,7 +44,9 @@ class SavedSession(Versioned):
 class BridgeSession:
     """One process at a time may use it: the newest to `open` it."""
 
-    def __init__(self, layout: Layout, name: str, saved: SavedSession, revision: int) -> None:
+    def __init__(
+        self, layout: ClusterLayout, name: str, saved: SavedSession, revision: int
+    ) -> None:
         self._layout, self._revision = layout, revision
         self.name, self.saved = name, saved
         self.is_new = not revision
@@ -53,7 +55,9 @@ class BridgeSession:
         saved.writer = secrets.token_hex(8)
 
     @classmethod
-    async def open(cls, layout: Layout, client_id: str | None, filters: Sequence[str]) -> Self:
+    async def open(
+        cls, layout: ClusterLayout, client_id: str | None, filters: Sequence[str]
+    ) -> Self:
         """With no client id a bridge is known by its filters, so that several need no set-up."""
         identity = encode([layout.name, client_id or sorted(set(filters))])
         name = blake2b(identity, digest_size=6).hexdigest()
@@ -97,7 +101,9 @@ class BridgeSession:
         """Settle what this bridge carries. No message may be carried by two."""
         direct = self._layout.placement.direct_prefix + "#"
         wanted = list(dict.fromkeys(filters))
-        if not any(covers(direct, each) for each in wanted) and await self._win_direct(take_direct):
+        if not any(covers(direct, each) for each in wanted) and await self._claim_direct(
+            take_direct
+        ):
             wanted.append(direct)
         earlier = dict.fromkeys([*self.saved.former_filters, *self.saved.filters])
         self.saved.former_filters = list(earlier)[-_REMEMBERED_FILTERS:]
@@ -112,7 +118,7 @@ class BridgeSession:
                     "count twice; give each bridge --subscribe filters that do not overlap"
                 )
 
-    async def _win_direct(self, by_force: bool) -> bool:
+    async def _claim_direct(self, by_force: bool) -> bool:
         """The first bridge carries `<prefix>/in/`. A new one inherits it from one that is gone."""
         heads, prefix = self._layout.heads, self._layout.placement.direct_prefix
         while True:

@@ -18,13 +18,13 @@ from predinf_service.web.server import serve_http
 from .bridges import Bridges
 from .bucket import Fenced
 from .checkpoints import Checkpoints
-from .connection import Connection
+from .connection import NatsConnection
 from .fleet import Fleet
-from .holdings import Holdings
-from .layout import Layout, open_layout
+from .layout import ClusterLayout, open_layout
 from .lease import Lease
 from .log import fullness
 from .metrics import ClusterMetrics
+from .owned import OwnedPartitions
 from .partition import Partition
 from .placement import assign
 from .records import Heartbeat, decode
@@ -43,7 +43,7 @@ async def work(
     stopping: asyncio.Event, *, nats: Nats, shape: Shape, learning: Learning, http: Http
 ) -> None:
     runtime = WorkerRuntime(Engine(learning), stopping)
-    connection = Connection(nats, runtime.health)
+    connection = NatsConnection(nats, runtime.health)
     fleet, metrics, started = Fleet(), ClusterMetrics(), asyncio.Event()
 
     async with serve_http(
@@ -65,15 +65,15 @@ async def work(
 
 
 class WorkerRuntime(Runtime):
-    holdings: Holdings
+    owned: OwnedPartitions
 
     async def forget(self, name: str) -> bool:
         """Return once that is saved, so that no takeover can bring the stream back."""
-        home = self.holdings.homes.get(name)
-        if home is None or not await super().forget(name):
+        slot = self.owned.slot_by_name.get(name)
+        if slot is None or not await super().forget(name):
             return False
         try:
-            await asyncio.wait_for(home.partition.wait_until_saved(home), _FORGET_SECONDS)
+            await asyncio.wait_for(slot.partition.wait_until_saved(slot), _FORGET_SECONDS)
         except TimeoutError:
             raise UserError("the stream is moving, or NATS is away; try again") from None
         return True
@@ -82,18 +82,20 @@ class WorkerRuntime(Runtime):
 class Worker:
     """Holds the partitions that fall to it, as workers come and go."""
 
-    def __init__(self, layout: Layout, runtime: WorkerRuntime, metrics: ClusterMetrics) -> None:
+    def __init__(
+        self, layout: ClusterLayout, runtime: WorkerRuntime, metrics: ClusterMetrics
+    ) -> None:
         self._layout, self._runtime, self._metrics = layout, runtime, metrics
         self._health = runtime.health
         self.lease, self.bridges = Lease(layout), Bridges()
-        self._holdings = runtime.holdings = Holdings(layout, runtime, self.lease, self.bridges)
+        self._owned = runtime.owned = OwnedPartitions(layout, runtime, self.lease, self.bridges)
         self._assigned: set[int] = set()
         self._workers: list[str] = []
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._listening = False
-        runtime.flush, runtime.oldest_waiting = self._holdings.flush, self._holdings.oldest_waiting
+        runtime.flush, runtime.oldest_waiting = self._owned.flush, self._owned.oldest_waiting
         runtime.up_to_date_at = self._heard_until
-        metrics.bridges, metrics.partitions = self.bridges, self._holdings.partitions
+        metrics.bridges, metrics.partitions = self.bridges, self._owned.partitions
         metrics.cluster_partitions = layout.placement.partitions
 
     async def run(self) -> None:
@@ -102,7 +104,7 @@ class Worker:
         client = self._layout.connection.client
         await client.subscribe(self._layout.subject("heartbeat"), cb=self._note_heartbeat)
         try:
-            await first_of(self.lease.keep(), self._holdings.run(), self._serve())
+            await first_of(self.lease.keep(), self._owned.run(), self._serve())
         finally:
             await cancel(*self._tasks.values())
         with contextlib.suppress(TimeoutError):
@@ -116,7 +118,7 @@ class Worker:
         # Whatever is not saved in time is still in the log, for the next owner to replay.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HANDOVER_SECONDS):
-                await self._holdings.send_retained()
+                await self._owned.send_retained()
                 if self._tasks:
                     await asyncio.wait(self._tasks.values())
 
@@ -124,7 +126,7 @@ class Worker:
         while True:
             lapses = self.lease.lapses
             if self.lease.in_doubt or lapses != self.lease.lapses_checked:
-                await for_each(self._holdings.partitions.values(), self._verify)
+                await for_each(self._owned.partitions.values(), self._verify)
                 self.lease.lapses_checked = lapses
             for number, task in list(self._tasks.items()):
                 if task.done():
@@ -145,7 +147,7 @@ class Worker:
 
     def _assign(self, numbers: set[int]) -> None:
         self._assigned = numbers
-        for number, partition in self._holdings.partitions.items():
+        for number, partition in self._owned.partitions.items():
             if number not in numbers:
                 partition.hand_over()
 
@@ -159,7 +161,7 @@ class Worker:
                 continue
             try:
                 if number in self._assigned:
-                    await self._holdings.hold(number, checkpoints)
+                    await self._owned.hold(number, checkpoints)
                 else:
                     await checkpoints.release()
             except Fenced:
@@ -172,7 +174,7 @@ class Worker:
             partition.abandon()
 
     def _report(self) -> None:
-        held = self._holdings.partitions
+        held = self._owned.partitions
         if self._workers and all(n in held and held[n].reader.caught_up_at for n in self._assigned):
             self._health.clear("partitions")
 
@@ -180,7 +182,7 @@ class Worker:
         while True:
             self._metrics.log_bytes, self._metrics.log_limit = await fullness(self._layout)
             share = _UNSAVED_SHARE / self._layout.placement.partitions
-            self._holdings.unsaved_bytes_limit = int(share * self._metrics.log_limit)
+            self._owned.unsaved_bytes_limit = int(share * self._metrics.log_limit)
             await asyncio.sleep(_LOG_CHECK_SECONDS)
 
     async def _note_heartbeat(self, message: Msg) -> None:
@@ -196,4 +198,4 @@ class Worker:
         elif self._listening and not listening:
             self._runtime.engine.interrupt()
         self._listening = listening
-        return min(filter(None, (complete_until, self._holdings.heard_until())), default=0.0)
+        return min(filter(None, (complete_until, self._owned.heard_until())), default=0.0)

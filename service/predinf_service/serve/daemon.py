@@ -19,7 +19,7 @@ from predinf_service.runtime.process import alongside
 from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
 from predinf_service.store.database import Change, Database, open_database
 from predinf_service.store.folder import explain, explained
-from predinf_service.store.ledger import Ledger
+from predinf_service.store.planner import CommitPlanner
 from predinf_service.web.server import serve_http
 
 log = logging.getLogger("predinf")
@@ -48,19 +48,19 @@ async def serve(
             host = f"[{http.host}]" if ":" in http.host else http.host
             log.info("serving on http://%s:%d, with the state in %s", host, port, state)
             with explained(database.path):
-                ledger = Ledger(runtime.engine, database)
-                if not (await runtime.prepare() and await _recover(ledger, runtime)):
+                planner = CommitPlanner(runtime.engine, database)
+                if not (await runtime.prepare() and await _recover(planner, runtime)):
                     return
                 own = [f"{learning.prefix}/{topics}" for topics in ("in/#", "status")]
                 former = database.remember_filters([*filters, *own])
                 client_id = client_id or database.client_id
-            session = Session(client_id, learning.prefix, filters, former, ledger.receipts)
-            await Daemon(runtime, database, ledger, broker, session, commit_seconds).run()
+            session = Session(client_id, learning.prefix, filters, former, planner.receipts)
+            await Daemon(runtime, database, planner, broker, session, commit_seconds).run()
 
 
-async def _recover(ledger: Ledger, runtime: Runtime) -> bool:
+async def _recover(planner: CommitPlanner, runtime: Runtime) -> bool:
     runtime.health.expect("start", "reading the saved streams")
-    for step, _ in enumerate(ledger.recover(runtime.health)):
+    for step, _ in enumerate(planner.recover(runtime.health)):
         if step % 50 == 0:
             await asyncio.sleep(0)
         if runtime.stopping.is_set():
@@ -75,13 +75,13 @@ class Daemon:
         self,
         runtime: Runtime,
         database: Database,
-        ledger: Ledger,
+        planner: CommitPlanner,
         broker: Broker,
         session: Session,
         commit_seconds: float,
     ) -> None:
         self._runtime, self._engine, self._health = runtime, runtime.engine, runtime.health
-        self._database, self._ledger, self._commit_seconds = database, ledger, commit_seconds
+        self._database, self._planner, self._commit_seconds = database, planner, commit_seconds
         self._link = Link(
             broker, session, self._health, self._pump, self._up, self._engine.interrupt
         )
@@ -96,7 +96,7 @@ class Daemon:
 
     async def run(self) -> None:
         stopping = self._runtime.stopping
-        self._send(self._ledger.undelivered)
+        self._send(self._planner.undelivered)
         async with alongside(stopping, self._link.run()):
             writing = asyncio.create_task(self._write())
             writing.add_done_callback(lambda _: stopping.set())
@@ -136,9 +136,9 @@ class Daemon:
 
     def _plan_commit(self) -> None:
         """Each commit wears the disk, so wait for more unless someone is waiting for us."""
-        if not (self._inbound.unstored or self._ledger.pending):
+        if not (self._inbound.unstored or self._planner.pending):
             return
-        delay = 0.0 if self._ledger.urgent else self._inbound.patience(self._commit_seconds)
+        delay = 0.0 if self._planner.urgent else self._inbound.patience(self._commit_seconds)
         if delay == 0:
             self._commit_due.set()
         elif self._commit_timer is None or self._commit_timer.when() > self._loop.time() + delay:
@@ -160,12 +160,12 @@ class Daemon:
 
     async def _commit(self, saving_seconds: float = _SAVING_SECONDS) -> None:
         self._cancel_timer()
-        if not (self._inbound.unstored or self._ledger.pending):
+        if not (self._inbound.unstored or self._planner.pending):
             return
         mark = self._inbound.mark()
-        change = self._ledger.prepare(mark.receipts, saving_seconds)
+        change = self._planner.prepare(mark.receipts, saving_seconds)
         await self._insist(change)
-        self._ledger.committed()
+        self._planner.committed()
         self._inbound.acknowledge(mark)
         self._send(change.outbox)
 
@@ -193,7 +193,7 @@ class Daemon:
             self._link.publish([publication], partial(self._delivered, key))
 
     def _delivered(self, key: int) -> None:
-        self._ledger.delivered.append(key)
+        self._planner.delivered.append(key)
         self._plan_commit()
 
     async def _close(self, writing: asyncio.Task[None]) -> None:
@@ -210,10 +210,10 @@ class Daemon:
             log.warning(
                 "%d messages were not reached; only QoS 1 ones come again", len(self._inbox)
             )
-        self._ledger.save_everything()
+        self._planner.save_everything()
         deadline = time.monotonic() + _CHECKPOINT_SECONDS
-        while self._ledger.saving and time.monotonic() < deadline:
+        while self._planner.saving and time.monotonic() < deadline:
             await self._commit(saving_seconds=0.05)
         await self._link.leave(_LEAVE_SECONDS)
-        if self._ledger.delivered:
+        if self._planner.delivered:
             await self._commit()

@@ -23,7 +23,7 @@ JOURNAL_READINGS_PER_STREAM = 200
 _COST_OF_A_BATCH = 2
 
 
-class Ledger:
+class CommitPlanner:
     def __init__(self, engine: Engine, database: Database) -> None:
         self._engine, self._database = engine, database
         self._batch, self.receipts = database.last_batch()

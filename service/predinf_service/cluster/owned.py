@@ -14,22 +14,24 @@ from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
 from .bridges import Bridges
 from .bucket import Fenced
 from .checkpoints import Checkpoints
-from .layout import Layout
+from .layout import ClusterLayout
 from .lease import Lease
 from .partition import Partition, Slot
-from .results import send_fleeting, send_lasting
+from .results import send_durably, send_predictions
 
 _SLICE_SECONDS = 0.01
-_GATHER_SECONDS = 0.002  # A bridge's parcels come close together, and can share one reply.
+_GATHER_SECONDS = 0.002  # A bridge's batches come close together, and can share one reply.
 _RETAINED_AT_ONCE = 200
 
 
-class Holdings:
-    def __init__(self, layout: Layout, runtime: Runtime, lease: Lease, bridges: Bridges) -> None:
+class OwnedPartitions:
+    def __init__(
+        self, layout: ClusterLayout, runtime: Runtime, lease: Lease, bridges: Bridges
+    ) -> None:
         self._layout, self._runtime, self._engine = layout, runtime, runtime.engine
         self._lease, self._bridges = lease, bridges
         self.partitions: dict[int, Partition] = {}
-        self.homes: dict[str, Slot] = {}
+        self.slot_by_name: dict[str, Slot] = {}
         self._ready: OrderedDict[Partition, None] = OrderedDict()
         self._predictions: list[Publication] = []
         self._retained: dict[str, Publication] = {}
@@ -73,12 +75,12 @@ class Holdings:
         self._engine.take_removed()  # The journal names them too, and in order.
         for record in self._engine.take_journal():
             if type(record) is Created:
-                partition, slot = self._layout.placement.locate(record.topic)
-                self.partitions[partition].house(record.name, slot)
+                partition, number = self._layout.placement.locate(record.topic)
+                self.partitions[partition].place(record.name, number)
             elif type(record) is Removed:
-                gone[record.name] = home = self.homes.pop(record.name)
-                home.names.remove(record.name)
-                home.shrunk = True
+                gone[record.name] = slot = self.slot_by_name.pop(record.name)
+                slot.names.remove(record.name)
+                slot.shrunk = True
         for publication in self._engine.take_publications():
             if publication.retain:
                 self._retained[publication.topic] = publication
@@ -88,8 +90,8 @@ class Holdings:
         for publication in self._engine.take_outbox():
             self._retained.pop(publication.topic, None)
             name = self._stream_of(publication)
-            home = gone.get(name) or self.homes[name]
-            home.partition.post(home, publication)
+            slot = gone.get(name) or self.slot_by_name[name]
+            slot.partition.post(slot, publication)
 
     def _stream_of(self, publication: Publication) -> str:
         own = publication.topic.removeprefix(f"{self._engine.settings.prefix}/")
@@ -110,12 +112,12 @@ class Holdings:
             self._learn_for_a_while()
             predictions, self._predictions = self._predictions, []
             if predictions:
-                await send_fleeting(self._layout, self._bridges.outlet(self._sender), predictions)
+                await send_predictions(self._layout, self._bridges.relay(self._sender), predictions)
             if self._ready:
                 await asyncio.sleep(0)
 
     def _learn_for_a_while(self) -> None:
-        """The partitions take turns, a parcel each."""
+        """The partitions take turns, a batch each."""
         ready, deadline = self._ready, time.monotonic() + _SLICE_SECONDS
         self._engine.coalesce_predictions = self._waiting() > BACKLOG_MESSAGES
         while ready and time.monotonic() < deadline:
@@ -139,4 +141,4 @@ class Holdings:
         while self._retained:
             await self._lease.wait_until_sure()
             topics = list(islice(self._retained, _RETAINED_AT_ONCE))
-            await send_lasting(self._layout, [self._retained.pop(topic) for topic in topics])
+            await send_durably(self._layout, [self._retained.pop(topic) for topic in topics])
