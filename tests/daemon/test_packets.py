@@ -10,7 +10,8 @@ from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from predinf_service.mqtt import filters, packets
+from predinf_service.common import filters
+from predinf_service.mqtt import packets
 from predinf_service.mqtt.gathering import GATHER_SECONDS, Gathering
 from predinf_service.mqtt.inbox import Delivery, Inbox
 from predinf_service.mqtt.receipts import Receipts, receipt_for

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from predinf_service.common.errors import UserError
+from predinf_service.common.filters import check_filter, check_prefix
 from predinf_service.config import settings
 from predinf_service.config.settings import read_secret as read_secret
 from predinf_service.config.settings import read_text as read_text
-from predinf_service.mqtt.filters import check_filter, check_prefix
 
 if TYPE_CHECKING:
     from predinf_service.decode import Rules

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from nats.aio.msg import Msg
 
+from predinf_service.common.filters import covers
 from predinf_service.common.health import Counters, Health
 from predinf_service.common.tasks import first_of, for_each, stopped_before, wait_at_most
 from predinf_service.config.settings import Broker
-from predinf_service.mqtt.filters import covers
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.mqtt.link import Link, Session
 from predinf_service.runtime.process import reassure_systemd

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from predinf_service.common.publication import Publication
 from predinf_service.common.tasks import first_of
 from predinf_service.engine.records import Created, Removed
-from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
+from predinf_service.runtime.runtime import Runtime
 
 from .bridges import Bridges
 from .bucket import Fenced
@@ -19,7 +19,6 @@ from .lease import Lease
 from .partition import Partition, Slot
 from .results import send_durably, send_predictions
 
-_SLICE_SECONDS = 0.01
 _GATHER_SECONDS = 0.002  # A bridge's batches come close together, and can share one reply.
 _RETAINED_AT_ONCE = 200
 
@@ -36,6 +35,7 @@ class OwnedPartitions:
         self._predictions: list[Publication] = []
         self._retained: dict[str, Publication] = {}
         self._sender = ""
+        self._listening = False
         self.unsaved_bytes_limit = 1 << 62
         self._work_waits, self._retained_wait = asyncio.Event(), asyncio.Event()
 
@@ -60,9 +60,17 @@ class OwnedPartitions:
     async def run(self) -> None:
         await first_of(self._learn(), self._send_retained())
 
-    def heard_until(self) -> float | None:
-        """Whatever was in the log at this time has been learned."""
-        return min(filter(None, (p.heard_until for p in self.partitions.values())), default=None)
+    def up_to_date_at(self) -> float:
+        """Called before each tick. A sensor is silent only if we would have heard from it."""
+        complete_until = self._bridges.complete_until()
+        listening = complete_until is not None and self._lease.held
+        if listening and not self._listening:
+            self._engine.resume(time.time())
+        elif self._listening and not listening:
+            self._engine.interrupt()
+        self._listening = listening
+        learned_until = (partition.heard_until for partition in self.partitions.values())
+        return min(filter(None, (complete_until, *learned_until)), default=0.0)
 
     def oldest_waiting(self) -> float | None:
         return min(
@@ -104,31 +112,27 @@ class OwnedPartitions:
     async def _learn(self) -> None:
         while True:
             if not self._ready:
-                self._engine.coalesce_predictions = False
                 self._work_waits.clear()
                 await self._work_waits.wait()
                 await asyncio.sleep(_GATHER_SECONDS)
             await self._lease.wait_until_sure()
-            self._learn_for_a_while()
+            self._runtime.feed_slice(self)
             predictions, self._predictions = self._predictions, []
             if predictions:
                 await send_predictions(self._layout, self._bridges.relay(self._sender), predictions)
             if self._ready:
                 await asyncio.sleep(0)
 
-    def _learn_for_a_while(self) -> None:
+    def feed_next(self) -> bool:
         """The partitions take turns, a batch each."""
-        ready, deadline = self._ready, time.monotonic() + _SLICE_SECONDS
-        self._engine.coalesce_predictions = self._waiting() > BACKLOG_MESSAGES
-        while ready and time.monotonic() < deadline:
-            partition, _ = ready.popitem(last=False)
+        if self._ready:
+            partition, _ = self._ready.popitem(last=False)
             if partition.advance():
-                ready[partition] = None
+                self._ready[partition] = None
                 self._sender = partition.sender
-        self._engine.counters.queued = self._waiting()
-        self.flush()
+        return bool(self._ready)
 
-    def _waiting(self) -> int:
+    def waiting(self) -> int:
         return sum(partition.reader.waiting for partition in self._ready)
 
     async def _send_retained(self) -> None:

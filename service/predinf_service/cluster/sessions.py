@@ -16,7 +16,7 @@ import nats.errors
 from msgspec import field
 
 from predinf_service.common.errors import UserError
-from predinf_service.mqtt.filters import covers, overlap
+from predinf_service.common.filters import covers, overlap
 from predinf_service.mqtt.inbox import Delivery
 
 from .bucket import Fenced

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import time
 
 from nats.aio.msg import Msg
 
@@ -92,9 +91,6 @@ class Worker:
         self._assigned: set[int] = set()
         self._workers: list[str] = []
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._listening = False
-        runtime.flush, runtime.oldest_waiting = self._owned.flush, self._owned.oldest_waiting
-        runtime.up_to_date_at = self._heard_until
         metrics.bridges, metrics.partitions = self.bridges, self._owned.partitions
         metrics.cluster_partitions = layout.placement.partitions
 
@@ -111,7 +107,7 @@ class Worker:
             await asyncio.wait_for(self.lease.give_up(), _LEAVE_SECONDS)
 
     async def _serve(self) -> None:
-        async with self._runtime.running():
+        async with self._runtime.running(self._owned):
             await first_of(self._coordinate(), self._watch_log(), self._runtime.stopping.wait())
         log.info("stopping")
         self._assign(set())
@@ -188,14 +184,3 @@ class Worker:
     async def _note_heartbeat(self, message: Msg) -> None:
         if self.bridges.note(decode(message.data, Heartbeat)):
             self._runtime.engine.republish()
-
-    def _heard_until(self) -> float:
-        """Called before each tick. A sensor is silent only if we would have heard from it."""
-        complete_until = self.bridges.complete_until()
-        listening = complete_until is not None and self.lease.held
-        if listening and not self._listening:
-            self._runtime.engine.resume(time.time())
-        elif self._listening and not listening:
-            self._runtime.engine.interrupt()
-        self._listening = listening
-        return min(filter(None, (complete_until, self._owned.heard_until())), default=0.0)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from predinf_service.common.filters import matches
+
 from .limits import name_fault
 from .numbers import DecimalMark
 
@@ -71,14 +73,3 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return name
         old = max(starts, key=len)
         return self.rename[old] + name[len(old) :]
-
-
-def matches(pattern: str, name: str) -> bool:
-    """Whether an MQTT filter selects a stream. Unlike a broker's, # also selects $ names."""
-    wanted, levels = pattern.split("/"), name.split("/")
-    if wanted[-1] == "#":
-        wanted.pop()
-        levels = levels[: len(wanted)]
-    return len(wanted) == len(levels) and all(
-        level in (found, "+") for level, found in zip(wanted, levels, strict=True)
-    )

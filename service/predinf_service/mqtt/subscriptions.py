@@ -4,11 +4,11 @@ import zlib
 from collections.abc import Sequence
 from functools import partial
 
+from predinf_service.common.filters import covers, overlap, widest
 from predinf_service.common.health import Health
 
 from . import packets
 from .connection import Connection
-from .filters import covers, overlap, widest
 
 
 def _identifier(topics: str) -> int:

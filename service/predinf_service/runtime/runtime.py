@@ -5,11 +5,11 @@ import gc
 import logging
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from typing import Protocol
 
-from numba.core import event
-
+from predinf_service.common.compiling import compile_notice
 from predinf_service.common.health import Health
 from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.mqtt.inbox import Delivery
@@ -19,7 +19,8 @@ from predinf_service.runtime.process import alongside, reassure_systemd, unless_
 log = logging.getLogger("predinf")
 
 TICK_SECONDS = 1.0
-BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
+_BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
+_SLICE_SECONDS = 0.01
 # Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
 _SWITCH_SECONDS = 0.0005
 # From this many messages a tick, slow work gets a share of a core and of the loop's own time.
@@ -29,40 +30,34 @@ _GIVE_WAY_SECONDS = 0.05
 _RATION_SHARE, _RATION_SECONDS = 0.003, 0.3
 
 
-class _CompilingNotice(event.Listener):  # type: ignore[misc]
-    """numba tells it of each kernel that is not in the cache."""
+class Host(Protocol):
+    """Brings the engine its messages and stores what it makes: the daemon, or a worker."""
 
-    def __init__(self, health: Health) -> None:
-        self._health, self._given = health, False
+    def waiting(self) -> int:
+        """The number of messages that the engine has not seen yet."""
 
-    def on_start(self, _: object) -> None:
-        if not self._given:
-            self._given = True
-            sentence = "compiling kernels, which takes about half a minute on the first start"
-            self._health.expect("start", sentence)
-            log.info(sentence)
+    def oldest_waiting(self) -> float | None:
+        """When the oldest of them arrived."""
 
-    def on_end(self, _: object) -> None:
-        pass
+    def feed_next(self) -> bool:
+        """Pass a few of them to `Runtime.feed`. False if none are left."""
+
+    def flush(self) -> None:
+        """Take what the engine has produced."""
+
+    def up_to_date_at(self) -> float:
+        """The last time at which the source was known to be alive and to hold nothing back."""
 
 
 class Runtime:
-    """What `serve` and `worker` share, and what the HTTP app reads.
-
-    The owner of the source and the store sets `flush`, which is called when the engine may have
-    something to take, and `oldest_waiting`, which gives the arrival time of the oldest message
-    that the engine has not seen yet. `up_to_date_at` gives the last time at which the source was
-    known to be alive and to hold nothing back.
-    """
+    """What `serve` and `worker` share, and what the HTTP app reads."""
 
     def __init__(self, engine: Engine, stopping: asyncio.Event) -> None:
         self.engine, self.stopping = engine, stopping
         self.counters = engine.counters
         self.health = Health(engine.counters)
         self.health.expect("start", "starting")
-        self.flush: Callable[[], None] = lambda: None
-        self.oldest_waiting: Callable[[], float | None] = lambda: None
-        self.up_to_date_at: Callable[[], float] = time.time
+        self._host: Host | None = None
         self._background = Background("refit")
         self._ticked = asyncio.Event()
         self._busy, self._owed = False, 0.0
@@ -77,6 +72,21 @@ class Runtime:
         self.flush()
         return known
 
+    def flush(self) -> None:
+        """Call after changing the engine, so that the change is stored and published."""
+        if self._host:
+            self._host.flush()
+
+    def feed_slice(self, host: Host) -> None:
+        """Feed the engine for a short while. The caller then lets the loop see to other things."""
+        self.engine.coalesce_predictions = host.waiting() > _BACKLOG_MESSAGES
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while host.feed_next() and time.monotonic() < deadline:
+            pass
+        host.flush()
+        self.engine.coalesce_predictions = False
+        self.counters.queued = host.waiting()
+
     def feed(self, deliveries: Iterable[Delivery]) -> None:
         ingest = self.engine.ingest
         for each in deliveries:
@@ -87,26 +97,31 @@ class Runtime:
 
     async def prepare(self) -> bool:
         """Have the kernels ready. False if the process was stopped meanwhile."""
-        with event.install_listener("numba:compile", _CompilingNotice(self.health)):
+        with compile_notice(self._note_compiling):
             return await unless_stopped(self.stopping, self._background.run(warm_up))
 
+    def _note_compiling(self, sentence: str) -> None:
+        self.health.expect("start", sentence)
+        log.info(sentence)
+
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, host: Host) -> AsyncIterator[None]:
+        self._host = host
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
         self.health.clear("start")
-        loops = self._tick(), self._work(), reassure_systemd(lambda: self.problem)
+        loops = self._tick(host), self._work(), reassure_systemd(lambda: self.problem)
         async with alongside(self.stopping, *loops):
             yield
 
-    async def _tick(self) -> None:
+    async def _tick(self, host: Host) -> None:
         while True:
             messages = self.counters.messages
             await asyncio.sleep(TICK_SECONDS)
             self._busy = self.counters.messages - messages >= _BUSY_MESSAGES
-            now, oldest = time.time(), self.oldest_waiting()
+            now, oldest = time.time(), host.oldest_waiting()
             self.counters.lag_seconds = 0.0 if oldest is None else max(0.0, now - oldest)
-            self.engine.tick(now, now if oldest is None else oldest, self.up_to_date_at())
+            self.engine.tick(now, now if oldest is None else oldest, host.up_to_date_at())
             self.flush()
             for need, saved in self._rations.items():
                 self._rations[need] = min(saved + _RATION_SHARE * TICK_SECONDS, _RATION_SECONDS)

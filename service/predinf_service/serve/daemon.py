@@ -16,7 +16,7 @@ from predinf_service.engine import Engine
 from predinf_service.mqtt.link import Link, Session
 from predinf_service.runtime.background import Background
 from predinf_service.runtime.process import alongside
-from predinf_service.runtime.runtime import BACKLOG_MESSAGES, Runtime
+from predinf_service.runtime.runtime import Runtime
 from predinf_service.store.database import Change, Database, open_database
 from predinf_service.store.folder import explain, explained
 from predinf_service.store.planner import CommitPlanner
@@ -25,7 +25,6 @@ from predinf_service.web.server import serve_http
 log = logging.getLogger("predinf")
 
 RETRY_SECONDS = 2.0
-_SLICE_SECONDS = 0.01
 _SLICE_MESSAGES = 32
 _SAVING_SECONDS = 0.003
 _DRAIN_SECONDS, _CHECKPOINT_SECONDS, _LEAVE_SECONDS = 1.5, 1.0, 0.8
@@ -90,9 +89,7 @@ class Daemon:
         self._loop = asyncio.get_running_loop()
         self._commit_due = asyncio.Event()
         self._commit_timer: asyncio.TimerHandle | None = None
-        self._pump_planned = self._halted = self._closing = False
-        runtime.flush, runtime.oldest_waiting = self._flush, self._inbox.oldest
-        runtime.up_to_date_at = lambda: self._link.up_to_date_at
+        self._pump_planned = self._paused = self._closing = False
 
     async def run(self) -> None:
         stopping = self._runtime.stopping
@@ -100,7 +97,7 @@ class Daemon:
         async with alongside(stopping, self._link.run()):
             writing = asyncio.create_task(self._write())
             writing.add_done_callback(lambda _: stopping.set())
-            async with self._runtime.running():
+            async with self._runtime.running(self):
                 await stopping.wait()
             await self._close(writing)
 
@@ -109,27 +106,32 @@ class Daemon:
         if not session_present:
             self._engine.republish()
 
+    def waiting(self) -> int:
+        return len(self._inbox)
+
+    def oldest_waiting(self) -> float | None:
+        return self._inbox.oldest()
+
+    def up_to_date_at(self) -> float:
+        return self._link.up_to_date_at
+
+    def feed_next(self) -> bool:
+        self._runtime.feed(self._inbox.take(_SLICE_MESSAGES))
+        return bool(self._inbox)
+
     def _pump(self) -> None:
-        """Feed the engine for a short while, then let the loop see to other things."""
-        inbox, engine = self._inbox, self._engine
-        if inbox and not self._halted and not self._pump_planned:
-            engine.coalesce_predictions = len(inbox) > BACKLOG_MESSAGES
-            deadline = time.monotonic() + _SLICE_SECONDS
-            while inbox and time.monotonic() < deadline:
-                self._runtime.feed(inbox.take(_SLICE_MESSAGES))
-            self._flush()
-            if inbox:
+        if self._inbox and not self._paused and not self._pump_planned:
+            self._runtime.feed_slice(self)
+            if self._inbox:
                 self._pump_planned = True
                 self._loop.call_soon(self._pump_again)
-            else:
-                engine.coalesce_predictions = False
-        engine.counters.queued = len(inbox)
+        self._engine.counters.queued = len(self._inbox)
 
     def _pump_again(self) -> None:
         self._pump_planned = False
         self._pump()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if publications := self._engine.take_publications():
             self._link.publish(publications)
         self._plan_commit()
@@ -164,12 +166,12 @@ class Daemon:
             return
         mark = self._inbound.mark()
         change = self._planner.prepare(mark.receipts, saving_seconds)
-        await self._insist(change)
+        await self._commit_until_stored(change)
         self._planner.committed()
         self._inbound.acknowledge(mark)
         self._send(change.outbox)
 
-    async def _insist(self, change: Change) -> None:
+    async def _commit_until_stored(self, change: Change) -> None:
         """Until it is written nothing more is learned, so QoS 1 messages wait at the broker."""
         while True:
             try:
@@ -179,12 +181,12 @@ class Daemon:
                 sentence = explain(error, self._database.path)
                 if self._runtime.stopping.is_set():
                     raise UserError(f"{sentence}; the last readings were not stored") from None
-                self._halted = True
+                self._paused = True
                 self._health.report("storage", f"{sentence}; learning is paused until it can")
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._runtime.stopping.wait(), RETRY_SECONDS)
-        if self._halted:
-            self._halted = False
+        if self._paused:
+            self._paused = False
             self._health.clear("storage")
             self._loop.call_soon(self._pump)
 
@@ -204,7 +206,7 @@ class Daemon:
         self._closing = True
         self._commit_due.set()
         await writing
-        self._halted = True
+        self._paused = True
         await self._commit()
         if self._inbox:
             log.warning(

@@ -1,4 +1,4 @@
-"""Topic filters: which are legal, and how they overlap."""
+"""Topic filters: which are legal, what they match, and how they overlap."""
 
 from collections.abc import Iterable
 from itertools import zip_longest
@@ -28,16 +28,22 @@ def _apart_by_dollar(first: str, second: str) -> bool:
     return first.startswith("$") != second.startswith("$")
 
 
+def matches(pattern: str, name: str) -> bool:
+    """Whether a filter selects a stream. Unlike a broker's, # also selects $ names."""
+    wanted, levels = pattern.split("/"), name.split("/")
+    if wanted[-1] == "#":
+        wanted.pop()
+        levels = levels[: len(wanted)]
+    return len(wanted) == len(levels) and all(
+        level in (found, "+") for level, found in zip(wanted, levels, strict=True)
+    )
+
+
 def covers(wide: str, narrow: str) -> bool:
     """Whether `wide` matches every topic that `narrow` does. `narrow` may be a plain topic."""
-    if _apart_by_dollar(wide, narrow):
+    if narrow.endswith("#") and not (wide.endswith("#") and wide.count("/") <= narrow.count("/")):
         return False
-    for outer, inner in zip_longest(wide.split("/"), narrow.split("/")):
-        if outer == "#":
-            return True
-        if inner is None or inner == "#" or outer not in ("+", inner):
-            return False
-    return True
+    return matches(wide, narrow) and not _apart_by_dollar(wide, narrow)
 
 
 def overlap(first: str, second: str) -> bool:
