@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -11,18 +11,14 @@ from predinf_stream.kernel import Codes, Floats
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.graph import Graph, SavedGraph, state_name
 from predinf_stream.machine.limits import WINDOW
-from predinf_stream.machine.snapshot import Rates, Snapshot
-from predinf_stream.predict.ahead import Outlook
-from predinf_stream.predict.predictor import Predictor, SavedPredictor
+from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.predict.ahead import Lookahead
+from predinf_stream.predict.predictor import SHORTEST_DECAY, Predictor, SavedPredictor
 from predinf_stream.refit.job import Effort, Fit, RefitJob
-from predinf_stream.refit.schedule import Schedule
+from predinf_stream.refit.schedule import RefitSchedule
 from predinf_stream.state.arrays import require, within
 
 _FIRST_CHECKPOINT = 8
-# Counts that the tree keeps for each symbol of a context: always, and just after a change.
-_TREE_MEMORY = 512.0
-_MEMORY_AFTER_CHANGE = 8.0
-_SHORTEST_AGEING = 8192
 _FIRST_REFIT_OF_A_PAST = 1024
 
 
@@ -40,12 +36,12 @@ class Regime(msgspec.Struct):
 
 class SavedLearner(msgspec.Struct):
     predictor: SavedPredictor
-    schedule: Schedule
+    schedule: RefitSchedule
     regime: Regime
     former: SavedGraph | None
     changes: list[int]
     next_id: int
-    next_ageing: int
+    next_decay: int
     follows_changes: bool
 
 
@@ -63,17 +59,16 @@ class Learner:
         self.auto_refit, self.follows_changes = auto_refit, True
         self.binned = False  # Noise in bins would grow the tree for ever. The owner sets it.
         self._predictor = _predictor or Predictor()
-        self._tally = self._predictor.tally
-        self._schedule, self._regime = Schedule(), Regime()
+        self._schedule, self._regime = RefitSchedule(), Regime()
         self._former: Graph | None = None
         self._changes: list[int] = []  # positions, within the window
-        self._next_id, self._next_ageing = 1, _SHORTEST_AGEING
+        self._next_id, self._next_decay = 1, SHORTEST_DECAY
         self._code, self._surprise, self._change = np.zeros(1, np.uint16), np.zeros(1), np.zeros(1)
         self._plan_pause()
 
     @property
     def n(self) -> int:
-        return int(self._tally["n"])
+        return self._predictor.n
 
     @property
     def size(self) -> int:
@@ -95,13 +90,13 @@ class Learner:
         self._code[0] = code
         done, has_work = self._predictor.learn(self._code, self._surprise, self._change, 0)
         if has_work:
-            self._carry_on(self._code, self._surprise, self._change, done)
+            self._learn_from(self._code, self._surprise, self._change, done)
         return self._surprise.item(), self._change.item()
 
     def learn_many(self, codes: Codes) -> tuple[Floats, Floats]:
         codes = np.require(codes, np.uint16, ["C", "W"])
         surprises, changes = np.empty(len(codes)), np.empty(len(codes))
-        self._carry_on(codes, surprises, changes, 0)
+        self._learn_from(codes, surprises, changes, 0)
         return surprises, changes
 
     def relearn(self, codes: Codes) -> None:
@@ -110,40 +105,39 @@ class Learner:
         self._plan_pause()
         self.learn_many(codes)
 
-    def _carry_on(self, codes: Codes, surprises: Floats, changes: Floats, done: int) -> None:
+    def _learn_from(self, codes: Codes, surprises: Floats, changes: Floats, done: int) -> None:
         """Do what the kernel paused for and resume it, until all codes are learned."""
         has_work = done > 0
         while True:
             if has_work:
-                self._keep_house()
+                self._run_due_work()
             if done == len(codes):
                 return
             self._predictor.admit(int(codes[done]))
             done, has_work = self._predictor.learn(codes, surprises, changes, done)
 
-    def _keep_house(self) -> None:
-        """Each chore has its own trigger, so an extra call changes nothing."""
-        predictor, tally = self._predictor, self._tally
+    def _run_due_work(self) -> None:
+        """Each task has its own trigger, so an extra call changes nothing."""
+        predictor = self._predictor
         if predictor.change_declared and self.follows_changes:
             self._begin_regime()
         elif predictor.change_declared:
             predictor.dismiss_change()
-        if tally["n"] >= self._next_ageing:
-            predictor.forget(_TREE_MEMORY)
-            self._next_ageing = self.n + max(_SHORTEST_AGEING, len(predictor.tree.nodes))
-        predictor.make_room(self._schedule.leaks > 0, self.follows_changes and not self.binned)
+        if self.n >= self._next_decay:
+            self._next_decay = self.n + predictor.decay()
+        predictor.make_room(self._schedule.underfits > 0, self.follows_changes and not self.binned)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
-        if tally["age"] >= self._regime.next_checkpoint:
-            age, graph = int(tally["age"]), predictor.graph()
-            self._regime.curve.append((age, float(tally["bits"]), age * graph.fitted_bits))
+        if predictor.age >= self._regime.next_checkpoint:
+            age, graph = predictor.age, predictor.graph()
+            self._regime.curve.append((age, predictor.bits, age * graph.fitted_bits))
         self._plan_pause()
 
     def _plan_pause(self) -> None:
         n = self.n
-        checkpoint = n + self._regime.next_checkpoint - int(self._tally["age"])
+        checkpoint = n + self._regime.next_checkpoint - self._predictor.age
         refit = self._schedule.due if self.auto_refit else checkpoint
-        self._tally["pause_at"] = min(checkpoint, refit, self._next_ageing)
+        self._predictor.pause_at(min(checkpoint, refit, self._next_decay))
 
     def _begin_regime(self) -> None:
         predictor, graph = self._predictor, self._predictor.graph()
@@ -152,36 +146,35 @@ class Learner:
         ):
             self._former = graph
         # The detector tends to date a change too early, and old symbols would spoil the new fit.
-        start = int(self._tally["position"]) - predictor.dismiss_change() // 2
-        missed_bits = float(self._tally["machine_rate"] - self._tally["mixture_rate"])
+        start = self._predictor.position - predictor.dismiss_change() // 2
+        missed_bits = predictor.rates.machine - predictor.rates.mixture
         self._schedule.restart(self.n, self._regime_length, missed_bits)
         self._regime = Regime(max(start, self._regime.start + 1), stale=True)
         self._note_change(start)
-        self._tally["age"] = self._tally["bits"] = 0
-        predictor.forget(_MEMORY_AFTER_CHANGE)
+        predictor.restart()
 
     def _note_change(self, position: int) -> None:
         self._changes = [*(at for at in self._changes if at > position - WINDOW), position]
 
     @property
     def _regime_length(self) -> int:
-        return int(self._tally["position"]) - self._regime.start
+        return self._predictor.position - self._regime.start
 
     @property
     def refit_due(self) -> bool:
-        return bool(self._tally["n"] >= self._schedule.due)
+        return self.n >= self._schedule.due
 
     def refit_job(self, full: bool = False) -> RefitJob:
         predictor = self._predictor
         schedule, n, age = self._schedule, self.n, self._regime_length
         return RefitJob(
             recent=predictor.recent(),
-            position=int(self._tally["position"]),
+            position=self._predictor.position,
             regime=self._regime.start,
             graph=predictor.graph(),
             follows_changes=self.follows_changes,
             stale=self._regime.stale,
-            leaky=bool(self._tally["leaky"]),
+            underfit=predictor.underfit,
             former=self._former and self._former.widened(self.size),
             futures=predictor.futures.copy(),
             row_edges=predictor.row_edges,
@@ -192,7 +185,7 @@ class Learner:
 
     def adopt(self, fit: Fit) -> None:
         """Take up a refit's result, however many codes have come since its job was made."""
-        unseen = int(self._tally["position"]) - fit.position
+        unseen = self._predictor.position - fit.position
         require(unseen >= 0 and 0 <= fit.start <= fit.position, "refit")
         if fit.regime != self._regime.start:  # The pattern has changed since.
             return
@@ -208,10 +201,10 @@ class Learner:
             self._changes = [at for at in self._changes if at <= fit.start]
         self._regime.start = fit.start
         age = self._regime_length - unseen
-        self._schedule.record(fit, self.n - unseen, age, thrifty=not self.follows_changes)
-        if fit.leaky is not None:
-            self._tally["leaky"] = fit.leaky
-        if fit.leaky is False and self._schedule.leaks == 0:
+        self._schedule.record(fit, self.n - unseen, age, low_budget=not self.follows_changes)
+        if fit.underfit is not None:
+            self._predictor.underfit = fit.underfit
+        if fit.underfit is False and self._schedule.underfits == 0:
             self._predictor.trim_tree()
         self._plan_pause()
 
@@ -222,30 +215,30 @@ class Learner:
         """The chance of each code `horizon` readings from now, and last that of a new symbol."""
         chances = self._predictor.distribution()
         if horizon > 1 and self.size:
-            chances[:-1] = self._outlook().symbol_after(horizon) * (1 - chances[-1])
+            chances[:-1] = self._lookahead().symbol_after(horizon) * (1 - chances[-1])
         return chances
 
     def expected_wait(self, code: int) -> float:
-        return self._outlook().wait_for(code)
+        return self._lookahead().wait_for(code)
 
-    def _outlook(self) -> Outlook:
+    def _lookahead(self) -> Lookahead:
         predictor = self._predictor
-        return Outlook(predictor.graph(), predictor.state_weights(), predictor.frequencies())
+        return Lookahead(predictor.graph(), predictor.state_weights(), predictor.frequencies())
 
     def machine(self, names: Sequence[str]) -> EpsilonMachine:
         return self._predictor.graph().machine(names)
 
     def snapshot(self, names: Sequence[str]) -> Snapshot:
-        tally, recent = self._tally, self._predictor.recent()
+        recent = self._predictor.recent()
         curve = np.array(self._regime.curve).reshape(-1, 3)
         return Snapshot(
             n=self.n,
             symbols=tuple(names),
             recent=recent,
             window=recent[max(0, len(recent) - self._regime_length) :],
-            changes=sum(at > tally["position"] - len(recent) for at in self._changes),
+            changes=sum(at > self._predictor.position - len(recent) for at in self._changes),
             graph=self._predictor.graph(),
-            rates=Rates(*(float(tally[f"{name}_rate"]) for name in Rates._fields)),
+            rates=self._predictor.rates,
             curve_n=curve[:, 0].astype(np.int64),
             curve_bits=curve[:, 1],
             curve_ideal_bits=curve[:, 2],
@@ -259,9 +252,13 @@ class Learner:
             self._former.save() if self._former else None,
             list(self._changes),
             self._next_id,
-            self._next_ageing,
+            self._next_decay,
             self.follows_changes,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy through the saved form, since a copied view no longer shares its array's memory."""
+        return type(self).load, (self.save(), self.auto_refit), {"binned": self.binned}
 
     @classmethod
     def load(cls, saved: SavedLearner, auto_refit: bool = True) -> Self:
@@ -270,10 +267,10 @@ class Learner:
         self._schedule, self._regime = saved.schedule, saved.regime
         self._former = Graph.load(saved.former, self.size) if saved.former else None
         self._changes, self._next_id = saved.changes, saved.next_id
-        self._next_ageing, self.follows_changes = saved.next_ageing, saved.follows_changes
-        counters = [*msgspec.structs.astuple(saved.schedule), saved.next_ageing]
+        self._next_decay, self.follows_changes = saved.next_decay, saved.follows_changes
+        counters = [*msgspec.structs.astuple(saved.schedule), saved.next_decay]
         require(
-            0 <= saved.regime.start <= self._tally["position"]
+            0 <= saved.regime.start <= self._predictor.position
             and saved.next_id > max(self._predictor.ids)
             and all(abs(counter) < 2**60 for counter in counters)
             and within(saved.regime.curve, 0, 1e18),

@@ -11,14 +11,17 @@ from predinf_stream.kernel import Floats, States
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.limits import MAX_STATES, NO_STATE
 from predinf_stream.machine.pasts import shortest_pasts
-from predinf_stream.state.arrays import pack, require, unpack, within
+from predinf_stream.state.arrays import require, unpack, within
+from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
 _CELL = np.dtype([("symbol", "u2"), ("state", "u1"), ("target", "u1"), ("count", "f8")])
 
 
 class SavedGraph(msgspec.Struct, frozen=True):
     ids: tuple[int, ...]
-    cells: bytes  # only those with a count, which every edge has
+    # Only those with a count, which every edge has. Journals of format 1 hold packed records.
+    cells: Fields | bytes
+    size: int = 0  # of `cells`
 
 
 def state_name(state_id: int) -> str:
@@ -83,11 +86,17 @@ class Graph:
         cells = np.empty(len(symbols), _CELL)
         cells["symbol"], cells["state"] = symbols, states
         cells["target"], cells["count"] = self.table[symbols, states], self.counts[symbols, states]
-        return SavedGraph(self.ids, pack(cells))
+        return SavedGraph(self.ids, pack_fields(cells), len(cells))
 
     @classmethod
     def load(cls, saved: SavedGraph, symbols: int) -> Self:
-        cells, size = unpack(saved.cells, _CELL), len(saved.ids)
+        size = len(saved.ids)
+        if isinstance(saved.cells, bytes):
+            cells = unpack(saved.cells, _CELL)
+        else:
+            require(0 <= saved.size <= symbols * size, "machine")
+            cells = np.zeros(saved.size, _CELL)
+            unpack_fields(saved.cells, cells)
         real = cells[cells["target"] != NO_STATE]
         require(
             0 < len(set(saved.ids)) == size <= MAX_STATES

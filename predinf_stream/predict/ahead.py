@@ -8,7 +8,7 @@ from predinf_stream.machine.limits import NO_STATE
 from predinf_stream.predict.tracker import SMOOTHING
 
 
-class Outlook:
+class Lookahead:
     def __init__(self, graph: Graph, belief: Floats, frequencies: Floats) -> None:
         self._graph, self._belief = graph, belief
         visits = graph.counts.sum(axis=0) + SMOOTHING

@@ -1,6 +1,6 @@
-"""Notices a change of pattern, as a run over which a challenger beats the established prediction.
+"""Notices a change of pattern, as a run over which a rival beats the established prediction.
 
-One challenger predicts from the last symbols seen in each short context, and so wins where a new
+One rival predicts from the last symbols seen in each short context, and so wins where a new
 pattern appears. The other hedges toward the symbols' frequencies, and wins where an old one goes.
 Page's cumulative sum of each one's log odds is a test martingale: while the established prediction
 is right, it reaches b bits at most once in 2^b symbols on average.
@@ -15,9 +15,9 @@ from predinf_stream.state.arrays import within
 
 _CONTEXTS = 32
 _MEMORY = 16
-CHALLENGER = np.dtype(
+CUSUM = np.dtype(
     [
-        ("odds", "f8", 2),  # in bits, for each challenger
+        ("odds", "f8", 2),  # in bits, for each rival
         ("run", "i8", 2),  # symbols since the odds were last 0
         ("context", "u4"),
         ("seen", "u1", _CONTEXTS),  # up to 2 × _MEMORY, then round and round the upper half
@@ -33,41 +33,39 @@ _MOST_ODDS = 8.0
 
 
 @subkernel
-def _accrue(challenger: Record, which: int, odds: float) -> float:
-    total = max(0.0, challenger["odds"][which] + math.log2(min(odds, _MOST_ODDS)))
-    challenger["odds"][which] = total
-    challenger["run"][which] = challenger["run"][which] + 1 if total else 0
+def _accrue(cusum: Record, which: int, odds: float) -> float:
+    total = max(0.0, cusum["odds"][which] + math.log2(min(odds, _MOST_ODDS)))
+    cusum["odds"][which] = total
+    cusum["run"][which] = cusum["run"][which] + 1 if total else 0
     return float(total)
 
 
 @subkernel
-def reset(challenger: Record) -> None:
+def reset(cusum: Record) -> None:
     for which in range(2):
-        challenger["odds"][which] = challenger["run"][which] = 0
+        cusum["odds"][which] = cusum["run"][which] = 0
 
 
 @subkernel
-def challenge(
-    challenger: Record, symbol: int, symbols: int, base: float, established: float
-) -> float:
+def update(cusum: Record, symbol: int, symbols: int, base: float, established: float) -> float:
     """Take in a symbol, and return the evidence for a change as a share of the threshold."""
-    context = challenger["context"]
-    recent, seen, matches = challenger["recent"], challenger["seen"][context], 0
+    context = cusum["context"]
+    recent, seen, matches = cusum["recent"], cusum["seen"][context], 0
     for i in range(_MEMORY):
         matches += recent[context, i] == symbol + 1
     odds = (matches / established + _SHRINKAGE) / (min(seen, _MEMORY) + _SHRINKAGE)
     recent[context, seen % _MEMORY] = symbol + 1
-    challenger["seen"][context] = seen + 1 if seen + 1 < 2 * _MEMORY else _MEMORY
+    cusum["seen"][context] = seen + 1 if seen + 1 < 2 * _MEMORY else _MEMORY
     if symbols <= 2:
-        challenger["context"] = (2 * context + symbol) % 16
+        cusum["context"] = (2 * context + symbol) % 16
     elif symbols <= 4:
-        challenger["context"] = (4 * context + symbol) % 16
+        cusum["context"] = (4 * context + symbol) % 16
     else:
-        challenger["context"] = symbol % _CONTEXTS
+        cusum["context"] = symbol % _CONTEXTS
     hedged = 1 - _HEDGE + _HEDGE * base / established
-    return max(_accrue(challenger, 0, odds), _accrue(challenger, 1, hedged)) / THRESHOLD_BITS
+    return max(_accrue(cusum, 0, odds), _accrue(cusum, 1, hedged)) / THRESHOLD_BITS
 
 
-def is_sound(challenger: Record) -> bool:
-    odds, run, context = challenger["odds"], challenger["run"], challenger["context"]
+def is_sound(cusum: Record) -> bool:
+    odds, run, context = cusum["odds"], cusum["run"], cusum["context"]
     return within(odds, 0, THRESHOLD_BITS) and within(run, 0, 1e18) and bool(context < _CONTEXTS)

@@ -8,9 +8,11 @@ import numpy as np
 from predinf_stream.kernel import Codes, Floats, Ints
 from predinf_stream.machine.graph import Graph, SavedGraph
 from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.snapshot import Rates
 from predinf_stream.predict import change, step, tracker
 from predinf_stream.predict.tree import SavedTree, Tree
 from predinf_stream.state.arrays import pack, require, unpack, within
+from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
 _LONGEST_WINDOW = WINDOW + WINDOW // 8  # The slack makes sliding rare.
 _MOST_ROWS = 255
@@ -20,18 +22,22 @@ _CATCH_UP = 64
 _NEWCOMER_WEIGHT = 0.2
 _FREE_NODES = 512
 _FREE_NODES_PER_SYMBOL = 8
-_NODES_WHILE_LEAKY = 4096
+_NODES_WHILE_UNDERFIT = 4096
 _MODEST_NODES = 1024
 _NODES_PER_BIT_SAVED = 4
+# Counts that the tree keeps for each symbol of a context: always, and just after a change.
+_TREE_MEMORY = 512.0
+_MEMORY_AFTER_CHANGE = 8.0
+SHORTEST_DECAY = 8192
 
 
 class SavedPredictor(msgspec.Struct):
-    tally: dict[str, int | float]
-    belief: bytes
+    stats: dict[str, int | float]
+    belief: Fields
     believed: list[int]
     weights: list[float]
     visits: bytes
-    challenger: bytes
+    cusum: Fields
     window: bytes
     frequencies: bytes
     tree: SavedTree
@@ -43,10 +49,10 @@ class SavedPredictor(msgspec.Struct):
 class Predictor:
     def __init__(self) -> None:
         self._registers = np.zeros(1, step.REGISTERS)
-        self.tally, self.belief = self._registers["tally"][0], self._registers["belief"][0]
-        self.challenger = self._registers["challenger"][0]
-        self.tally["machine_weight"] = self.tally["settled_weight"] = 0.25
-        self.belief["doubt"] = 1
+        self._stats, self._belief = self._registers["stats"][0], self._registers["belief"][0]
+        self._cusum = self._registers["cusum"][0]
+        self._stats["machine_weight"] = self._stats["settled_weight"] = 0.25
+        self._belief["doubt"] = 1
         self.tree = Tree(self._registers["cursor"][0])
         self._window = np.zeros(64, np.uint16)
         self._frequencies = np.zeros(2)
@@ -54,7 +60,53 @@ class Predictor:
 
     @property
     def symbols(self) -> int:
-        return int(self.tally["symbols"])
+        return int(self._stats["symbols"])
+
+    @property
+    def n(self) -> int:
+        return int(self._stats["n"])
+
+    @property
+    def position(self) -> int:
+        """Symbols and breaks so far."""
+        return int(self._stats["position"])
+
+    @property
+    def age(self) -> int:
+        """Symbols since `restart`."""
+        return int(self._stats["age"])
+
+    @property
+    def bits(self) -> float:
+        """Paid since `restart`."""
+        return float(self._stats["bits"])
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(*(float(self._stats[f"{name}_rate"]) for name in Rates._fields))
+
+    @property
+    def underfit(self) -> bool:
+        """Whether the machine is known to miss something."""
+        return bool(self._stats["underfit"])
+
+    @underfit.setter
+    def underfit(self, underfit: bool) -> None:
+        self._stats["underfit"] = underfit
+
+    def pause_at(self, n: int) -> None:
+        """Have `learn` stop once it has seen `n` symbols."""
+        self._stats["pause_at"] = n
+
+    def restart(self) -> None:
+        """The pattern has changed, so that old counts say little."""
+        self._stats["age"] = self._stats["bits"] = 0
+        self._forget(_MEMORY_AFTER_CHANGE)
+
+    def decay(self) -> int:
+        """Let old counts fade, and return after how many symbols to do so again."""
+        self._forget(_TREE_MEMORY)
+        return max(SHORTEST_DECAY, len(self.tree.nodes))
 
     def learn(
         self, codes: Codes, surprises: Floats, changes: Floats, start: int
@@ -90,26 +142,26 @@ class Predictor:
 
     @property
     def change_declared(self) -> bool:
-        return bool(max(self.challenger["odds"].tolist()) >= change.THRESHOLD_BITS)
+        return bool(max(self._cusum["odds"].tolist()) >= change.THRESHOLD_BITS)
 
     def dismiss_change(self) -> int:
         """Reset the detector, and return how many symbols ago the change began."""
-        run = int(self.challenger["run"][self.challenger["odds"].argmax()])
-        change.reset(self.challenger)
+        run = int(self._cusum["run"][self._cusum["odds"].argmax()])
+        change.reset(self._cusum)
         return run
 
     def frequencies(self) -> Floats:
-        return np.asarray(self._frequencies[: self.symbols] / self.tally["frequency_total"])
+        return np.asarray(self._frequencies[: self.symbols] / self._stats["frequency_total"])
 
     def state_weights(self) -> Floats:
         """The belief, with the doubt spread over the states by how often each is visited."""
-        entries, visits = self._states[: self.belief["entries"]], self._states["visits"] + 1e-9
-        weights = self.belief["doubt"] * visits / visits.sum()
+        entries, visits = self._states[: self._belief["entries"]], self._states["visits"] + 1e-9
+        weights = self._belief["doubt"] * visits / visits.sum()
         weights[entries["believed"]] += entries["weight"]
         return np.asarray(weights)
 
     def likeliest_state(self) -> int | None:
-        entries = self.belief["entries"]
+        entries = self._belief["entries"]
         if entries == 0:
             return None
         best = self._states["weight"][:entries].argmax() if entries > 1 else 0
@@ -117,7 +169,7 @@ class Predictor:
 
     def recent(self, count: int = WINDOW) -> Codes:
         """A copy of the last codes, as far as the window goes."""
-        filled = self.tally["filled"]
+        filled = self._stats["filled"]
         return self._window[max(0, filled - min(count, WINDOW)) : filled].copy()
 
     def graph(self) -> Graph:
@@ -147,7 +199,7 @@ class Predictor:
         radix, span = int(np.clip(self.symbols, 2, _MOST_RADIX)), 1
         while radix ** (span + 1) <= _MOST_FUTURES:
             span += 1
-        self.belief["radix"], self.belief["span"], self.belief["future"] = radix, span, 0
+        self._belief["radix"], self._belief["span"], self._belief["future"] = radix, span, 0
         self.futures = np.zeros((len(commonest), radix**span))
 
     def _lay_out(self, graph: Graph, row_edges: Ints) -> None:
@@ -166,59 +218,59 @@ class Predictor:
             self._frequencies = np.append(self._frequencies, np.zeros(1 + code // 4))[:MAX_SYMBOLS]
             self._lay_out(self.graph(), self.row_edges)
 
-    def make_room(self, leaky: bool, generous: bool) -> None:
-        tally = self.tally
-        if tally["filled"] == len(self._window):
+    def make_room(self, underfit: bool, generous: bool) -> None:
+        stats = self._stats
+        if stats["filled"] == len(self._window):
             self._keep_window(self.recent())
         if self.tree.full:
-            earned = self._nodes_earned(leaky)
+            earned = self._nodes_earned(underfit)
             self.tree.make_room(
                 earned if generous else min(earned, _MODEST_NODES + 4 * self.symbols)
             )
 
-    def _nodes_earned(self, leaky: bool) -> float:
+    def _nodes_earned(self, underfit: bool) -> float:
         """The tree grows only as it saves bits over the machine, or while that misses something."""
         n, mixture, memoryless = (
-            self.tally[name] for name in ("n", "mixture_rate", "memoryless_rate")
+            self._stats[name] for name in ("n", "mixture_rate", "memoryless_rate")
         )
         nodes = _FREE_NODES + _FREE_NODES_PER_SYMBOL * self.symbols
-        nodes += _NODES_PER_BIT_SAVED * n * max(self.tally["machine_rate"] - mixture, 0)
-        if leaky:
-            nodes += _NODES_WHILE_LEAKY + n * max(1 - mixture / (memoryless + 1e-9), 0)
+        nodes += _NODES_PER_BIT_SAVED * n * max(self._stats["machine_rate"] - mixture, 0)
+        if underfit:
+            nodes += _NODES_WHILE_UNDERFIT + n * max(1 - mixture / (memoryless + 1e-9), 0)
         return float(nodes)
 
     def trim_tree(self) -> None:
-        self.tree.shrink(2 * self._nodes_earned(leaky=False))
+        self.tree.shrink(2 * self._nodes_earned(underfit=False))
 
     def credit_machine(self, bits: float) -> None:
         """A new machine need not answer for its forerunners' predictions."""
-        self.tally["machine_weight"] = max(self.tally["machine_weight"], _NEWCOMER_WEIGHT)
-        self.tally["machine_rate"] = min(self.tally["machine_rate"], bits)
-        self.tally["mixture_rate"] = min(self.tally["mixture_rate"], bits)
+        self._stats["machine_weight"] = max(self._stats["machine_weight"], _NEWCOMER_WEIGHT)
+        self._stats["machine_rate"] = min(self._stats["machine_rate"], bits)
+        self._stats["mixture_rate"] = min(self._stats["mixture_rate"], bits)
 
     def _keep_window(self, codes: Codes) -> None:
         self._window = np.zeros(min(64 + len(codes) * 5 // 4, _LONGEST_WINDOW), np.uint16)
-        self._window[: len(codes)], self.tally["filled"] = codes, len(codes)
+        self._window[: len(codes)], self._stats["filled"] = codes, len(codes)
 
-    def forget(self, memory: float) -> None:
+    def _forget(self, memory: float) -> None:
         """Let the tree and the symbol frequencies keep about `memory` counts for each symbol."""
         self.tree.forget(memory)
         frequencies = self._frequencies[: self.symbols]
         frequencies[:] = 1 + (frequencies - 1) * min(
             1, 8 * memory * self.symbols / frequencies.sum()
         )
-        self.tally["frequency_total"] = frequencies.sum()
+        self._stats["frequency_total"] = frequencies.sum()
 
     def save(self) -> SavedPredictor:
-        entries, window = self._states[: self.belief["entries"]], self.recent()
-        tally = dict(zip(step.TALLY.names or (), self.tally.item(), strict=True))
+        entries, window = self._states[: self._belief["entries"]], self.recent()
+        stats = dict(zip(step.STATS.names or (), self._stats.item(), strict=True))
         return SavedPredictor(
-            tally=tally | {"filled": len(window)},
-            belief=pack(self._registers["belief"]),
+            stats=stats | {"filled": len(window)},
+            belief=pack_fields(self._registers["belief"]),
             believed=entries["believed"].tolist(),
             weights=entries["weight"].tolist(),
             visits=pack(self._states["visits"]),
-            challenger=pack(self._registers["challenger"]),
+            cusum=pack_fields(self._registers["cusum"]),
             window=pack(window),
             frequencies=pack(self._frequencies[: self.symbols]),
             tree=self.tree.save(),
@@ -230,31 +282,31 @@ class Predictor:
     @classmethod
     def load(cls, saved: SavedPredictor) -> Self:
         self = cls()
-        require(set(saved.tally) == set(step.TALLY.names or ()), "tally")
+        require(set(saved.stats) == set(step.STATS.names or ()), "stats")
         # A rate of no bits may round to a little below that.
-        require(all(-1e-3 < value < 2**62 for value in saved.tally.values()), "tally")
-        for name, value in saved.tally.items():
-            self.tally[name] = value
-        symbols, tally = self.symbols, self.tally
+        require(all(-1e-3 < value < 2**62 for value in saved.stats.values()), "stats")
+        for name, value in saved.stats.items():
+            self._stats[name] = value
+        symbols, stats = self.symbols, self._stats
         require(
-            symbols <= min(MAX_SYMBOLS, tally["n"]) and tally["last_new"] <= tally["n"], "tally"
+            symbols <= min(MAX_SYMBOLS, stats["n"]) and stats["last_new"] <= stats["n"], "stats"
         )
-        require(max(tally["machine_weight"], tally["settled_weight"]) <= 1, "tally")
+        require(max(stats["machine_weight"], stats["settled_weight"]) <= 1, "stats")
         self._frequencies = unpack(saved.frequencies, np.float64, symbols)
-        require(within(self._frequencies, 1, tally["frequency_total"]), "alphabet")
+        require(within(self._frequencies, 1, stats["frequency_total"]), "alphabet")
         window = unpack(saved.window, np.uint16)
         require(len(window) <= WINDOW and within(window[window != BREAK], 0, symbols - 1), "window")
         self._keep_window(window)
         self.tree.load(saved.tree)
-        self._registers["challenger"] = unpack(saved.challenger, change.CHALLENGER, 1)
-        require(change.is_sound(self.challenger), "change detector")
+        unpack_fields(saved.cusum, self._registers["cusum"])
+        require(change.is_sound(self._cusum), "change detector")
         self._load_machine(saved)
         return self
 
     def _load_machine(self, saved: SavedPredictor) -> None:
         graph, rows = Graph.load(saved.graph, self.symbols), unpack(saved.row_edges, np.int64)
-        self._registers["belief"] = unpack(saved.belief, tracker.BELIEF, 1)
-        size, belief = len(graph.ids), self.belief
+        unpack_fields(saved.belief, self._registers["belief"])
+        size, belief = len(graph.ids), self._belief
         require(
             len(rows) <= _MOST_ROWS
             and within(rows, 0, graph.table.size - 1)

@@ -106,7 +106,7 @@ def advance(
 
 
 @subkernel
-def tally(belief: Record, futures: Floats, symbol: int, row: int) -> None:
+def count_future(belief: Record, futures: Floats, symbol: int, row: int) -> None:
     """Count the future that this symbol completes, against the edge that came before it."""
     radix = belief["radix"]
     future = belief["future"] * radix + min(np.uint32(symbol), np.uint32(radix - 1))

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from predinf_stream.kernel import Record, Records, signed, step_kernel, subkernel
 from predinf_stream.machine.limits import MAX_SYMBOLS, MAX_TREE_NODES
-from predinf_stream.state.arrays import pack, require, unpack, within
+from predinf_stream.state.arrays import require, within
+from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
 Index = NDArray[np.uint32]
 
@@ -167,7 +168,8 @@ def _fill_index(nodes: Records, used: int, index: Index) -> None:
 
 
 class SavedTree(msgspec.Struct):
-    nodes: bytes
+    size: int
+    nodes: Fields
     capacity: int
     gate: float
     context: list[int]
@@ -226,15 +228,18 @@ class Tree:
     def save(self) -> SavedTree:
         cursor = self.cursor
         context = cursor["context"][: cursor["depth"]].tolist()
-        used = pack(self.nodes[: cursor["nodes"]])
-        return SavedTree(used, len(self.nodes), float(cursor["gate"]), context)
+        used = self.nodes[: cursor["nodes"]]
+        return SavedTree(
+            len(used), pack_fields(used), len(self.nodes), float(cursor["gate"]), context
+        )
 
     def load(self, saved: SavedTree) -> None:
-        nodes = unpack(saved.nodes, NODE)
         require(
-            0 < len(nodes) < saved.capacity - DEPTH and saved.capacity <= MAX_TREE_NODES,
+            0 < saved.size < saved.capacity - DEPTH and saved.capacity <= MAX_TREE_NODES,
             "context tree",
         )
+        nodes = np.zeros(saved.size, NODE)
+        unpack_fields(saved.nodes, nodes)
         parents = nodes["key"][1:] // MAX_SYMBOLS
         require(
             saved.capacity >= _FIRST_CAPACITY

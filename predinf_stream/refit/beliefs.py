@@ -12,7 +12,7 @@ from predinf_stream.machine.limits import BREAK
 _MOST_SMALL = 32
 _BATCH_PER_SMALL_STATE = 4
 _BATCH_PER_LARGE_STATE = 10
-_CALM_PASSES = 1
+_WHOLE_PASSES = 1
 _SMALL_SMOOTHING = 3e-3
 _BATCH_WEIGHT = 0.7
 _LARGE_SMOOTHING = 4e-3  # the mass spread over all transitions, relative to the counts
@@ -36,10 +36,10 @@ def _spread(weights: Singles, relevance: Singles, matrix: Singles, out: Singles)
 
 
 @kernel
-def _expect(steps: Singles, codes: Codes, beliefs: Singles, tally: Singles, labels: Ints) -> int:
+def _expect(steps: Singles, codes: Codes, beliefs: Singles, gradient: Singles, labels: Ints) -> int:
     """One forward–backward pass, which returns the work done.
 
-    `steps[x, s, t]` is P(x, t | s), and `tally` gains the gradient of the log likelihood in it.
+    `steps[x, s, t]` is P(x, t | s), and `gradient` gains the gradient of the log likelihood in it.
     `labels` gets the likeliest state given the past.
     """
     symbols, states = steps.shape[0], steps.shape[1]
@@ -83,7 +83,7 @@ def _expect(steps: Singles, codes: Codes, beliefs: Singles, tally: Singles, labe
         for i in range(states):
             weight = belief[i] * scale
             if weight * earlier[i] > _NEGLIGIBLE:
-                row = tally[codes[t], i]
+                row = gradient[codes[t], i]
                 for j in range(states):
                     row[j] += weight * later[j]
         for i in range(states):
@@ -117,21 +117,23 @@ def _train(
 ) -> int:
     """Blend each batch's expected transitions into `flow`, within a budget. Returns the work."""
     symbols, states = flow.shape[0], flow.shape[1]
-    steps, tally = np.zeros(flow.shape, np.float32), np.zeros(flow.shape, np.float32)
+    steps, gradient = np.zeros(flow.shape, np.float32), np.zeros(flow.shape, np.float32)
     beliefs, work = np.zeros((batch + 1, states), np.float32), 0
     keep, weight = np.float32(1 - _BATCH_WEIGHT), np.float32(_BATCH_WEIGHT / batch)
     for start in starts:
         _normalise(flow, smoothing, steps)
-        work += 2 * flow.size + _expect(steps, codes[start : start + batch], beliefs, tally, labels)
+        work += 2 * flow.size + _expect(
+            steps, codes[start : start + batch], beliefs, gradient, labels
+        )
         for symbol in range(symbols):
             for i in range(states):
                 for j in range(states):
-                    seen = tally[symbol, i, j] * steps[symbol, i, j]
+                    seen = gradient[symbol, i, j] * steps[symbol, i, j]
                     # The last term keeps clear of denormals, which are slow.
                     flow[symbol, i, j] = (
                         keep * flow[symbol, i, j] + weight * seen + np.float32(1e-12)
                     )
-                    tally[symbol, i, j] = 0
+                    gradient[symbol, i, j] = 0
         if work >= budget:
             break
     return work
@@ -152,7 +154,7 @@ class HiddenModel:
         _train(self._flow, self._smoothing, codes, batch, starts, budget, np.zeros(0, np.int64))
 
     def label(self, codes: Codes) -> Ints:
-        """Label each past, after a few calm updates on the whole sample."""
-        labels, starts = np.zeros(len(codes), np.int64), np.zeros(_CALM_PASSES, np.int64)
+        """Label each past, after an update on the whole sample."""
+        labels, starts = np.zeros(len(codes), np.int64), np.zeros(_WHOLE_PASSES, np.int64)
         _train(self._flow.copy(), self._smoothing, codes, len(codes), starts, 1 << 60, labels)
         return labels

@@ -30,8 +30,8 @@ def _trial(
     table: States,
     codes: Codes,
     path: States,
-    gone: int,
-    heir: int,
+    merged: int,
+    kept: int,
     counts: Ints,
     stages: Floats,
     floor: float,
@@ -39,7 +39,7 @@ def _trial(
 ) -> tuple[float, int]:
     """The evidence of a table, or -inf once it lags `stages[0]` by `floor`; and the work done.
 
-    Segments that started in `gone` start in `heir`. Likelihoods by stage go to `stages[1]`.
+    Segments that started in `merged` start in `kept`. Likelihoods by stage go to `stages[1]`.
     """
     clear(counts)
     state, segments, start, end = np.uint8(0), 0, 0, _FIRST_STAGE
@@ -48,7 +48,7 @@ def _trial(
         for t in range(start, end):
             symbol = codes[np.uint64(t)]
             if symbol == BREAK:
-                state = np.uint8(heir) if path[t + 1] == gone else path[t + 1]
+                state = np.uint8(kept) if path[t + 1] == merged else path[t + 1]
                 segments += 1
             else:
                 counts[symbol, state] += 1
@@ -71,11 +71,11 @@ def _copy(source: States, target: States) -> None:
 
 
 @subkernel
-def _merge(table: States, gone: int, heir: int) -> None:
+def _merge(table: States, merged: int, kept: int) -> None:
     for symbol in range(table.shape[0]):
         for state in range(table.shape[1]):
-            if table[symbol, state] == gone:
-                table[symbol, state] = heir
+            if table[symbol, state] == merged:
+                table[symbol, state] = kept
 
 
 @subkernel
@@ -88,14 +88,14 @@ def _clone(table: States, symbol: int, state: int, spare: int) -> None:
 
 @subkernel
 def _accept(
-    trial: States, table: States, starts: Ints, path: States, gone: int, heir: int, stages: Floats
+    trial: States, table: States, starts: Ints, path: States, merged: int, kept: int, stages: Floats
 ) -> None:
     _copy(trial, table)
     for stage in range(_STAGES):
         stages[0, stage] = stages[1, stage]
     for t in starts:
-        if path[t] == gone:
-            path[t] = heir
+        if path[t] == merged:
+            path[t] = kept
 
 
 @subkernel
@@ -169,13 +169,13 @@ def _climb(
     stages, best_starts = np.zeros((2, _STAGES)), np.zeros(len(starts), np.int64)
     _copy(table, trial)
     evidence, best, work, step, used = -np.inf, -np.inf, 0, 0, 0
-    gone, heir, floor = NO_STATE + step, NO_STATE + step, -np.inf
+    merged, kept, floor = NO_STATE + step, NO_STATE + step, -np.inf
     while True:
-        found, cost = _trial(trial, codes, path, gone, heir, counts, stages, floor, log_factorial)
+        found, cost = _trial(trial, codes, path, merged, kept, counts, stages, floor, log_factorial)
         work += cost
         if found > evidence + floor:
             evidence = found
-            _accept(trial, current, starts, path, gone, heir, stages)
+            _accept(trial, current, starts, path, merged, kept, stages)
             used = _visited_first(counts, order)
             if evidence > best + 1e-9:
                 best = evidence
@@ -186,16 +186,16 @@ def _climb(
             break
         _copy(current, trial)
         if temperature > 0:
-            gone, heir = _mutate(trial, order, used, generator)
+            merged, kept = _mutate(trial, order, used, generator)
             heat = _FINAL_TEMPERATURE + temperature * (1 - work / budget)
             floor = heat * math.log((_draw(generator, 65_536) + 1) / 65_536)
         else:
-            symbol, state, heir = moves[step, 0], moves[step, 1], moves[step, 2]
-            gone, floor, step = NO_STATE if symbol >= 0 else state, 1e-9, step + 1
+            symbol, state, kept = moves[step, 0], moves[step, 1], moves[step, 2]
+            merged, floor, step = NO_STATE if symbol >= 0 else state, 1e-9, step + 1
             if symbol >= 0:
-                trial[symbol, state] = heir
+                trial[symbol, state] = kept
             else:
-                _merge(trial, gone, heir)
+                _merge(trial, merged, kept)
     for i in range(len(starts)):
         path[starts[i]] = best_starts[i]
     retrace(table, codes, path, counts)

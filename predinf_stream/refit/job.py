@@ -14,8 +14,8 @@ from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
 from predinf_stream.refit.drift import still_current
 from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
-from predinf_stream.refit.propose import settle
-from predinf_stream.refit.robust import Finding, robust_search
+from predinf_stream.refit.propose import refine
+from predinf_stream.refit.robust import SearchResult, robust_search
 from predinf_stream.refit.search import Plan
 from predinf_stream.refit.trace import (
     Trace,
@@ -24,12 +24,12 @@ from predinf_stream.refit.trace import (
     trace,
     without_noise,
 )
-from predinf_stream.refit.words import leakage
+from predinf_stream.refit.words import dependence
 
 _OVERHEAD = 150_000  # the work that a refit's bookkeeping is worth
 _COMMON = 30
 _SHORTEST_RETURN, _LONGEST_RETURN = 96, 2048
-_MOST_ASTRAY = 0.05
+_MOST_OFF_PATH = 0.05
 _STICKY_BITS = 0.15
 _ONSET_DOUBT = 256
 
@@ -48,7 +48,8 @@ class Fit(msgspec.Struct, frozen=True):
     regime: int  # where the pattern that was fitted began, as the job knew it
     start: int  # and as it now seems
     graph: SavedGraph | None  # None if the machine stands as it is
-    leaky: bool | None  # whether the machine still misses something; None if there was no search
+    # Whether the machine still misses something; None if there was no search.
+    underfit: bool | None = msgspec.field(name="leaky")  # as journals have it
     work: int
     bits: float = math.inf  # for each symbol, by the evidence of the graph
 
@@ -61,7 +62,7 @@ class RefitJob:
     graph: Graph
     follows_changes: bool
     stale: bool  # the graph was fitted to an earlier pattern
-    leaky: bool  # the graph is known to miss something
+    underfit: bool  # the graph is known to miss something
     former: Graph | None  # the last long-lived one, in case its pattern returns
     futures: Floats  # the live table: a row for each of `row_edges`
     row_edges: Ints  # flat indexes into the graph's table
@@ -74,31 +75,33 @@ class RefitJob:
         if self.regime:  # Its first symbols may still belong to the pattern before.
             length -= min(length // 4, _ONSET_DOUBT)
         codes = _sample(self.recent[max(0, len(self.recent) - length) :])
-        if (codes == BREAK).all() or (not self.follows_changes and self._outlives(codes)):
+        if (codes == BREAK).all() or (
+            not self.follows_changes and self._knows_absent_symbol(codes)
+        ):
             return Fit(self.position, self.regime, self.regime, None, None, 0)
         current, start = trace(self.graph, codes), self.regime
-        learning = self.stale or (self.leaky and length < _LONGEST_RETURN)
+        learning = self.stale or (self.underfit and length < _LONGEST_RETURN)
         if self.follows_changes and not learning and (kept := still_current(current, codes)):
             codes, start = _sample(codes[-kept:]), self.position - kept
             current = trace(self.graph, codes)
         recount = self.stale or start != self.regime
         work = _OVERHEAD + 4 * len(codes) + 8 * current.counts.size
-        standing = Fit(self.position, self.regime, self.regime, None, None, work)
+        unchanged = Fit(self.position, self.regime, self.regime, None, None, work)
         clean = without_noise(current, codes)
         warm = self._warm_start() if self.effort == Effort.WARM else None
-        calm = not recount and clean is not None and warm is None
-        calm = calm and (self.follows_changes or not self._sticky_chain(self.graph))
+        adequate = not recount and clean is not None and warm is None
+        adequate = adequate and (self.follows_changes or not self._sticky_chain(self.graph))
         if self.effort == Effort.CHECK and recount:
-            return update(standing, start=start, graph=_recounted(current).save())
-        if self.effort == Effort.CHECK or (self.effort == Effort.WARM and calm):
-            return standing
+            return update(unchanged, start=start, graph=_recounted(current).save())
+        if self.effort == Effort.CHECK or (self.effort == Effort.WARM and adequate):
+            return unchanged
 
-        finding = self._search(codes, clean, warm)
-        found, standing = (
-            finding.graph,
-            update(standing, leaky=finding.leaky, work=work + finding.work),
+        result = self._search(codes, clean, warm)
+        found, unchanged = (
+            result.graph,
+            update(unchanged, underfit=result.underfit, work=work + result.work),
         )
-        if start == self.regime and (back := self._return_to_former(codes, found, standing)):
+        if start == self.regime and (back := self._return_to_former(codes, found, unchanged)):
             return back
         if chain := self._sticky_chain(found):
             found, codes, recount = chain, _sample(self.recent), True
@@ -107,57 +110,57 @@ class RefitJob:
         earlier = [trace(self.former, codes), current] if self.former else [current]
         found = _recounted(new, inherit_ids(new, earlier, self.next_id))
         if not recount and _same_structure(found, self.graph):
-            return standing
-        bits = -finding.evidence / len(codes) / math.log(2)
-        return update(standing, start=start, graph=found.save(), bits=bits)
+            return unchanged
+        bits = -result.evidence / len(codes) / math.log(2)
+        return update(unchanged, start=start, graph=found.save(), bits=bits)
 
     def _warm_start(self) -> Graph | None:
-        """The table that Blahut–Arimoto reaches from the current one; None if that has no leak.
+        """The table that Blahut–Arimoto reaches from the current one; None if that shows no need.
 
         The live table's pasts are the edges, so their partition into states is the table itself.
         """
         targets = self.graph.table.take(self.row_edges).astype(np.int64)
-        if not len(targets) or leakage(self.futures, targets) <= self.plan.bar + 1:
+        if not len(targets) or dependence(self.futures, targets) <= self.plan.threshold + 1:
             return None
         table = self.graph.table.copy()
-        table.put(self.row_edges, settle(self.futures, targets))
+        table.put(self.row_edges, refine(self.futures, targets))
         return replace(self.graph, table=table)
 
-    def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> Finding:
+    def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> SearchResult:
         starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
         if self.effort == Effort.FULL:
-            finding = robust_search(codes, clean, starts, Plan())
-            return finding._replace(work=0)  # the caller's own expense, not the schedule's
+            result = robust_search(codes, clean, starts, Plan())
+            return result._replace(work=0)  # the caller's own expense, not the schedule's
         return robust_search(codes, clean, starts, self.plan)
 
     def _common(self) -> Ints:
         return np.flatnonzero(np.bincount(self.recent[self.recent != BREAK]) > _COMMON)
 
-    def _outlives(self, codes: Codes) -> bool:
+    def _knows_absent_symbol(self, codes: Codes) -> bool:
         """Whether the graph knows a common symbol that has since scrolled out of the window."""
         present = np.bincount(codes[codes != BREAK], minlength=len(self.graph.table)) > 0
         return len(self.graph.ids) > 1 and bool(
             (self.graph.counts[~present].sum(1) > _COMMON).any()
         )
 
-    def _return_to_former(self, codes: Codes, found: Graph, standing: Fit) -> Fit | None:
+    def _return_to_former(self, codes: Codes, found: Graph, unchanged: Fit) -> Fit | None:
         """After a passing disturbance, the former graph explains the latter half best."""
         half = len(codes) // 2
         if self.former is None or half > _LONGEST_RETURN:
             return None
         returned = not self.stale and self.former.ids == self.graph.ids
         if half < _SHORTEST_RETURN:
-            return standing if returned else None
+            return unchanged if returned else None
         latter, symbols = _sample(codes[-half:]), len(found.table)
         traced = trace(self.former, latter)
         fit = (traced.counts * np.log(self.former.probabilities + 1e-3)).sum()
         rivals = completed(found, latter), assess(np.zeros((symbols, 1), np.uint8), latter)
         if fit < max(rival.evidence for rival in rivals):
             return None
-        if trace(self.former, codes).astray[:half].mean() > _MOST_ASTRAY:
-            standing = update(standing, start=self.position - half)
+        if trace(self.former, codes).off_path[:half].mean() > _MOST_OFF_PATH:
+            unchanged = update(unchanged, start=self.position - half)
         graph = replace(self.former, counts=self.former.counts + traced.counts)
-        return standing if returned else update(standing, graph=graph.save())
+        return unchanged if returned else update(unchanged, graph=graph.save())
 
     def _sticky_chain(self, found: Graph) -> Graph | None:
         """Long runs of one symbol, as from a door, look like a new constant pattern each time.

@@ -66,7 +66,7 @@ def merge_order(joint: Floats, log_factorial: Floats) -> Ints:
     return groups
 
 
-def settle(joint: Floats, partition: Ints) -> Ints:
+def refine(joint: Floats, partition: Ints) -> Ints:
     """Improve a partition of pasts by Blahut–Arimoto updates that start from it."""
     assignment = np.zeros((len(partition), partition.max() + 1))
     assignment[np.arange(len(partition)), partition] = 1
@@ -84,7 +84,7 @@ def partitions(joint: Floats) -> Iterator[Ints]:
         states = min(most, states + 1 + states // 4)
         leaders = groups[states - 1]
         partition = (np.cumsum(leaders == np.arange(len(leaders))) - 1)[leaders]
-        yield settle(joint, partition)
+        yield refine(joint, partition)
 
 
 @subkernel

@@ -21,10 +21,10 @@ _PIECE, _MOST_PIECES = 128, 32
 _FEWEST_STATES, _MOST_STATES = 3, 24
 
 
-class Finding(NamedTuple):
+class SearchResult(NamedTuple):
     graph: Graph
     evidence: float  # of the whole sample, cuts included
-    leaky: bool
+    underfit: bool
     work: int
 
 
@@ -33,12 +33,12 @@ def robust_search(
     clean: Codes | None,
     starts: list[Graph],
     plan: Plan,
-) -> Finding:
+) -> SearchResult:
     """`clean` is the sample less what the present machine takes for noise.
 
     That may be just where the machine is wrong, so the raw sample gets a search too.
     """
-    findings, work = [], 0
+    results, work = [], 0
     for codes in [raw] if clean is None or clean is raw else [clean, raw]:
         search = Search(codes, len(starts[0].table), plan, work)
         for graph in starts:
@@ -48,20 +48,20 @@ def robust_search(
             search.thorough()
         else:
             search.routine(plan.attempt)
-        findings.append(_finding(_drop_noise(search, raw), raw))
-        work = findings[-1].work
-    best = max(findings, key=lambda finding: finding.evidence)
+        results.append(_result(_drop_noise(search, raw), raw))
+        work = results[-1].work
+    best = max(results, key=lambda result: result.evidence)
     states = len(best.graph.ids)
-    suspect = not best.leaky and (plan.attempt is None or states > len(starts[0].ids))
+    suspect = not best.underfit and (plan.attempt is None or states > len(starts[0].ids))
     if suspect and _FEWEST_STATES <= states <= _MOST_STATES and len(raw) > 4 * _PIECE:
         other = _from_pieces(raw, Search(_in_pieces(raw), search.symbols, plan, work))
         best, work = other if other.evidence > best.evidence else best, other.work
     return best._replace(work=work)
 
 
-def _finding(search: Search, raw: Codes) -> Finding:
+def _result(search: Search, raw: Codes) -> SearchResult:
     evidence = search.best.evidence - _cost_of_cuts(raw, search.codes, search.symbols)
-    return Finding(recurrent_graph(search.best), evidence, search.leaky(), search.work)
+    return SearchResult(recurrent_graph(search.best), evidence, search.underfit(), search.work)
 
 
 def _in_pieces(raw: Codes) -> Codes:
@@ -70,7 +70,7 @@ def _in_pieces(raw: Codes) -> Codes:
     return pieces
 
 
-def _from_pieces(raw: Codes, search: Search) -> Finding:
+def _from_pieces(raw: Codes, search: Search) -> SearchResult:
     """Some machines never find their way back after a glitch, and added states would hide that.
 
     In short pieces, each with a start of its own, a glitch spoils only one piece.
@@ -81,7 +81,7 @@ def _from_pieces(raw: Codes, search: Search) -> Finding:
     clean = without_noise(trace(graph, raw), raw)
     search = Search(raw if clean is None else clean, search.symbols, search.plan, search.work)
     search.offer(completed(graph, search.codes))
-    return _finding(_drop_noise(search, raw), raw)
+    return _result(_drop_noise(search, raw), raw)
 
 
 def _drop_noise(search: Search, raw: Codes) -> Search:

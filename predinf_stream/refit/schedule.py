@@ -4,17 +4,17 @@ import msgspec
 
 from predinf_stream.machine.limits import WINDOW
 from predinf_stream.refit.job import Effort, Fit
-from predinf_stream.refit.search import LEAKY, MILLION, Plan
+from predinf_stream.refit.search import MILLION, UNDERFIT_SCORE, Plan
 
 _FIRST_REFIT = 16
 _LONGEST_INTERVAL = 8192
-_SAVINGS = 180 * MILLION  # what a stream starts with, and may get again after a change of pattern
+_FIRST_CREDIT = 180 * MILLION  # which a stream may get again after a change of pattern
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
-_THRIFTY_PRICE = 16  # of a step of search
-_MOST_LEAKS = 6
-_MOST_BENEFIT = 2.5
+_LOW_BUDGET_PRICE = 16  # of a step of search
+_MOST_UNDERFITS = 6
+_MOST_EXTRA_THRESHOLD = 2.5
 _HARMLESS_BITS = 0.01  # for each symbol
 _YOUNG = WINDOW // 2
 
@@ -24,14 +24,14 @@ def _income(n: int) -> int:
     return 150 + 20 * MILLION // (n + 10_000)
 
 
-class Schedule(msgspec.Struct):
+class RefitSchedule(msgspec.Struct):
     due: int = _FIRST_REFIT  # n
-    credit: int = _SAVINGS
+    credit: int = _FIRST_CREDIT
     credited: int = 0  # the n up to which income is counted
     searched_age: int = 0
     attempts: int = 0
-    outlasted: int = 0  # searches since the machine last changed
-    leaks: int = 0  # up when a search leaves something unexplained, and down when not
+    fruitless: int = 0  # searches since the machine last changed
+    underfits: int = 0  # up when a search leaves something unexplained, and down when not
 
     def _credit_at(self, n: int) -> int:
         return min(self.credit + (n - self.credited) * _income(n), _MOST_CREDIT)
@@ -45,20 +45,26 @@ class Schedule(msgspec.Struct):
         return Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM
 
     def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:
-        """A machine that has outlasted several searches needs a clearer leak to get another."""
+        """A machine that has outlasted several searches needs a clearer sign to get another."""
         credit = self._credit_at(n)
         share = min(credit // 2, _MOST_FOR_A_SYMBOL * age)
         budget = credit if age > _YOUNG else max(share, 2 * MILLION)
-        bar = LEAKY + (min(self.outlasted / 2, _MOST_BENEFIT) if states > 1 else 0)
-        return Plan(budget, self.attempts, bar, hidden_states)
+        threshold = UNDERFIT_SCORE + (
+            min(self.fruitless / 2, _MOST_EXTRA_THRESHOLD) if states > 1 else 0
+        )
+        return Plan(budget, self.attempts, threshold, hidden_states)
 
-    def record(self, fit: Fit, n: int, age: int, thrifty: bool) -> None:
-        """A `thrifty` stream pays more for each step of search, and waits longer for the next."""
-        price, growth = (_THRIFTY_PRICE, age // 2) if thrifty else (1, age // 5)
+    def record(self, fit: Fit, n: int, age: int, low_budget: bool) -> None:
+        """A `low_budget` stream pays more for each step of search, and refits less often."""
+        price, growth = (_LOW_BUDGET_PRICE, age // 2) if low_budget else (1, age // 5)
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
-        if fit.leaky is not None:
-            self.leaks = min(self.leaks + 1, _MOST_LEAKS) if fit.leaky else max(self.leaks - 1, 0)
-            self.outlasted = 0 if fit.graph else self.outlasted + 1
+        if fit.underfit is not None:
+            self.underfits = (
+                min(self.underfits + 1, _MOST_UNDERFITS)
+                if fit.underfit
+                else max(self.underfits - 1, 0)
+            )
+            self.fruitless = 0 if fit.graph else self.fruitless + 1
             self.searched_age, self.attempts = age, self.attempts + 1
         interval = min(max(_FIRST_REFIT, growth), _LONGEST_INTERVAL)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
@@ -66,9 +72,11 @@ class Schedule(msgspec.Struct):
     def restart(self, n: int, age: int, missed_bits: float) -> None:
         """The pattern changed. If a machine explained the last one, the next is worth a search.
 
-        A leak that chance alone made stays in the sample, but costs the machine no `missed_bits`.
+        A sign of underfit that chance alone made stays in the sample, but costs no `missed_bits`.
         """
-        if self.leaks < _MOST_LEAKS // 2 or (age > _YOUNG // 4 and missed_bits < _HARMLESS_BITS):
-            self.credit = max(self.credit, min(age * _SAVINGS // _YOUNG * 2, _SAVINGS))
-        self.searched_age = self.outlasted = 0
+        if self.underfits < _MOST_UNDERFITS // 2 or (
+            age > _YOUNG // 4 and missed_bits < _HARMLESS_BITS
+        ):
+            self.credit = max(self.credit, min(age * _FIRST_CREDIT // _YOUNG * 2, _FIRST_CREDIT))
+        self.searched_age = self.fruitless = 0
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

@@ -16,18 +16,18 @@ from predinf_stream.refit.beliefs import HiddenModel
 from predinf_stream.refit.climb import anneal, polish
 from predinf_stream.refit.evidence import Candidate, assess
 from predinf_stream.refit.propose import partitions, vote
-from predinf_stream.refit.words import extend_pasts, label_words, leakage, tabulate
+from predinf_stream.refit.words import dependence, extend_pasts, label_words, tabulate
 
 MILLION = 1_000_000
-# Leakage above this many standard deviations means that the states miss something.
-LEAKY = 2.5
+# Dependence above this many standard deviations means that the states miss something.
+UNDERFIT_SCORE = 2.5
 _GROSSLY = 5.5  # more standard deviations
 FULL_BUDGET = 2600 * MILLION
 
 _MOST_PASTS = 256
 _RECURSION_DEPTH = 3
 _CALL = 25_000  # the work that a few calls from Python are worth
-# Under this many symbols the leakage test is too weak to end a full search.
+# Under this many symbols the dependence test is too weak to end a full search.
 _SMALL_SAMPLE = 4000
 _TINY_SAMPLE = 60
 _LARGE_SAMPLE = 12_000
@@ -41,7 +41,7 @@ _RESOLUTIONS = ((0.5, 12), (1.5, 24), (0.25, 8), (1.0, 8), (0.5, 32), (2.0, 16))
 class Plan(NamedTuple):
     budget: float = FULL_BUDGET
     attempt: int | None = None  # Routine searches take turns at their methods. None: a full search.
-    bar: float = LEAKY  # the leakage that is worth a search
+    threshold: float = UNDERFIT_SCORE  # the dependence that is worth a search
     hidden_states: bool = True  # whether a routine search may train a hidden Markov model
 
 
@@ -114,18 +114,18 @@ class Search:
             else:
                 return
 
-    def leaky(self, margin: float = 0.0) -> bool:
+    def underfit(self, margin: float = 0.0) -> bool:
         """Whether recent symbols tell more about the future than the best machine's state does."""
         if self._tested is None or self._tested[0] is not self.best:
-            self._tested = self.best, max(map(self._leakage, self._recursive_pasts(self.best)))
-        return self._tested[1] > self.plan.bar + margin
+            self._tested = self.best, max(map(self._dependence, self._recursive_pasts(self.best)))
+        return self._tested[1] > self.plan.threshold + margin
 
-    def _leakage(self, pasts: Ints) -> float:
+    def _dependence(self, pasts: Ints) -> float:
         joint = tabulate(pasts, self.futures)
         states = np.zeros(len(joint) + 1, np.int64)
         states[pasts] = self.best.path[:-1]
         self._charge(3, 4 * joint.size)
-        return leakage(joint, states[:-1])
+        return dependence(joint, states[:-1])
 
     def from_words(self, attempt: int) -> None:
         """Start afresh from the pasts of a context tree."""
@@ -143,7 +143,7 @@ class Search:
         model = HiddenModel(self.symbols, states, seed)
         for _ in range(rounds):
             # One more round follows success, as the last few states come slowest.
-            done, record = self.exhausted or not self.leaky(), self.best.evidence
+            done, record = self.exhausted or not self.underfit(), self.best.evidence
             model.train(self.codes, work)
             self._charge(states * 16, work)
             pasts = model.label(self.codes)
@@ -157,15 +157,15 @@ class Search:
                 return
 
     def routine(self, attempt: int) -> None:
-        """What a scheduled refit can afford: carry on from the best so far, if it leaks."""
-        if self.exhausted or not self.leaky():
+        """What a scheduled refit can afford: carry on from the best so far, if it underfits."""
+        if self.exhausted or not self.underfit():
             return
         n = len(self.codes)
         hidden = self.plan.hidden_states and self.symbols <= _FEW_SYMBOLS
         if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE:
             states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
             self.from_beliefs(states, 1, min(12_000 * n, 20 * MILLION), attempt)
-            if self.exhausted or not self.leaky():
+            if self.exhausted or not self.underfit():
                 return
         if attempt % 3 or self.best.states == 1:
             self.from_words(attempt)
@@ -178,14 +178,14 @@ class Search:
             return
         self.from_words(0)
         self.recurse(self.best)
-        if n >= _LARGE_SAMPLE and self.leaky(_GROSSLY):
+        if n >= _LARGE_SAMPLE and self.underfit(_GROSSLY):
             self.from_beliefs(92, 9, 250 * MILLION, 0)
         for attempt in range(1, len(_RESOLUTIONS)):
-            if self.exhausted or (n >= _SMALL_SAMPLE and not self.leaky(attempt - 1)):
+            if self.exhausted or (n >= _SMALL_SAMPLE and not self.underfit(attempt - 1)):
                 return
             self.from_words(attempt)
             self.from_beliefs(10 + 2 * attempt, 1, min(50_000 * n, 20 * MILLION), attempt)
             work = min(10_000 * n, 3 * MILLION)
             self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
-        if n >= _SMALL_SAMPLE and self.leaky(_GROSSLY):
+        if n >= _SMALL_SAMPLE and self.underfit(_GROSSLY):
             self.from_beliefs(40, 3, 6000 * n, 0)

@@ -18,10 +18,10 @@ Flags = NDArray[np.bool_]
 
 _MOST_SLIPS = 0.004  # of the sample
 _RARE = 0.02  # of a state's visits
-_CUT_BEFORE_SLIP = 8  # A corrupt symbol may lead the path astray for a while before it shows.
+_CUT_BEFORE_SLIP = 8  # A corrupt symbol may lead the path off_path for a while before it shows.
 # Some machines have no forbidden symbol to show that the path is wrong; only the odds do.
-_ODDS_OF_ASTRAY = 1e4
-_MOST_ASTRAY = 0.2
+_ODDS_OF_OFF_PATH = 1e4
+_MOST_OFF_PATH = 0.2
 _LATELY = 64
 
 
@@ -29,7 +29,7 @@ class Trace(NamedTuple):
     graph: Graph
     path: States
     counts: Floats  # slips included
-    astray: Flags  # the symbols up to each slip, or over which the path was probably wrong
+    off_path: Flags  # the symbols up to each slip, or over which the path was probably wrong
 
     def slips(self) -> Floats:
         return np.where(self.graph.table == NO_STATE, self.counts, 0.0)
@@ -40,24 +40,24 @@ def _follow(
     table: States,
     chances: Floats,
     visits: Floats,
-    oddness: Floats,
+    odds_against: Floats,
     codes: Codes,
     path: States,
     counts: Floats,
-    astray: Flags,
+    off_path: Flags,
 ) -> None:
-    """`oddness` is how much likelier a symbol is in no particular state than in the given one."""
+    """`odds_against` is how much likelier a symbol is in no particular state than in this one."""
     state, odds, onset = np.uint8(0), 1.0, 0
     for t in range(len(codes)):
         symbol = codes[t]
         if symbol != BREAK:
             counts[symbol, state] += 1
-            odds *= oddness[symbol, state]
+            odds *= odds_against[symbol, state]
             state = table[symbol, state]
-            if state == NO_STATE or odds > _ODDS_OF_ASTRAY:
+            if state == NO_STATE or odds > _ODDS_OF_OFF_PATH:
                 for earlier in range(max(0, min(onset, t - _CUT_BEFORE_SLIP)), t + 1):
-                    astray[earlier] = True
-        if symbol == BREAK or astray[t]:
+                    off_path[earlier] = True
+        if symbol == BREAK or off_path[t]:
             state, odds = np.uint8(likeliest_start(table, chances, visits, codes, t + 1)), 1.0
         onset = t if odds <= 1 else onset
         odds, path[t + 1] = max(odds, 1.0), state
@@ -65,14 +65,16 @@ def _follow(
 
 def trace(graph: Graph, codes: Codes) -> Trace:
     path, counts = np.zeros(len(codes) + 1, np.uint8), np.zeros(graph.table.shape)
-    chances, visits, astray = (
+    chances, visits, off_path = (
         graph.probabilities,
         graph.counts.sum(axis=0),
         np.zeros(len(codes), bool),
     )
-    oddness = (graph.counts.sum(axis=1)[:, None] / max(visits.sum(), 1)) / (chances + 1e-9)
-    _follow(graph.table, chances, visits, np.minimum(oddness, 100), codes, path, counts, astray)
-    return Trace(graph, path, counts, astray)
+    odds_against = (graph.counts.sum(axis=1)[:, None] / max(visits.sum(), 1)) / (chances + 1e-9)
+    _follow(
+        graph.table, chances, visits, np.minimum(odds_against, 100), codes, path, counts, off_path
+    )
+    return Trace(graph, path, counts, off_path)
 
 
 def completed(graph: Graph, codes: Codes) -> Candidate:
@@ -86,16 +88,16 @@ def completed(graph: Graph, codes: Codes) -> Candidate:
 def without_noise(traced: Trace, codes: Codes) -> Codes | None:
     """The sample with its slips cut out, or None if they are too many to be noise."""
     slips = traced.slips()
-    if not traced.astray.any():
+    if not traced.off_path.any():
         return codes
     if (
         slips.sum() > 1 + _MOST_SLIPS * len(codes)
-        or traced.astray.mean() > _MOST_ASTRAY
+        or traced.off_path.mean() > _MOST_OFF_PATH
         or (slips > _RARE * traced.counts.sum(axis=0)).any()
         or slips[~traced.graph.edge_counts.any(axis=1)].any()
     ):
         return None
-    cut = np.where(traced.astray, np.uint16(BREAK), codes)
+    cut = np.where(traced.off_path, np.uint16(BREAK), codes)
     return np.asarray(cut[np.append(True, (cut[1:] != BREAK) | (cut[:-1] != BREAK))])
 
 

@@ -109,7 +109,7 @@ def tabulate(pasts: Ints, futures: Ints) -> Floats:
 
 
 @kernel
-def leakage(joint: Floats, state_of_past: Ints) -> float:
+def dependence(joint: Floats, state_of_past: Ints) -> float:
     """How far the futures of pasts that share a state differ, in standard deviations of chance.
 
     This is Pearson's test of causal shielding, I[z;h|s] = 0.

@@ -1,5 +1,9 @@
 """Properties that hold for any codes at all."""
 
+import copy
+import pickle
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
@@ -8,7 +12,9 @@ from hypothesis import strategies as st
 
 from predinf_stream import processes
 from predinf_stream.learn.learner import Learner, SavedLearner
+from predinf_stream.learn.upgrade import from_format_1
 from predinf_stream.machine.limits import BREAK
+from predinf_stream.refit.job import Fit
 from tests.support.learning import encode
 
 # Repeated motifs make structure, changes and new symbols, which single draws rarely would.
@@ -79,3 +85,28 @@ def test_a_damaged_learner_is_refused_or_carries_on():
         damaged.learn_many(codes[200:])
         assert damaged.n == before + 300
     assert refused > 100
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_continues_as_the_original_does(clone):
+    codes, learner = encode(processes.nemo().sample(3000, 0)), Learner()
+    learner.learn_many(codes[:200])
+    other = clone(learner)
+    assert np.array_equal(other.learn_many(codes[200:]), learner.learn_many(codes[200:]))
+    assert stored(other) == stored(learner)
+
+
+def test_a_learner_and_a_fit_of_format_1_open():
+    """The fixture was written by release 0.1.0, after 600 symbols of the Nemo process."""
+    old = msgspec.msgpack.decode((Path(__file__).parent / "fixtures/format_1.msgpack").read_bytes())
+    learner = restored(stored(Learner.load(from_format_1(old["learner"]))))
+    assert learner.n == 600 and learner.distribution() == pytest.approx(old["next"])
+    assert list(map(list, learner.machine(old["alphabet"]).edges)) == old["edges"]
+    fresh = Learner(auto_refit=False)
+    fresh.learn_many(encode(processes.nemo().sample(700, 0)))
+    fresh.adopt(msgspec.convert(old["fit"], Fit))
+    assert processes.nemo().match(fresh.machine(old["alphabet"]))
+    with pytest.raises(ValueError, match="damaged"):
+        from_format_1(old["learner"] | {"predictor": {}})

@@ -99,7 +99,7 @@ def test_extended_pasts_number_the_pairs_and_keep_the_commonest():
     assert min(real[p] for p in kept) > max(real[p] for p in set(real) - kept)
 
 
-def test_tabulate_and_leakage():
+def test_tabulate_and_dependence():
     rng = np.random.default_rng(0)
     pasts, futures = rng.integers(-1, 6, 900), rng.integers(-1, 4, 900)
     joint, states = words.tabulate(pasts, futures), np.array([0, 0, 1, 1, 1, 2])
@@ -112,7 +112,7 @@ def test_tabulate_and_leakage():
         spread = expected * (1 - rows) * (1 - columns)
         excess += (((block - expected) ** 2 - spread) / (expected + 1)).sum()
         variance += ((2 * spread + 1) * spread / (expected + 1) ** 2).sum()
-    assert words.leakage(joint, states) == pytest.approx(excess / math.sqrt(variance))
+    assert words.dependence(joint, states) == pytest.approx(excess / math.sqrt(variance))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -199,9 +199,9 @@ def test_expected_transitions_match_forward_backward():
     expected = np.zeros(steps.shape)
     for t, symbol in enumerate(codes):
         expected[symbol] += np.outer(forward[t], backward[t + 1]) / forward[-1].sum()
-    tally, labels = np.zeros_like(steps), np.zeros(40, np.int64)
-    beliefs._expect(steps, codes, np.zeros((41, 3), np.float32), tally, labels)
-    assert tally == pytest.approx(expected, rel=1e-3)
+    stats, labels = np.zeros_like(steps), np.zeros(40, np.int64)
+    beliefs._expect(steps, codes, np.zeros((41, 3), np.float32), stats, labels)
+    assert stats == pytest.approx(expected, rel=1e-3)
     assert (labels == np.argmax(forward, 1)[:-1]).all()
 
 
@@ -215,7 +215,7 @@ def test_a_trace_recovers_from_a_slip_and_marks_it():
     traced = trace.trace(even_graph(100), codes)
     assert traced.path[1:-1].tolist() == [0, 0, 1] * 10 + [0, 1] + [0, 1, 0] * 10
     assert traced.slips().tolist() == [[0, 1], [0, 0]]
-    assert np.flatnonzero(traced.astray).tolist() == list(range(24, 33))
+    assert np.flatnonzero(traced.off_path).tolist() == list(range(24, 33))
 
 
 @pytest.mark.parametrize("later", [0.5, 0.8])

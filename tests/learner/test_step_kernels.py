@@ -58,7 +58,7 @@ def test_the_tree_predicts_and_counts_as_its_twin_does():
     codes, learner, twin = encode(processes.nemo().sample(150, 0)), Learner(False), PlainTree()
     for code in codes.tolist():
         known = code < learner.size
-        learner._tally["machine_weight"] = 0
+        learner._predictor._stats["machine_weight"] = 0
         chances = learner.distribution()
         expected = twin.learn(code, 1 / max(learner.size, code + 1))
         if known:
@@ -100,7 +100,7 @@ def test_the_belief_is_the_forward_filter_and_the_tables_are_a_recount():
     symbols = symbols[symbols.index(0) :]
     state, edges, counts = 0, [], np.array([[1000.0, 0], [1000, 1000]])
     for symbol in symbols:
-        learner._tally["machine_weight"] = 1
+        learner._predictor._stats["machine_weight"] = 1
         expected = counts[symbol, state] / counts[:, state].sum()
         assert learner.distribution()[symbol] == pytest.approx(expected, abs=2e-3)
         learner.learn(symbol)
@@ -129,7 +129,9 @@ def test_the_change_score_is_the_larger_of_two_cumulative_sums():
     codes = encode(processes.coin(0.5).sample(400, 0) + ["0", "1"] * 12).tolist()
     learner, seen, odds = Learner(False), defaultdict(lambda: deque(maxlen=16)), np.zeros(2)
     for t, code in enumerate(codes):
-        learner._tally["settled_weight"] = learner._tally["machine_weight"] = 1
+        learner._predictor._stats["settled_weight"] = learner._predictor._stats[
+            "machine_weight"
+        ] = 1
         chances, context = learner.distribution(), seen[tuple(([0] * 4 + codes[:t])[-4:])]
         if t >= 128:
             chance, base = chances[code] / (1 - chances[-1]), codes[:t].count(code) / t
