@@ -18,41 +18,6 @@ from predinf_stream.state.arrays import require
 from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 from predinf_stream.symbolise.quantiser import BINS, CATEGORIES
 
-MAX_EVENTS = 1000  # Kept until they are taken; the oldest go first.
-
-
-class AlarmEvent(msgspec.Struct, frozen=True):
-    """The start or the end of an incident. Both carry the same id and kind."""
-
-    id: str
-    event: str  # "start" or "end"
-    kind: str  # "surprise", "level", "change", "stuck" or "silent"
-    time: float | None
-    reason: str
-    n: int  # Readings learned by then.
-
-
-class Incidents(msgspec.Struct):
-    count: int = 0
-    open: AlarmEvent | None = None
-    awaits_reading: bool = False  # The open one was raised by the clock, and any reading ends it.
-    events: list[AlarmEvent] = []
-
-    def start(self, explanation: reasons.Explanation, time: float | None, n: int) -> None:
-        self.count += 1
-        name = f"{self.count}-{n if time is None else int(time)}"
-        self.open = AlarmEvent(name, "start", explanation[0], time, explanation[1], n)
-        self._report(self.open)
-
-    def end(self, reason: str, time: float | None, n: int) -> None:
-        if self.open:
-            self._report(AlarmEvent(self.open.id, "end", self.open.kind, time, reason, n))
-        self.open, self.awaits_reading = None, False
-
-    def _report(self, event: AlarmEvent) -> None:
-        self.events.append(event)
-        del self.events[:-MAX_EVENTS]
-
 
 class Measures(NamedTuple):
     """What is kept of a number, in the order that the kernels take it."""
@@ -84,12 +49,15 @@ class Detector:
     def save(self) -> dict[str, Fields]:
         return {name: pack_fields(records) for name, records in self._parts().items()}
 
-    def load(self, saved: dict[str, Fields]) -> None:
+    @classmethod
+    def load(cls, saved: dict[str, Fields]) -> "Detector":
+        self = cls()
         if len(saved) > 1:
             self.measure_numbers()
         require(saved.keys() == self._parts().keys(), "detector")
         for name, records in self._parts().items():
             unpack_fields(saved[name], records)
+        return self
 
     def set_sensitivity(self, sensitivity: float) -> None:
         self.watch["odds_factor"], self.watch["threshold"] = sensitivity, sensitivity ** (-1 / 8)
@@ -135,11 +103,6 @@ class Detector:
             gauge["period"] = period
             self.measures = self.numbers._replace(cycles=new_cycles())
             self._forget_views(OFF_DAY, OFF_WEEK)
-
-    def keeps_one_pattern(self) -> bool:
-        """Whether other symbols would mean a new pattern, and not just another level."""
-        gauge = self.numbers.gauge[0]
-        return bool((gauge["steady"] and not gauge["jumpy"]) or gauge["coding"] == CATEGORIES)
 
     def score_many(self, codes: Codes, table: Floats, start: int, numbers: bool) -> tuple[int, int]:
         if numbers:

@@ -14,7 +14,7 @@ from predinf_stream.score.forecast import learn_forecast, track_median
 from predinf_stream.score.levels import GAP, LATELY, visit
 from predinf_stream.state.records import layout
 from predinf_stream.symbolise.quantiser import CATEGORIES
-from predinf_stream.symbolise.rhythm import DAY
+from predinf_stream.phrases import DAY
 
 LEVEL, OFF_DAY, OFF_WEEK, ERROR, ACTIVITY, SURPRISE = range(6)
 VIEWS = (  # What is averaged, and over how many readings.

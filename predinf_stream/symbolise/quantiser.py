@@ -89,6 +89,27 @@ class Quantiser:
             self.state, values=values.astype("<f8").tobytes(), spans=spans.astype("<f4").tobytes()
         )
 
+    @property
+    def binned(self) -> bool:
+        return bool(self.state.edges)
+
+    @property
+    def until_review(self) -> int:
+        return self.state.review_at - self.state.n
+
+    def keeps_one_pattern(self) -> bool:
+        """Whether other symbols would mean a new pattern, and not just another level."""
+        if self.state.coding == CATEGORIES:
+            return True
+        signals = self.signals()
+        signals = signals[~np.isnan(signals)]
+        if len(signals) < KEPT * 2 // 3:
+            return False
+        means = signals[: len(signals) // 64 * 64].reshape(-1, 64).mean(axis=1)
+        squares = np.diff(signals) ** 2
+        jumpy = np.mean(squares**2) >= 5 * np.mean(squares) ** 2  # Normal noise has kurtosis 3.
+        return bool(means.var() < 0.1 * signals.var() and not jumpy)
+
     def take(self, value: float, span: float, alphabet: Alphabet) -> tuple[float, int]:
         """The signal (the value, or a counter's rate) and its code."""
         state = self.state
@@ -153,7 +174,7 @@ class Quantiser:
         return np.where(rates < 0, np.nan, rates)
 
     def review(self, timed: bool, snapshot: Callable[[], Snapshot]) -> Past | None:
-        """Call when `n` reaches `review_at`. If the symbols change, returns the past in them."""
+        """Call when `until_review` reaches 0. If the symbols change, returns the past in them."""
         state = self.state
         self._schedule()
         counter = self._is_counter()

@@ -125,7 +125,7 @@ def test_silence_is_one_incident_that_the_next_reading_ends():
     stream.update("a", last + 5000)
     start, end = stream.take_events()
     assert (start.event, end.event, start.kind, end.id) == ("start", "end", "silent", start.id)
-    assert "every 60 seconds" in start.reason
+    assert "every 60 s" in start.reason
 
 
 def test_a_pause_that_keeps_coming_is_no_longer_silence():
@@ -185,3 +185,55 @@ def test_a_sender_that_bunches_its_readings_is_no_radio(bunch):
     times = (np.cumsum(rng.uniform(0.1, 0.3, 600))[:, None] + 1e-4 * np.arange(bunch)).ravel()
     _, steps = merged(list(processes.even().sample(len(times), seed=0)), times)
     assert steps.learned[20 * bunch :].mean() > 0.995
+
+
+def thermometer(times=None):
+    stream = Stream(auto_refit=False)
+    values = np.random.default_rng(0).normal(20, 1, 400)
+    stream.extend(values, START + 60.0 * np.arange(400) if times is None else times)
+    return stream
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("dead", [None, float("nan"), 3.4e38, "unavailable", "nan"])
+def test_a_sensor_that_sends_no_value_is_reported_until_it_does(dead, timed):
+    stream = thermometer()
+    times = stream.time + 60.0 * np.arange(1, 102) if timed else [None] * 101
+    steps = stream.extend([dead] * 100, times[:100])
+    assert np.flatnonzero(steps.alarm).tolist() == [9]
+    assert (stream.incident.kind, stream.kind) == ("silent", "number")
+    assert stream.value in (None, "unavailable")
+    stream.update(20.0, times[100])
+    assert [event.event for event in stream.take_events()] == ["start", "end"]
+
+
+def test_a_reading_without_a_value_does_not_restart_the_wait():
+    stream = thermometer()
+    deadline = stream.silent_at
+    stream.update(None, stream.time + 60)
+    assert (stream.silent_at, stream.value) == (deadline, None)
+
+
+def test_blanks_between_a_slow_sensors_readings_are_no_fault():
+    values = np.where(np.arange(9000) % 30, np.nan, np.random.default_rng(0).normal(size=9000))
+    for times in (None, START + 10.0 * np.arange(9000)):
+        assert not Stream(auto_refit=False).extend(values, times).alarm.any()
+
+
+@pytest.mark.parametrize("places", [[1, 2], [100, 200], [100, 101, 102, 300, 301]])
+@pytest.mark.parametrize("error", [-START, 13 * 365 * 86_400, 86_400, -7 * 86_400])
+def test_wrong_time_stamps_do_not_lengthen_the_wait(error, places):
+    times = START + 60.0 * np.arange(400)
+    times[places] += error
+    stream = thermometer(times)
+    assert stream.silent_at - stream.time < 600
+
+
+def test_a_pause_of_seconds_is_a_notice_until_it_lasts_a_minute():
+    stream = regular(pause=1.0)
+    stream.check_silence(stream.time + 20)
+    assert (stream.notice.kind, stream.incident) == ("silent", None)
+    assert stream.silent_at == stream.time + 60
+    stream.check_silence(stream.silent_at)
+    assert (stream.notice, stream.incident.kind) == (None, "silent")
+    assert [event.severity for event in stream.take_events()] == ["alarm"]

@@ -5,7 +5,7 @@ import pytest
 
 from predinf_stream import Stream
 from predinf_stream.score import cycle, envelope, gauge, judge, levels
-from predinf_stream.symbolise import rhythm
+from predinf_stream.symbolise import timing
 
 
 def walk(count):
@@ -54,7 +54,7 @@ def test_the_kernels_give_what_their_source_gives_uncompiled(kind, monkeypatch):
         return [*steps.anomaly_score, stream.silent_at, *(stream.predict().interval or ())]
 
     compiled = outcome()
-    for module in (judge, rhythm):
+    for module in (judge, timing):
         for name, kernel in list(vars(module).items()):
             monkeypatch.setattr(module, name, getattr(kernel, "py_func", kernel))
     assert outcome() == pytest.approx(compiled)

@@ -1,0 +1,1 @@
+"""Evidence of faults, and the incidents that it starts."""
