@@ -1,11 +1,11 @@
 """Learn a stream's ε-machine, predict it, and measure its predictive information."""
 
+from predinf_stream.detect.incidents import AlarmEvent
 from predinf_stream.forecast.prediction import Prediction
 from predinf_stream.machine.epsilon import Edge, EpsilonMachine
 from predinf_stream.machine.snapshot import Snapshot
-from predinf_stream.steps import Step, Steps
 from predinf_stream.refit.job import Fit, RefitJob
-from predinf_stream.detect.incidents import AlarmEvent
+from predinf_stream.steps import Step, Steps
 from predinf_stream.stream import Stream
 
 __all__ = [

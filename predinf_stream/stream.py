@@ -256,7 +256,9 @@ class Stream:
             detector.measures = None
             if symbols.quantiser:
                 detector.measure_numbers()
-        if math.isnan(signal):
+        if math.isnan(signal) and symbols.kind == "number":
+            score, event = 0.0, 0
+        elif math.isnan(signal):
             score, event = judge.judge_symbol(
                 detector.watch, code, time, span, held, surprise, change
             )
@@ -441,6 +443,11 @@ class Stream:
         """End an alarm of this kind that `open_incident` started, if it is still open."""
         if self.incident and self.incident.kind == kind:
             self._incidents.end(Source.OUTSIDE, reason, time, self.n)
+
+    def restore_incident(self, start: AlarmEvent | None) -> None:
+        """After a replay that could not be exact, say which alarm had been reported as open."""
+        self._incidents.restore(start)
+        self._detector.watch["open"] = self._incidents.source is Source.READINGS
 
     @property
     def silent_at(self) -> float | None:

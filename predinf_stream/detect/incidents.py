@@ -74,6 +74,13 @@ class Incidents(msgspec.Struct):
             )
             self.open, self.source = None, Source.NONE
 
+    def restore(self, start: AlarmEvent | None) -> None:
+        """Make this the open incident, with no events waiting."""
+        self.open, self.source, self.events = start, Source.NONE, []
+        if start:
+            self.source = Source.OVERDUE if start.kind == "silent" else Source.READINGS
+            self.count = max(self.count, int(start.id.partition("-")[0]))
+
     def open_with(self, severity: str) -> AlarmEvent | None:
         return self.open if self.open and self.open.severity == severity else None
 

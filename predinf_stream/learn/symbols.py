@@ -181,7 +181,7 @@ class SymbolModel:
             self.kind,
             self._contrary,
             self._generation,
-            self.quantiser and self.quantiser.save(),
+            self.quantiser.save() if self.quantiser else None,
             self._alphabet.save(),
             self._learner.save(),
         )
@@ -192,7 +192,7 @@ class SymbolModel:
     ) -> Self:
         self = cls(asked_kind, bins, auto_refit)
         self.kind, self._contrary, self._generation = saved.kind, saved.contrary, saved.generation
-        self.quantiser = saved.quantiser and Quantiser(saved.quantiser)
+        self.quantiser = Quantiser(saved.quantiser) if saved.quantiser else None
         self._alphabet = Alphabet.load(saved.alphabet)
         self._learner = Learner.load(saved.learner, auto_refit)
         self._learner.binned = self._binned

@@ -3,8 +3,8 @@
 import numpy as np
 
 from predinf_stream.kernel import Floats, Record, Records, subkernel
-from predinf_stream.state.records import layout
 from predinf_stream.phrases import DAY
+from predinf_stream.state.records import layout
 
 MAX_SLOTS = 168
 MEMORY = 7  # visits to a slot

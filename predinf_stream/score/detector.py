@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Records
@@ -16,7 +15,7 @@ from predinf_stream.score.gauge import GAUGE, OFF_DAY, OFF_WEEK, SURPRISE, new_v
 from predinf_stream.score.levels import LEVELS
 from predinf_stream.state.arrays import require
 from predinf_stream.state.records import Fields, pack_fields, unpack_fields
-from predinf_stream.symbolise.quantiser import BINS, CATEGORIES
+from predinf_stream.symbolise.quantiser import BINS
 
 
 class Measures(NamedTuple):

@@ -8,13 +8,13 @@ reach of the kind of noise that the stream has shown.
 import numpy as np
 
 from predinf_stream.kernel import Record, Records, subkernel
+from predinf_stream.phrases import DAY
 from predinf_stream.score.cycle import learn_cycle
 from predinf_stream.score.envelope import MARGIN, VIEW, doubling, novelty, observe
 from predinf_stream.score.forecast import learn_forecast, track_median
 from predinf_stream.score.levels import GAP, LATELY, visit
 from predinf_stream.state.records import layout
 from predinf_stream.symbolise.quantiser import CATEGORIES
-from predinf_stream.phrases import DAY
 
 LEVEL, OFF_DAY, OFF_WEEK, ERROR, ACTIVITY, SURPRISE = range(6)
 VIEWS = (  # What is averaged, and over how many readings.

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from predinf_stream.kernel import Record, Records
+from predinf_stream.phrases import DAY
 from predinf_stream.score import gauge as gauges
 from predinf_stream.score import watch as watches
-from predinf_stream.phrases import DAY
 
 Explanation = tuple[str, str]  # The kind and the reason.
 MAX_QUOTED = 40  # characters of a symbol

@@ -1,5 +1,6 @@
 """The stored form: msgpack, with a section for each stage, its own version and its own checksum.
 
+Each section is compressed on its own, so that damage to one leaves the others readable.
 To change a stage's saved struct, add a migration to its `Section`; that raises its version.
 """
 
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import msgspec
+import zstandard
 
 FORMAT_VERSION = 2
 
@@ -52,7 +54,7 @@ def _checksum(version: int, body: bytes) -> int:
 def encode(sections: Mapping[Section[Any], object]) -> bytes:
     stored = {}
     for section, saved in sections.items():
-        body = msgspec.msgpack.encode(saved)
+        body = zstandard.compress(msgspec.msgpack.encode(saved), 1)
         checksum = _checksum(section.version, body)
         stored[section.name] = _StoredSection(section.version, checksum, body)
     return msgspec.msgpack.encode(_Stored(FORMAT_VERSION, stored))
@@ -86,7 +88,7 @@ class Reader:
             raise ValueError(f"the stored stream is damaged in its {section.name!r} section")
         if stored.version > section.version:
             raise NewerFormatError(f"the stream's {section.name} was saved by a newer release")
-        body = stored.body
+        body = zstandard.decompress(stored.body)
         for migrate in section.migrations[stored.version - 1 :]:
             body = msgspec.msgpack.encode(migrate(msgspec.msgpack.decode(body)))
         return decode(body, section.type)

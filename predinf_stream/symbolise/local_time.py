@@ -1,4 +1,4 @@
-"""Times on a zone's wall clock, as seconds, so that a daily habit survives a change of the clocks."""
+"""A zone's wall clock, in seconds, so that a daily habit survives a change of the clocks."""
 
 import functools
 import math

@@ -58,13 +58,14 @@ def _regular(state: Record) -> bool:
 
 
 @subkernel
-def _times_are_meaningful(state: Record) -> bool:
+def _shows_sensor(state: Record) -> bool:
+    """Whether arrival times are the sensor's, and not the network's."""
     return bool(state.simple_bursts > 0 and state.cadence >= MIN_CADENCE)
 
 
 @subkernel
 def _reports_on_change(state: Record) -> bool:
-    return bool(state.changing > 0.9 and _times_are_meaningful(state) and not _regular(state))
+    return bool(state.changing > 0.9 and _shows_sensor(state) and not _regular(state))
 
 
 @subkernel
@@ -85,13 +86,13 @@ def _verdict(state: Record, time: float, same: bool, merge: bool) -> int:
     if abs(pause) < _burst_length(state):
         habit = state.repeating >= 0.5
         spare = habit or (_regular(state) and state.burst_size > state.missed)
-        radio = state.simple_bursts >= 2 and _times_are_meaningful(state) and state.missed < MAX_REPEATS
+        radio = state.simple_bursts >= 2 and _shows_sensor(state) and state.missed < MAX_REPEATS
         return REPEAT if merge and same and spare and radio else FOLLOWS
     if pause < -LONGEST_BURST:
         return AFTER_GAP
     if state.bursts < 3:
         return FOLLOWS
-    if _regular(state) and _times_are_meaningful(state):
+    if _regular(state) and _shows_sensor(state):
         limit = max(2.5 * state.cadence, LONGEST_BURST)
     elif _reports_on_change(state):
         limit = max(_silence_timeout(state), 30 * state.cadence)
@@ -117,7 +118,7 @@ def _learn_pause(state: Record, pause: float, changed: bool) -> None:
     state.irregular += rate * (irregular - state.irregular)
     state.repeating += rate * ((state.burst_size > 1) - state.repeating)
     state.changing += rate * (changed - state.changing)
-    if _times_are_meaningful(state) and (state.bursts <= 8 or abs(state.period / state.cadence - 1) > 0.2):
+    if _shows_sensor(state) and (state.bursts <= 8 or abs(state.period / state.cadence - 1) > 0.2):
         state.period = state.cadence
     fade = 1 - min(pause / PAUSE_MEMORY, 0.01)
     state.second_pause = max(fade * state.second_pause, min(pause, fade * state.longest_pause))
@@ -158,7 +159,7 @@ def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
             if _reports_on_change(state) and not same:
                 held = time - state.changed_at
             _learn_pause(state, pause, not same)
-            if _times_are_meaningful(state):
+            if _shows_sensor(state):
                 periods = max(np.rint(pause / state.period), 1.0)
                 span = periods * state.period if _regular(state) else pause
         state.burst_at, state.burst_size = time, 1

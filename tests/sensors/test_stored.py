@@ -7,6 +7,7 @@ import zlib
 import msgspec
 import numpy as np
 import pytest
+import zstandard
 
 from predinf_stream import Stream
 from predinf_stream.state import NewerFormatError, codec
@@ -57,12 +58,12 @@ def test_fields_that_pass_the_checksum_are_still_refused_or_harmless(stream):
     saved, rng, refused = sections(stream), np.random.default_rng(0), 0
     for stage in ("timing", "detector"):
         original = saved[stage]
-        plain = msgspec.msgpack.decode(original[2])
+        plain = msgspec.msgpack.decode(zstandard.decompress(original[2]))
         parts = [part for part in plain.values() if isinstance(part, dict)] or [plain]
         for fields, name, good in [(p, *item) for p in parts for item in p.items()]:
             for bad in (good[:-1], rng.bytes(len(good)), b"\xff" * len(good)):
                 fields[name] = bad
-                body = msgspec.msgpack.encode(plain)
+                body = zstandard.compress(msgspec.msgpack.encode(plain))
                 saved[stage] = [1, zlib.crc32(body, 1), body]
                 try:
                     restored = Stream.from_bytes(stored(saved))

@@ -11,7 +11,7 @@ import msgspec
 
 from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
-from predinf_stream.stream import FORMAT_VERSION
+from predinf_stream.state import FORMAT_VERSION
 
 from .compression import compress, decompress
 from .records import Configured, Created, Record
