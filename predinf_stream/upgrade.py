@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from predinf_stream.detect.incidents import Source
+from predinf_stream.learn.upgrade import from_format_1
 from predinf_stream.symbolise.timing import PAUSE_MEMORY
 
 _TIMING_NAMES = {
@@ -19,11 +20,13 @@ def sections_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     """Plain data for each section, by name."""
     course, incidents = old["course"], old["incidents"]
     source = Source.OVERDUE if incidents["awaits_reading"] else Source.READINGS
+    symbols = {name: old[name] for name in ("quantiser", "alphabet")}
+    symbols["learner"] = from_format_1(old["learner"])
     return {
         "settings": course | {"kind": course["asked_kind"]},
         "state": course | {"last_value": course["value"]},
         "timing": _timing(old["rhythm"]),
-        "symbols": course | {name: old[name] for name in ("quantiser", "alphabet", "learner")},
+        "symbols": course | symbols,
         "detector": old["detector"],
         "incidents": incidents | {"source": source if incidents["open"] else Source.NONE},
     }

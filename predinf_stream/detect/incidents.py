@@ -22,11 +22,11 @@ class AlarmEvent(msgspec.Struct, frozen=True):
     """The start or the end of an incident. Both carry the same id, kind and severity."""
 
     id: str
-    event: str  # "start" or "end"
-    kind: str
-    time: float | None
-    reason: str
-    n: int  # Readings learned by then.
+    event: str = "start"  # or "end"
+    kind: str = ""
+    time: float | None = None
+    reason: str = ""
+    n: int = 0  # Readings learned by then.
     severity: str = ALARM
 
 
