@@ -1,7 +1,9 @@
 import subprocess
+import threading
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from predinf_service.web import metrics
 from tests.support.network import fetch
 from tests.support.programs import need_program
 
@@ -44,6 +46,20 @@ def test_series_grow_with_streams_and_with_nothing_else(site):
     for index in range(1200):
         site.call(site.engine.ingest, f"sensor/{index}", b"1", False, 0.0)
     assert len(scrape(site)) == before + 8 * 1200
+
+
+def test_the_loop_goes_on_while_a_snapshot_is_formatted(site, monkeypatch):
+    def format_late(snapshot):
+        assert threading.current_thread() is not loop_thread
+        site.feed("door", ["shut"])
+        return generate_latest(snapshot)
+
+    loop_thread, generate_latest = site.call(threading.current_thread), metrics.generate_latest
+    site.feed("door", ["open"])
+    monkeypatch.setattr(metrics, "generate_latest", format_late)
+    samples = scrape(site)
+    assert samples["predinf_readings_total", "door"] == samples["predinf_learned_total",] == 1
+    assert site.get("/api/fleet/streams")["streams"][0]["n"] == 2
 
 
 def test_promtool_objects_only_to_measuring_information_in_bits(site):

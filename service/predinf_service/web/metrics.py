@@ -1,10 +1,12 @@
 """Prometheus metrics, read from the engine at scrape time. Nothing is done per reading."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.metrics_core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -29,7 +31,7 @@ _ALARMS = ("surprise", "level", "change", "stuck", "silent")
 
 class _PerStream(NamedTuple):
     name: str
-    type: str
+    family: type[GaugeMetricFamily | CounterMetricFamily]
     help: str
     read: Callable[[Summary], float]
 
@@ -37,81 +39,82 @@ class _PerStream(NamedTuple):
 _PER_STREAM = (
     _PerStream(
         "predinf_predictive_information_bits",
-        "gauge",
+        GaugeMetricFamily,
         "What the stream's past tells about its future.",
         lambda row: row.predictive_information,
     ),
     _PerStream(
         "predinf_entropy_rate_bits",
-        "gauge",
+        GaugeMetricFamily,
         "The part of each reading that cannot be foreseen.",
         lambda row: row.entropy_rate,
     ),
-    _PerStream("predinf_causal_states", "gauge", "States of the machine.", lambda row: row.states),
+    _PerStream(
+        "predinf_causal_states", GaugeMetricFamily, "States of the machine.", lambda row: row.states
+    ),
     _PerStream(
         "predinf_anomaly_score",
-        "gauge",
+        GaugeMetricFamily,
         "The anomaly score of the last reading, from 0 to 1.",
         lambda row: row.anomaly_score,
     ),
-    _PerStream("predinf_readings_total", "counter", "Readings learned.", lambda row: row.n),
+    _PerStream(
+        "predinf_readings_total", CounterMetricFamily, "Readings learned.", lambda row: row.n
+    ),
     _PerStream(
         "predinf_incident_open",
-        "gauge",
+        GaugeMetricFamily,
         "1 while the stream has an open incident.",
         lambda row: int(row.incident is not None),
     ),
     _PerStream(
         "predinf_stream_learning",
-        "gauge",
+        GaugeMetricFamily,
         "1 during the stream's warm-up.",
         lambda row: int(row.status == "learning"),
     ),
     _PerStream(
         "predinf_last_reading_timestamp_seconds",
-        "gauge",
+        GaugeMetricFamily,
         "When the last reading came.",
         lambda row: round(row.time or 0),
     ),
 )
 
 
-def _label(name: str) -> str:
-    escaped = name.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
-    return f'{{stream="{escaped}"}} '
+@dataclass(frozen=True)
+class _Scrape(Collector):
+    """A snapshot that shares nothing with the engine, so that another thread can format it."""
+
+    totals: list[Metric]
+    rows: list[Summary]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self.totals
+        for metric in _PER_STREAM:
+            family = metric.family(metric.name, metric.help, labels=["stream"])
+            for row in self.rows:
+                family.add_metric([row.stream], metric.read(row))
+            yield family
 
 
-class Metrics(Collector):
+class Metrics:
     def __init__(self, source: Source, others: Iterable[Collector]) -> None:
         self._source = source
         self._version = version("predinf-stream")
-        self._learning = self._incidents = 0
-        self._registry = CollectorRegistry()
-        for collector in (self, ProcessCollector(registry=None), *others):
-            self._registry.register(collector)
+        self._others = (ProcessCollector(registry=None), *others)
+        self._scraping = asyncio.Lock()  # Scrapers take turns, and so at most one thread.
 
     async def text(self) -> bytes:
-        """The streams' lines are written here, a turn at a time.
+        async with self._scraping:
+            rows = [row async for turn in summaries_in_turns(self._source.engine) for row in turn]
+            others = (metric for collector in self._others for metric in collector.collect())
+            scrape = _Scrape([*self._totals(rows), *others], rows)
+            return await asyncio.to_thread(generate_latest, scrape)
 
-        prometheus_client would take several times as long over them, and all in one piece.
-        """
-        families = [
-            [f"# HELP {metric.name} {metric.help}\n# TYPE {metric.name} {metric.type}\n".encode()]
-            for metric in _PER_STREAM
-        ]
-        learning = incidents = 0
-        async for rows in summaries_in_turns(self._source.engine):
-            labelled = [(_label(row.stream), row) for row in rows]
-            for family, (name, _, _, read) in zip(families, _PER_STREAM, strict=True):
-                lines = [f"{name}{label}{read(row)}\n" for label, row in labelled]
-                family.append("".join(lines).encode())
-            learning += sum(row.status == "learning" for row in rows)
-            incidents += sum(row.incident is not None for row in rows)
-        self._learning, self._incidents = learning, incidents
-        pieces = (piece for family in families for piece in family)
-        return b"".join([generate_latest(self._registry), *pieces])
-
-    def collect(self) -> Iterator[Metric]:
+    def _totals(self, rows: list[Summary]) -> Iterator[Metric]:
+        learning = sum(row.status == "learning" for row in rows)
+        incidents = sum(row.incident is not None for row in rows)
         engine = self._source.engine
         counters = engine.counters
         yield InfoMetricFamily("predinf_build", "The version.", {"version": self._version})
@@ -119,8 +122,8 @@ class Metrics(Collector):
             ("ready", "1 while connected, subscribed and storing.", self._source.problem is None),
             ("streams", "Streams held.", len(engine.streams)),
             ("streams_limit", "The most streams that may be held.", engine.settings.max_streams),
-            ("streams_learning", "Streams in their warm-up.", self._learning),
-            ("incidents", "Streams with an open incident.", self._incidents),
+            ("streams_learning", "Streams in their warm-up.", learning),
+            ("incidents", "Streams with an open incident.", incidents),
             (
                 "lag_seconds",
                 "How long the oldest waiting message has waited.",
