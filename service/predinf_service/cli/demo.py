@@ -38,4 +38,5 @@ def demo(rate: int, sensors_only: bool, broker: Broker, prefix: str) -> None:
     elif click.get_current_context().get_parameter_source("broker") is ParameterSource.COMMANDLINE:
         raise UserError("the demo starts a broker of its own; add --sensors-only to use yours")
     else:
-        process.run(partial(stage.run_demo, rate=rate), "error")
+        child = f"{__package__}.demo_child"
+        process.run(partial(stage.run_demo, rate=rate, child_module=child), "error")

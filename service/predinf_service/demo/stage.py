@@ -26,11 +26,11 @@ _REFRESH_SECONDS = 0.5
 
 
 class _Child:
-    def __init__(self, role: str, *arguments: str) -> None:
+    def __init__(self, role: str, module: str, *arguments: str) -> None:
         self._role = role
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.child", *arguments],
+            [sys.executable, "-P", "-m", module, *arguments],
             # The user's own settings are for their real broker and state.
             env={key: value for key, value in os.environ.items() if not key.startswith("PREDINF_")},
             stdin=subprocess.PIPE,
@@ -51,17 +51,18 @@ class _Child:
             self._process.communicate()  # Closing its input tells it to end.
 
 
-async def run_demo(stopping: asyncio.Event, rate: float) -> None:
+async def run_demo(stopping: asyncio.Event, rate: float, child_module: str) -> None:
+    """`child_module` is the program that runs the broker and the daemon."""
     with socket.create_server((_HOST, 0)) as first, socket.create_server((_HOST, 0)) as second:
         broker = Broker(_HOST, first.getsockname()[1])
         http = Http(_HOST, second.getsockname()[1])
     client, simulation = Client(http), Simulation(DEFAULT_PREFIX, rate)
     with contextlib.ExitStack() as stack:
         screen = stack.enter_context(Screen(broker, client.url))
-        children = [_Child("broker", "broker", f"{_HOST}:{broker.port}")]
+        children = [_Child("broker", child_module, "broker", f"{_HOST}:{broker.port}")]
         stack.callback(children[0].stop)
         options = f"--broker={broker}", f"--http={_HOST}:{http.port}", "--mqtt-version=3.1.1"
-        children.append(_Child("daemon", "serve", *options))
+        children.append(_Child("daemon", child_module, "serve", *options))
         stack.callback(children[1].stop)
 
         async def perform() -> None:
