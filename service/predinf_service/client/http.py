@@ -3,7 +3,6 @@
 import http.client
 import json
 from contextlib import closing
-from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
@@ -30,16 +29,10 @@ class Client:
     def __init__(self, address: Http) -> None:
         self._address, self.url = address, url_of(address)
 
-    @cached_property
-    def _root(self) -> str:
-        # Only a worker has this route, and it refuses the method before asking any other worker.
-        status, _ = self._request("OPTIONS", "/api/fleet/status")
-        return "/api" if status == http.HTTPStatus.NOT_FOUND else "/api/fleet"
-
     def ask(self, path: str, method: str = "GET", **query: object) -> Json:
         given = {key: value for key, value in query.items() if value is not None}
         text = urlencode(given, errors="replace")
-        status, body = self._request(method, f"{self._root}/{path}?{text}")
+        status, body = self._request(method, f"/api/fleet/{path}?{text}")
         if status == http.HTTPStatus.UNAUTHORIZED:
             raise UserError(
                 f"the token for {self.url} is missing or wrong; "

@@ -5,8 +5,10 @@ not reach one another, and their HTTP tokens go nowhere.
 """
 
 import asyncio
+import re
 from collections import Counter
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import aiohttp
@@ -27,13 +29,17 @@ from .lease import Lease
 from .records import Versioned, decode, encode
 
 _ACCEPT_SECONDS, _ANSWER_SECONDS = 5.0, 60.0
-_PATHS = ("status", "streams", "skipped", "stream", "hierarchy")
+_PATH = r"(?!fleet)[a-z][a-z/_-]*"
+# Lists whose rows come largest first, and the field that orders them.
+_ORDERED_BY = {"incidents": "start", "links": "bits"}
 
 
 class _Question(Versioned):
     method: str
     path: str
     query: dict[str, str]
+    body: bytes = b""
+    content_type: str = "application/json"
 
 
 class _Piece(Versioned):
@@ -71,10 +77,7 @@ class Fleet:
         self._joined = True
 
     def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get(f"/api/fleet/{{path:{'|'.join(_PATHS)}}}", self._handle, allow_head=False),
-            web.delete("/api/fleet/{path:stream}", self._handle),
-        ]
+        return [web.route("*", f"/api/fleet/{{path:{_PATH}}}", self._handle)]
 
     async def _handle(self, request: web.Request) -> web.Response:
         if not self._joined:
@@ -86,17 +89,23 @@ class Fleet:
             workers = await asyncio.wait_for(self._lease.holders(), _ACCEPT_SECONDS)
         except TimeoutError:
             return refusal(503, "NATS does not say which workers there are.")
-        answers = await self._ask_all(workers, _Question(request.method, path, query))
-        if path in ("stream", "hierarchy"):
+        method = "GET" if request.method == "HEAD" else request.method
+        question = _Question(method, path, query, await request.read(), request.content_type)
+        if len(encode(question)) > self._layout.connection.room:
+            return refusal(413, "The request is above NATS's max_payload.")
+        answers = await self._ask_all(workers, question)
+        if method != "GET" or "name" in query:
             return _from_its_owner(answers)
         bodies = answers.bodies()
         if path == "streams":
             merged = _merge_streams(bodies, msgspec.convert(query, views.Selection, strict=False))
         elif path == "skipped":
             merged = _merge_skipped(bodies)
-        else:
+        elif path == "status":
             heard = self._bridges.heard.items()
             merged = {"workers": bodies, "bridges": {n: {"problem": h.problem} for n, h in heard}}
+        else:
+            merged = _merge_lists(bodies, query.get("limit"))
         return answer(merged | {"missing": answers.missing})
 
     async def _ask_all(self, workers: list[str], question: _Question) -> _Answers:
@@ -124,7 +133,7 @@ class Fleet:
 
     async def _accept(self, message: Msg) -> None:
         question = decode(message.data, _Question)
-        if question.path in _PATHS:
+        if re.fullmatch(_PATH, question.path):
             await message.respond(encode(_Piece()))
             task = asyncio.create_task(self._answer(question, message.reply))
             self._answering.add(task)
@@ -132,9 +141,10 @@ class Fleet:
 
     async def _answer(self, question: _Question, inbox: str) -> None:
         url, connection = f"{url_of(self._own)}/api/{question.path}", self._layout.connection
+        headers = authorisation(self._own) | {"Content-Type": question.content_type}
         try:
             async with aiohttp.request(
-                question.method, url, params=question.query, headers=authorisation(self._own)
+                question.method, url, params=question.query, data=question.body, headers=headers
             ) as response:
                 status, body = response.status, await response.read()
         except aiohttp.ClientError:
@@ -146,9 +156,9 @@ class Fleet:
 
 
 def _from_its_owner(answers: _Answers) -> web.Response:
-    best = min(answers.given.values(), key=lambda piece: piece.status == 404, default=None)
+    best = min(answers.given.values(), key=lambda p: (p.status == 404, p.status), default=None)
     if best is None or (best.status == 404 and answers.missing):
-        return refusal(503, "No worker that answers has this stream, and not all of them answer.")
+        return refusal(503, "No worker that answers knows of this, and not all of them answer.")
     return web.Response(status=best.status, body=best.body, content_type="application/json")
 
 
@@ -160,6 +170,20 @@ def _merge_streams(bodies: dict[str, Any], selection: views.Selection) -> dict[s
     merged = views.listing(summaries, selection)
     for count in ("total", "matched", "learning", "incidents"):
         merged[count] = sum(body[count] for body in bodies.values())
+    return merged
+
+
+def _merge_lists(bodies: dict[str, Any], limit: str | None) -> dict[str, Any]:
+    """Lists are joined and counts are added. Any other field is the same on every worker."""
+    merged: dict[str, Any] = {}
+    for body in bodies.values():
+        for key, value in body.items():
+            adds_up = key in merged and type(value) in (list, int)
+            merged[key] = merged[key] + value if adds_up else value
+    for key, field in _ORDERED_BY.items():
+        if isinstance(rows := merged.get(key), list):
+            rows.sort(key=itemgetter(field), reverse=True)
+            merged[key] = rows[: int(limit)] if limit and limit.isdecimal() else rows
     return merged
 
 

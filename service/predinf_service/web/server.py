@@ -1,7 +1,7 @@
 """The HTTP server: the guard around every route, the page, the health checks and the metrics."""
 
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from logging import getLogger
 
@@ -30,16 +30,17 @@ async def serve_http(
     host: str,
     port: int,
     token: str | None,
-    routes: Iterable[web.AbstractRouteDef] = (),
+    fleet_routes: Sequence[web.RouteDef] = (),
     collectors: Iterable[Collector] = (),
 ) -> AsyncIterator[int]:
-    """Serve until the block ends, and yield the port. Extra routes are guarded like the rest."""
+    """Serve until the block ends, and yield the port. A worker brings its own /api/fleet."""
     guard.check_exposure(host, token)
     api = Api(source)
     app = web.Application(middlewares=[_explain_failures, _guard(token)])
     app.on_response_prepare.append(_add_headers)
     metrics = Metrics(source, collectors)
-    app.add_routes([*routes, *api.routes(), *_plain_routes(source, metrics, token)])
+    fleet = fleet_routes or _as_fleet(api.routes())
+    app.add_routes([*fleet, *api.routes(), *_plain_routes(source, metrics, token)])
     runner = web.AppRunner(
         app,
         access_log=None,
@@ -54,6 +55,14 @@ async def serve_http(
     finally:
         await runner.cleanup()
         api.close()
+
+
+def _as_fleet(routes: Iterable[web.RouteDef]) -> list[web.RouteDef]:
+    """A daemon is a fleet of one, so clients use the same root for it as for a cluster."""
+    return [
+        web.route(r.method, r.path.replace("/api/", "/api/fleet/", 1), r.handler, **r.kwargs)
+        for r in routes
+    ]
 
 
 async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
