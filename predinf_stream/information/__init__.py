@@ -5,8 +5,6 @@ Each measure takes a live stream's snapshot, a sequence of symbols, or a machine
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from predinf_stream.information.anneal import Solution, bottleneck
 from predinf_stream.information.entropy import EntropyCurve
 from predinf_stream.information.growth import classify, extrapolated_rate
@@ -15,10 +13,9 @@ from predinf_stream.information.live import Analysis, Information, described_cod
 from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
 from predinf_stream.information.table import Table
 from predinf_stream.information.words import count_words
-from predinf_stream.kernel import Codes
 from predinf_stream.machine.epsilon import EpsilonMachine
-from predinf_stream.machine.limits import BREAK
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.machine.symbols import encode
 
 __all__ = [
     "EntropyCurve",
@@ -56,7 +53,7 @@ def entropy_curve(source: Source) -> EntropyCurve:
         return EntropyCurve.from_machine(source)
     if isinstance(source, Snapshot):
         return Analysis(source).entropy_curve()
-    codes, symbols = _encode(source)
+    codes, symbols = encode(source)
     words = count_words(codes, len(symbols))
     growth = classify(words)
     rate = extrapolated_rate(words, growth)
@@ -71,7 +68,7 @@ def tabulate(source: Source, past: int | None = None, future: int | None = None)
         )
     if isinstance(source, Snapshot):
         return Table.from_codes(described_codes(source), source.symbols, past, future)
-    return Table.from_codes(*_encode(source), past, future)
+    return Table.from_codes(*encode(source), past, future)
 
 
 def hierarchy(
@@ -83,12 +80,3 @@ def hierarchy(
     if past is not None or future is not None:
         raise ValueError("a table already has its lengths")
     return build_hierarchy(source)
-
-
-def _encode(sequence: Iterable[object]) -> tuple[Codes, list[str]]:
-    """None is a gap."""
-    names: dict[str, int] = {}
-    codes = [BREAK if s is None else names.setdefault(str(s), len(names)) for s in sequence]
-    if len(names) > BREAK:
-        raise ValueError(f"a sequence may have at most {BREAK:,} distinct symbols")
-    return np.array(codes, np.uint16), list(names)

@@ -3,13 +3,18 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Floats, Ints
-from predinf_stream.machine import unifilar
+from predinf_stream.machine import drawing, unifilar
+from predinf_stream.machine.limits import BREAK
+from predinf_stream.machine.symbols import encode, symbol_name
+
+if TYPE_CHECKING:
+    import networkx
 
 Past = tuple[str, ...]
 
@@ -144,11 +149,15 @@ class EpsilonMachine:
         return symbols
 
     def score(self, sequence: Iterable[object]) -> float:
-        """Bits per symbol to encode `sequence` from a stationary start; infinite if forbidden."""
-        codes = np.array([self._codes.get(str(symbol), -1) for symbol in sequence], np.int64)
-        if (codes < 0).any():
+        """Bits per symbol to encode a sequence or trials; infinite if the machine forbids them.
+
+        The start is stationary, and so is the state after each gap.
+        """
+        codes, symbols = encode(sequence, self.symbols)
+        if len(symbols) > len(self.symbols):
             return math.inf
-        return unifilar.code_length(*self.tables, self.shares.copy(), codes) / max(len(codes), 1)
+        bits = unifilar.code_length(*self.tables, self.shares, codes)
+        return bits / max(int(np.count_nonzero(codes != BREAK)), 1)
 
     def match(self, other: "EpsilonMachine") -> dict[str, str] | None:
         """The other's name for each recurrent state, or None if the labelled graphs differ.
@@ -203,6 +212,16 @@ class EpsilonMachine:
             lines.append(f"  {node[state]} -> {node[next_state]} [label={label}];")
         return "\n".join([*lines, "}", ""])
 
+    def to_svg(self) -> str:
+        """A drawing, which is also what a notebook shows."""
+        return drawing.svg(self.states, self.edges)
+
+    _repr_svg_ = to_svg
+
+    def to_networkx(self) -> "networkx.MultiDiGraph":
+        """Nodes have `probability` and `pasts`; edges, keyed by `symbol`, have `probability`."""
+        return drawing.to_networkx(self.stationary, self.pasts, self.edges)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, EpsilonMachine) and set(self.edges) == set(other.edges)
 
@@ -243,7 +262,9 @@ def _read_edge(edge: tuple[Any, Any, float, Any]) -> Edge:
         ) from None
     if not 0 <= probability <= 1 + _SUM_TOLERANCE:
         raise ValueError(f"the probability of edge {edge!r} is not between 0 and 1")
-    return Edge(str(state), str(symbol), probability, str(next_state))
+    if (name := symbol_name(symbol)) is None:
+        raise ValueError(f"the symbol of edge {edge!r} is a gap")
+    return Edge(str(state), name, probability, str(next_state))
 
 
 def _check_graph(edges: Sequence[Edge]) -> None:
@@ -292,6 +313,5 @@ def _match_from(
 
 def _dot_text(text: str) -> str:
     """Graphviz reads backslash escapes and HTML entities even inside quotes."""
-    visible = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    escaped = visible.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    escaped = drawing.visible(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
     return f'"{escaped}"'

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from predinf_stream.kernel import Floats, Ints, kernel, subkernel
+from predinf_stream.kernel import Codes, Floats, Ints, kernel, subkernel
+from predinf_stream.machine.limits import BREAK
 
 # A faint leak to a uniform restart makes the balance equations solvable for any graph.
 _LEAK = 1e-13
@@ -188,10 +189,14 @@ def walk(cumulative: Floats, next_state: Ints, state: int, draws: Floats, codes:
 
 
 @kernel
-def code_length(probability: Floats, next_state: Ints, belief: Floats, codes: Ints) -> float:
-    """−log2 of the probability of `codes`, from `belief` about the first state, which is spent."""
-    following, bits = np.zeros(len(belief)), 0.0
+def code_length(probability: Floats, next_state: Ints, start: Floats, codes: Codes) -> float:
+    """−log2 of the probability of `codes`. `start` is the belief at first and after each BREAK."""
+    belief, following, bits = start.copy(), np.zeros(len(start)), 0.0
     for code in codes:
+        if code == BREAK:
+            for s in range(len(belief)):
+                belief[s] = start[s]
+            continue
         chance = 0.0
         for s in range(len(belief)):
             if belief[s] > 0:

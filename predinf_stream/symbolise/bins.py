@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from predinf_stream.kernel import Floats
+from predinf_stream.machine.symbols import number_name as number_name
 
 GROWTH = 0.7  # Far from the middle, each bin is e^0.7 times, or twice, as wide as the last.
 EDGES_EACH_SIDE = 15
@@ -59,11 +60,6 @@ def bin_names(edges: list[float], unit: str) -> list[str]:
     texts = [number_name(edge) for edge in edges]
     names = [f"<{texts[0]}", *(f"{a}..{b}" for a, b in pairwise(texts)), f">={texts[-1]}"]
     return [name + unit for name in names]
-
-
-def number_name(value: float) -> str:
-    """A number as a symbol: 1 and 1.0 are both "1"."""
-    return repr(value + 0.0).removesuffix(".0")
 
 
 def entropy(edges: list[float], sample: Floats) -> float:

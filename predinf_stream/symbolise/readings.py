@@ -1,55 +1,23 @@
 """Whatever a caller passes, as symbols, numbers and gaps."""
 
 import math
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from predinf_stream.kernel import Floats
-from predinf_stream.symbolise.bins import number_name
+from predinf_stream.machine.symbols import LARGEST as LARGEST
+from predinf_stream.machine.symbols import Reading as Reading
+from predinf_stream.machine.symbols import as_reading as as_reading
+from predinf_stream.machine.symbols import as_symbol as as_symbol
+from predinf_stream.machine.symbols import storable as storable
 
-Reading = str | float | None  # A symbol, a number or a gap.
-LARGEST = 1e30  # Beyond this a number is a device's way of saying "no value".
 LATEST = 1e15
-LONGEST_SYMBOL = 256  # characters
-
-
-def as_reading(value: object) -> Reading:
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if not isinstance(value, int | float | Real | Decimal):
-        raise ValueError(f"a reading is a string, a number or None, not {type(value).__name__}")
-    with suppress(OverflowError):
-        if abs(number := float(value)) <= LARGEST:
-            return number
-    return None
-
-
-def as_symbol(value: object) -> str | None:
-    """The name that a value has as a symbol. Large whole numbers keep every digit."""
-    reading = as_reading(value)
-    if isinstance(reading, float):
-        return str(value) if isinstance(value, int | np.integer) else number_name(reading)
-    return reading
-
-
-def storable(symbol: str) -> str:
-    """Valid Unicode of bounded length. Long symbols that differ stay different."""
-    encoded = symbol.encode(errors="backslashreplace")
-    symbol = encoded.decode()
-    if len(symbol) <= LONGEST_SYMBOL:
-        return symbol
-    return f"{symbol[: LONGEST_SYMBOL - 9]}…{zlib.crc32(encoded):08x}"
 
 
 def parsed(word: str) -> Reading:
@@ -63,10 +31,10 @@ def parsed(word: str) -> Reading:
 def as_readings(values: Iterable[Any], symbols: bool) -> Floats | list[Any]:
     """A float array with NaN for gaps if all are numbers, and else a list of readings."""
     if hasattr(values, "__array__"):
-        array = np.asarray(values)
+        array = np.asanyarray(values)
         if array.ndim != 1:
             raise ValueError(f"readings must have one dimension, not {array.ndim}")
-        if array.dtype.kind in "fiu" and not symbols:
+        if array.dtype.kind in "fiu" and not symbols and not np.ma.is_masked(array):
             return _numbers(array)
         values = array.tolist()
     items = values if isinstance(values, list) else list(values)
@@ -96,15 +64,52 @@ def as_time(time: Any) -> float | None:
 
 def as_times(times: Iterable[Any], count: int) -> Floats:
     """Seconds since the epoch, with NaN where a time is None."""
-    array = np.asarray(times if hasattr(times, "__array__") else list(times))
+    array = _array(times) if hasattr(times, "__array__") else np.asarray(list(times))
     if array.shape != (count,):
         raise ValueError(f"{count} readings need {count} times, not {array.size}")
     if array.dtype.kind == "M":
         return np.asarray((array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    if array.dtype.kind == "O":
-        array = np.array([t.timestamp() if isinstance(t, datetime) else t for t in array])
+    if array.dtype.kind == "m":
+        return np.asarray(array / np.timedelta64(1, "s"))
+    if array.dtype.kind == "O":  # pandas' missing time is a datetime that is unequal to itself.
+        known = (t if not isinstance(t, datetime) or t == t else None for t in array)
+        array = np.array([t.timestamp() if isinstance(t, datetime) else t for t in known])
     with suppress(TypeError, ValueError, OverflowError):
         seconds = np.ascontiguousarray(array, np.float64)
         if not (np.abs(seconds) >= LATEST).any():
             return seconds
     raise ValueError("a time is a finite number of seconds since 1970, or a datetime")
+
+
+def with_times(
+    values: Iterable[Any], times: Iterable[Any] | None = None
+) -> tuple[Iterable[Any], Iterable[Any] | None]:
+    """The values and times of a pandas series with a time index, or of a pandas or polars frame.
+
+    Times that are given come first. Anything else is passed through.
+    """
+    source: Any = values
+    index = getattr(source, "index", None)
+    clocks = [index] if hasattr(index, "__array__") and _is_time(index) else []
+    if hasattr(source, "columns"):
+        columns = [source[name] for name in source.columns]
+        clocks += [column for column in columns if _is_time(column)]
+        others = [column for column in columns if not _is_time(column)]
+        if clocks and (len(others) != 1 or len(columns) > 2):
+            names = ", ".join(map(str, source.columns))
+            raise ValueError(f"a frame needs one column of readings beside its times, not: {names}")
+        values = others[0] if len(others) == 1 else values
+    return values, clocks[-1] if times is None and clocks else times
+
+
+def _is_time(column: Any) -> bool:
+    return _array(column).dtype.kind in "mM"
+
+
+def _array(column: Any) -> NDArray[Any]:
+    if hasattr(column, "start_time"):  # pandas' periods
+        column = column.start_time
+    # Left to itself, pandas makes an object of each time with a zone.
+    return np.asarray(
+        column, "datetime64[us]" if hasattr(getattr(column, "dtype", None), "tz") else None
+    )
