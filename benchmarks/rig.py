@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from predinf_service.mqtt import packets
+import paho.mqtt.client as paho
+
 from tests.support.daemon import Served
 from tests.support.mosquitto import Mosquitto
 
 Message = tuple[str, bytes]
-_clients = itertools.count()
 
 
 @contextmanager
@@ -28,43 +28,44 @@ def serve(mosquitto: Mosquitto, *options: str, env: dict[str, str] | None = None
 
 
 class Probe:
-    """Publishes at QoS 1 and notes when each reply comes, using little of the CPU itself."""
+    """Publishes at QoS 1 and notes when each reply comes."""
 
     def __init__(self, port: int, replies: str | None = "predinf/prediction/#") -> None:
-        self._socket = socket.create_connection(("127.0.0.1", port))
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._framer = packets.Framer(1 << 24)
         self.sent = self.accepted = 0
         self.replies: list[tuple[str, float]] = []
-        name = f"probe{next(_clients)}"
-        self._socket.sendall(
-            packets.connect(
-                False, name, (None, None), None, keepalive=0, session_seconds=0, window=0
-            )
-        )
-        if replies:
-            self._socket.sendall(packets.subscribe(False, 1, replies, echo=True))
+        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.max_inflight_messages = 0
+        client.on_message, client.on_publish = self._note_reply, self._note_accepted
+        client.connect("127.0.0.1", port, keepalive=0)
+        self._socket = client.socket()
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.poll(5)
+        if replies:
+            client.subscribe(replies, 1)
+            self.poll(5)
+
+    def _note_reply(self, _client, _userdata, message: paho.MQTTMessage) -> None:
+        count = self.answers(message.topic, message.payload)
+        self.replies += [(message.topic, time.perf_counter())] * count
+
+    def _note_accepted(self, *_) -> None:
+        self.accepted += 1
 
     def send(self, messages: Iterable[Message]) -> None:
-        data = []
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
         for topic, payload in messages:
-            data.append(packets.publish(False, topic, payload, False, self.sent % 65_535 + 1))
+            self._client.publish(topic, payload, 1)
             self.sent += 1
-        self._socket.sendall(b"".join(data))
+        while self._client.want_write():
+            select.select([], [self._socket], [])
+            self._client.loop_write()
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
 
     def poll(self, seconds: float) -> bool:
         if not select.select([self._socket], [], [], max(0.0, seconds))[0]:
             return False
-        data, now = self._socket.recv(1 << 20), time.perf_counter()
-        if not data:
+        if self._client.loop_read():
             raise ConnectionError("the broker closed the probe's connection")
-        self._framer.feed(data)
-        for first_byte, body, _ in self._framer:
-            if first_byte >> 4 == packets.PUBLISH:
-                topic, *_, payload = packets.read_publish(False, first_byte, body)
-                self.replies += [(topic, now)] * self.answers(topic, payload)
-            self.accepted += first_byte >> 4 == packets.PUBACK
         return True
 
     def answers(self, topic: str, payload: bytes) -> int:

@@ -131,7 +131,7 @@ async def test_stored_but_unacknowledged_equal_readings_are_not_repeated(mosquit
         await it.receive(b"end")
         assert it.payloads == [b"open"] * 6 + [b"end"]
         assert it.health.counters.redeliveries == 7
-        assert all(delivery.late and delivery.whole for delivery in it.got)
+        assert all(delivery.late and delivery.complete for delivery in it.got)
 
         async def caught_up():
             await send(mosquitto, ("door", b"live"))
@@ -169,7 +169,7 @@ async def test_a_broker_that_lost_the_session_is_subscribed_to_again(mosquitto, 
         await listener.ready()
         await send(mosquitto, ("a", b"heard"))
         await listener.receive(b"heard")
-    assert not listener.got[0].whole
+    assert not listener.got[0].complete
     assert "has not kept our session" in caplog.text
 
 
@@ -264,7 +264,7 @@ async def test_a_refused_hash_says_what_to_pass(start_mosquitto, tmp_path, versi
 
 
 async def test_two_clients_with_one_id_are_told_so(mosquitto, monkeypatch):
-    monkeypatch.setattr(link, "_RIVAL_QUIET", 1.5)
+    monkeypatch.setattr(link, "_CLASH_OVER_SECONDS", 1.5)
     async with Listener(mosquitto.url) as first:
         async with Listener(mosquitto.url):
             await first.problem("another client seems to use the client id test")

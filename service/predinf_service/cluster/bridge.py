@@ -82,12 +82,19 @@ class Bridge:
         saved, self._direct = session.saved, layout.placement.direct_prefix
         self._direct_filters = [f for f in saved.filters if covers(f"{self._direct}#", f)]
         asked = Session(
-            saved.client_id, prefix, saved.filters, saved.former_filters, saved.receipts, False
+            saved.client_id,
+            prefix,
+            saved.filters,
+            saved.former_filters,
+            saved.receipts,
+            direct=False,
+            group=layout.name,
         )
         self._link = Link(broker, asked, self._health, self._arrived, self._up, self._down)
         self._inbound, self._inbox = self._link.inbound, self._link.inbound.inbox
         self._connected, self._some = asyncio.Event(), asyncio.Event()
         self._last_outage, self._session_began = time.time(), 0.0
+        self._had_gap = False
         self._round_began: float | None = None  # When its oldest message arrived.
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -106,19 +113,19 @@ class Bridge:
         self._last_outage = time.time()
 
     def _arrived(self) -> None:
-        if self._inbox:
+        if self._inbox or (self._inbound.needs_commit and not self._round_began):
             self._some.set()
 
     async def _carry(self) -> None:
         while True:
-            if not self._inbox:
+            if not (self._inbox or self._inbound.needs_commit):
                 self._some.clear()
                 # Even an empty round keeps the stored session from expiring.
                 await wait_at_most(self._some, _REFRESH_SECONDS)
             self._round_began = self._inbox.oldest()
             deliveries = self._inbox.take(_ROUND_MESSAGES, _ROUND_BYTES)
             if not self._inbox:
-                await asyncio.sleep(self._inbound.patience(LINGER_SECONDS))
+                await asyncio.sleep(self._inbound.commit_delay(LINGER_SECONDS))
                 deliveries += self._inbox.take(_ROUND_MESSAGES, _ROUND_BYTES)
             await self._log(deliveries)
             self._round_began = None
@@ -126,6 +133,8 @@ class Bridge:
     async def _log(self, deliveries: list[Delivery]) -> None:
         batches = self._pack(deliveries)
         mark = self._inbound.mark()
+        if not deliveries:
+            self._session.note_logged(mark.receipts)
         await self._writer.wait_for_room(sum(len(p) for own in batches.values() for p in own))
         await self._session.save()
 
@@ -139,26 +148,29 @@ class Bridge:
 
     def _pack(self, deliveries: list[Delivery]) -> dict[int, list[bytes]]:
         session, room = self._session, self._layout.connection.room
-        records: defaultdict[int, list[LoggedMessage]] = defaultdict(list)
+        records: defaultdict[tuple[int, float], list[LoggedMessage]] = defaultdict(list)
         for m in deliveries:
+            if m.after_gap:
+                self._last_outage, self._had_gap = m.time, True
             if m.topic.startswith(self._direct) and not self._is_ours(m.topic):
                 continue
             self._health.counters.messages += 1
+            complete = m.complete and not self._had_gap
             record = LoggedMessage(
-                m.topic, m.payload, m.retained, m.time, m.late, m.whole, session.number(m)
+                m.topic, m.payload, m.retained, m.time, m.late, complete, session.number(m)
             )
             if size_of(record) > room:
                 self._health.counters.drops["too large"] += 1
                 self._health.warn("size", f"a message on {m.topic[:200]} is too large for NATS")
                 continue
-            records[self._layout.placement.locate(m.topic)[0]].append(record)
-        return {
-            partition: [
-                encode(MessageBatch(session.name, session.next_number(), self._last_outage, run))
+            records[self._layout.placement.locate(m.topic)[0], self._last_outage].append(record)
+        batches: defaultdict[int, list[bytes]] = defaultdict(list)
+        for (partition, outage), own in records.items():
+            batches[partition] += [
+                encode(MessageBatch(session.name, session.next_number(), outage, run))
                 for run in in_batches(own, room, size_of)
             ]
-            for partition, own in records.items()
-        }
+        return batches
 
     def _is_ours(self, topic: str) -> bool:
         return any(covers(each, topic) for each in self._direct_filters)

@@ -75,7 +75,10 @@ class BridgeSession:
             return 0
         if not delivery.redelivered:
             self._expected.clear()  # A broker sends all its redeliveries first.
+        is_newest = delivery.receipt == next(reversed(self._expected), None)
         number = self._expected.pop(delivery.receipt, 0) or self.next_number()
+        if is_newest:  # What follows it is new, even under a reused packet id.
+            self._expected.clear()
         self._numbered.append((delivery.receipt, number))
         return number
 

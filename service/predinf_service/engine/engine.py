@@ -63,7 +63,7 @@ class Engine:
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
         self._listening_since: float | None = None
         self._last_tick = 0.0
-        self._outages = 0
+        self._outages, self._last_gap = 0, -1
 
     def ingest(
         self,
@@ -86,7 +86,8 @@ class Engine:
             if tracked.outages_seen != self._outages:
                 # A backlog loses nothing, but a long wait in it is not the sensor's doing.
                 held_up = late and time - tracked.last_seen > _BRIEF_OUTAGE_SECONDS
-                self._bridge_outage(tracked, complete and not held_up)
+                after_gap = tracked.outages_seen < self._last_gap
+                self._bridge_outage(tracked, complete and not (held_up or after_gap))
             try:
                 self._learn(tracked, reading, time, late)
             except ValueError:
@@ -170,6 +171,11 @@ class Engine:
         """The source is down: that is one fault, and no sensor is blamed for its silence."""
         self._listening_since = None
         self._outages += 1
+
+    def note_gap(self) -> None:
+        """Messages may be missing here, so each stream's history breaks before its next reading."""
+        self._outages += 1
+        self._last_gap = self._outages
 
     def resume(self, now: float) -> None:
         self._listening_since = self._last_tick = now

@@ -16,9 +16,10 @@ class Delivery(msgspec.Struct, gc=False):
     retained: bool
     time: float
     late: bool = False  # It waited in a backlog, so `time` is not when it was sent.
-    whole: bool = False  # The broker kept this topic's messages for us while we were away.
+    complete: bool = False  # The broker kept this topic's messages for us while we were away.
     receipt: int = 0  # The same for a QoS 1 message and its redelivery; 0 at QoS 0.
     redelivered: bool = False
+    after_gap: bool = False  # QoS 1 messages on any topic may be missing before this one.
 
 
 def _cost(delivery: Delivery) -> int:
@@ -30,31 +31,31 @@ class Inbox:
 
     def __init__(self, limit: int = MAX_BYTES) -> None:
         self._limit = limit
-        self._assured: deque[Delivery] = deque()
-        self._assured_cost = 0
+        self._qos1: deque[Delivery] = deque()
+        self._qos1_cost = 0
         self._lanes: OrderedDict[str, deque[Delivery]] = OrderedDict()
         self._lanes_cost = 0
         self._lanes_length = 0
-        self.assured_taken = 0
+        self.qos1_taken = 0
 
     def __len__(self) -> int:
-        return len(self._assured) + self._lanes_length
+        return len(self._qos1) + self._lanes_length
 
     @property
     def full(self) -> bool:
         """Whether further QoS 1 messages should wait at the broker."""
-        return self._assured_cost >= self._limit
+        return self._qos1_cost >= self._limit
 
     def oldest(self) -> float | None:
         """When the message that has waited longest arrived."""
-        lanes = (self._assured, *self._lanes.values())
+        lanes = (self._qos1, *self._lanes.values())
         return min((lane[0].time for lane in lanes if lane), default=None)
 
     def put(self, delivery: Delivery) -> bool:
         """False if it was dropped: QoS 0, from a topic with more than its share of a full queue."""
         if delivery.receipt:
-            self._assured.append(delivery)
-            self._assured_cost += _cost(delivery)
+            self._qos1.append(delivery)
+            self._qos1_cost += _cost(delivery)
             return True
         lane = self._lanes.get(delivery.topic)
         if self._lanes_cost >= self._limit:
@@ -71,11 +72,11 @@ class Inbox:
     def take(self, count: int, size: int = 1 << 16) -> list[Delivery]:
         """About `count` messages, or fewer if they are large: half of each kind if both wait."""
         taken: list[Delivery] = []
-        while len(taken) < count and size > 0 and (self._assured or self._lanes):
-            if self._assured:
-                taken.append(delivery := self._assured.popleft())
-                self._assured_cost -= _cost(delivery)
-                self.assured_taken += 1
+        while len(taken) < count and size > 0 and (self._qos1 or self._lanes):
+            if self._qos1:
+                taken.append(delivery := self._qos1.popleft())
+                self._qos1_cost -= _cost(delivery)
+                self.qos1_taken += 1
                 size -= len(delivery.payload)
             if self._lanes:
                 topic, lane = self._lanes.popitem(last=False)

@@ -6,34 +6,31 @@ import logging
 import os
 import ssl
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+
+from paho.mqtt.client import MQTTMessage
 
 from predinf_service.common.errors import UserError
 from predinf_service.common.health import Health
 from predinf_service.common.publication import Publication
 from predinf_service.config.settings import Broker
 
-from . import packets
-from .connection import KEEPALIVE_SECONDS, Connection, Lost
+from .connection import Connection, Lost, Unreadable
 from .inbound import Inbound
-from .outbound import OnDelivered, Outbound, explain_refusal
-from .receipts import MAX_UNACKNOWLEDGED
+from .outbound import RETRIES_SKIPPED_AFTER_HANG_UP, OnDelivered, Outbound
+from .presence import OFFLINE, ONLINE, Peers, Status
 from .subscriptions import Subscriptions
-from .wire import open_wire
 
 log = logging.getLogger("predinf")
 
-SESSION_SECONDS = 7 * 86_400
 RETRY_SECONDS = 2.0
 ECHO_SECONDS = 6.0
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 4.0
-_RIVAL_KICKS, _RIVAL_PERIOD, _RIVAL_QUIET = 3, 120.0, 10.0
-_RETRIES_IN_SILENCE = 10
-_WRONG_VERSION, _TAKEN_OVER, _LOGIN_REFUSALS = 0x84, 0x8E, (0x86, 0x87)
-_ONLINE, _OFFLINE = b"online", b"offline"
+_CLASH_OVER_SECONDS = 10.0
+_LONG_BEHIND_SECONDS = 60.0
+_WITHOUT_PROPERTIES_SECONDS = 600.0
+_WRONG_VERSION, _TAKEN_OVER, _NO_RETAIN, _LOGIN_REFUSALS = 0x84, 0x8E, 0x9A, (0x86, 0x87)
 
 
 @dataclass(frozen=True)
@@ -46,10 +43,7 @@ class Session:
     former_filters: Sequence[str] = ()
     receipts: bytes = b""
     direct: bool = True  # Whether to add `<prefix>/in/#` to the filters.
-
-
-class _TryOlderVersion(Exception):
-    pass
+    group: str = ""  # Shared by the links that are meant to share the prefix.
 
 
 class Link:
@@ -72,18 +66,18 @@ class Link:
         self._broker, self._session, self._health = broker, session, health
         self._on_messages, self._on_up, self._on_down = on_messages, on_up, on_down
         self._own, self._input = f"{session.prefix}/", f"{session.prefix}/in/"
-        self._status = f"{session.prefix}/status"
         wanted = [*session.filters, *[f"{self._input}#"] * session.direct]
         self._subscriptions = Subscriptions(wanted, session.former_filters, health)
         self._connection: Connection | None = None
-        self._kicks: deque[float] = deque(maxlen=_RIVAL_KICKS)
         self._delay = _FIRST_DELAY
-        self._unanswered_announcements = 0
-        self._heard = self._echoed = self._leaving = False
+        self._heard = False
         self._had_session = bool(session.former_filters)
-        self.up_to_date_at = 0.0
-        self.inbound = Inbound(self._wanted, health.counters, session.receipts)
+        self._v5_again_at = self.up_to_date_at = 0.0
+        self.inbound = Inbound(self._wanted, health, session.receipts)
         self.outbound = Outbound(health)
+        self._status = Status(session.prefix, self.outbound, health)
+        group = session.group or session.client_id
+        self._peers = Peers(session.prefix, session.client_id, group, health, self._report_clash)
         health.expect("connection", f"connecting to {broker}")
 
     def publish(self, publications: Iterable[Publication], then: OnDelivered = None) -> None:
@@ -92,161 +86,153 @@ class Link:
 
     async def run(self) -> None:
         """Runs until it is cancelled."""
-        while not self._leaving:
+        while not self._status.leaving:
             try:
-                try:
-                    await self._connect(v5=self._broker.version != "3.1.1")
-                except _TryOlderVersion:
-                    await self._connect(v5=False)
+                connection = await self._log_in()
             except (OSError, Lost, UserError) as error:
-                self._kicks.clear()
                 self._health.report("connection", self._explain(error))
+            else:
+                await self._serve(connection)
             await asyncio.sleep(self._delay)
             self._delay = min(2 * self._delay, _LONGEST_DELAY)
 
     async def leave(self, seconds: float = 1.0) -> None:
         """Send what can be sent in this time, say `offline`, and disconnect in good order."""
-        self._leaving = True
+        self._status.leaving = True
         if (connection := self._connection) is None:
             return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds / 2):
                 while self.outbound.waiting:
                     await asyncio.sleep(0.01)
-        connection.write(packets.publish(connection.v5, self._status, _OFFLINE, self._can_retain()))
+        connection.publish(self._status.topic, OFFLINE, connection.limits.retain_available)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(connection.say_goodbye(), seconds / 2)
 
-    def _can_retain(self) -> bool:
-        welcome = self._connection and self._connection.welcome
-        return bool(welcome and welcome.retain_available)
-
-    async def _connect(self, v5: bool) -> None:
-        connection = Connection(v5, self.inbound.receive, self._after_reading)
-        async with open_wire(self._broker, connection.receive, connection.end) as connection.wire:
-            welcome = await self._log_in(connection)
-            self._connection = connection
-            self._heard = self._echoed = False
-            self._note_connection(welcome.session_present)
-            self._subscriptions.connected()
-            self.inbound.attach(connection, welcome.session_present)
-            upkeep = asyncio.create_task(self._keep_up(connection, welcome))
-            upkeep.add_done_callback(connection.end_with)
-            try:
-                connection.resume()
-                self._note_loss(await connection.keep_alive())
-            finally:
-                upkeep.cancel()
-                connection.end(None)
-                self._connection = None
-                self.inbound.detach()
-                if self.outbound.detach():
-                    self._kicks.clear()
-                self._on_down()
-
-    async def _log_in(self, connection: Connection) -> packets.Welcome:
-        hello = packets.connect(
-            connection.v5,
-            self._session.client_id,
-            self._broker.login(),
-            Publication(self._status, _OFFLINE, qos=1, retain=True),
-            keepalive=KEEPALIVE_SECONDS,
-            session_seconds=SESSION_SECONDS,
-            window=MAX_UNACKNOWLEDGED,  # Wide, so that a burst waits here and is not dropped there.
-        )
-        may_step_down = connection.v5 and self._broker.version == "auto"
+    async def _log_in(self) -> Connection:
+        """With MQTT 5, unless the user or the broker says otherwise."""
+        if self._broker.version == "3.1.1" or time.monotonic() < self._v5_again_at:
+            return await self._log_in_v3()
         try:
-            welcome = await connection.greet(hello)
-        except Lost:
-            if may_step_down:  # Some older brokers hang up on MQTT 5 without a word.
-                raise _TryOlderVersion from None
-            raise
-        if welcome.code == _WRONG_VERSION and may_step_down:
-            raise _TryOlderVersion
-        if welcome.code:
-            raise Lost(f"it refused us ({packets.describe(welcome.code)})", welcome.code)
-        return welcome
+            return await self._open(v5=True, retain=True)
+        except Lost as refusal:
+            if refusal.code == _NO_RETAIN:
+                return await self._open(v5=True, retain=False)
+            if refusal.code != _WRONG_VERSION or self._broker.version == "5":
+                raise
+            try:
+                return await self._log_in_v3()
+            except Unreadable:  # This is how paho tells of a second refusal of the version.
+                raise refusal from None
 
-    async def _keep_up(self, connection: Connection, welcome: packets.Welcome) -> None:
-        await self._subscriptions.ensure(connection)
-        await connection.request(
-            partial(packets.subscribe, connection.v5, topics=self._status, echo=True)
+    async def _log_in_v3(self) -> Connection:
+        """A broker without retained messages hangs up on a retained will, and gives no reason.
+
+        A cut link looks the same, so it must twice refuse that will and twice accept the other.
+        """
+        for last_try in (False, True):
+            try:
+                return await self._open(v5=False, retain=True)
+            except Lost as loss:
+                if loss.code or isinstance(loss, Unreadable):
+                    raise
+            connection = await self._open(v5=False, retain=False)
+            if not last_try:
+                connection.end(Lost())
+        return connection
+
+    async def _open(self, v5: bool, retain: bool) -> Connection:
+        connection = Connection(
+            self._session.client_id,
+            v5,
+            f"{self._own}ping",
+            self.inbound.receive,
+            self._after_reading,
         )
+        try:
+            await connection.open(self._broker, self._status.topic, OFFLINE, retain)
+        except BaseException:
+            connection.end(Lost())
+            raise
+        return connection
+
+    async def _serve(self, connection: Connection) -> None:
+        self._connection = connection
+        self._heard = self._status.echoed = False
+        self._note_connection(connection.session_present)
+        self._subscriptions.connected()
+        self.inbound.attach(connection, len(self._session.filters))
+        upkeep = asyncio.create_task(self._keep_up(connection))
+        upkeep.add_done_callback(connection.end_with)
+        try:
+            connection.resume()
+            self._note_loss(connection, await connection.keep_alive())
+        finally:
+            upkeep.cancel()
+            connection.end(Lost())
+            self._connection = None
+            self.inbound.detach()
+            self.outbound.detach()
+            self._on_down()
+        self._on_messages()
+
+    async def _keep_up(self, connection: Connection) -> None:
+        await self._subscriptions.ensure(connection)
+        await connection.subscribe(self._peers.topic, echo=True)
+        if (await connection.subscribe(self._status.topic, echo=True)).value == 0:
+            # Granting only QoS 0 is MQTT 3.1.1's one way to tell of this limit.
+            connection.limits = connection.limits._replace(maximum_qos=0)
         log.info(
             "connected to %s with MQTT %s as %s",
             *(self._broker, "5" if connection.v5 else "3.1.1", self._session.client_id),
         )
-        self._on_up(welcome.session_present)
-        await self._announce(connection, welcome)
-        self.outbound.attach(connection, welcome)
+        self._on_up(connection.session_present)
+        await self._status.go_online(connection, RETRY_SECONDS * RETRIES_SKIPPED_AFTER_HANG_UP)
+        self._peers.announce(connection)
+        self.outbound.attach(connection)
         self._health.clear("connection")
-        self._delay, age = _FIRST_DELAY, 0.0
-        while True:
+        self._delay, age, behind_for = _FIRST_DELAY, 0.0, 0.0
+        while not 0 < self._v5_again_at <= time.monotonic():
             await asyncio.sleep(RETRY_SECONDS)
             age += RETRY_SECONDS
             self.outbound.retry()
             if self._subscriptions.refused:
                 await self._subscriptions.ensure(connection)
-            if age >= ECHO_SECONDS and not self._echoed:
-                self._doubt_access(connection.v5)
-            if age >= _RIVAL_QUIET:
+            behind = self.inbound.backlog.behind
+            # If readings arrive on MQTT 5, it would also tell us of a refused message.
+            if age >= ECHO_SECONDS and not (
+                self._status.echoed or behind or (connection.v5 and self._heard)
+            ):
+                self._status.report_no_echo()
+            if age >= _CLASH_OVER_SECONDS:
                 self._health.clear("client id")
+            behind_for = behind_for + RETRY_SECONDS if behind else 0.0
+            if behind_for >= _LONG_BEHIND_SECONDS:
+                behind_for = 0.0
+                self._health.warn("behind", "still behind the broker, so silence alarms must wait")
+        self._v5_again_at = 0.0
+        raise Lost("we closed it, to return to MQTT 5")
 
-    async def _announce(self, connection: Connection, welcome: packets.Welcome) -> None:
-        """Say `online`, alone. A broker that hangs up on it must still be listened to."""
-        if self._unanswered_announcements >= 2:
-            self._kicks.clear()
-            self._health.report("status", explain_refusal(self._status, "it hangs up"))
-            self._health.clear("connection")
-            await asyncio.sleep(RETRY_SECONDS * _RETRIES_IN_SILENCE)
-        self._unanswered_announcements += 1
-        online = partial(
-            packets.publish, connection.v5, self._status, _ONLINE, welcome.retain_available
-        )
-        if not (connection.v5 and welcome.maximum_qos):
-            connection.write(online())
-        elif await connection.request(online) >= packets.FIRST_FAILURE_CODE:
-            self._say_online()  # To be refused again where that is reported and retried.
-        answered = asyncio.Event()
-        connection.ping(answered.set)
-        await answered.wait()
-        self._unanswered_announcements = 0
-        self._health.clear("status")
-
-    def _say_online(self) -> None:
-        self.publish([Publication(self._status, _ONLINE, retain=True)])
-
-    def _doubt_access(self, v5: bool) -> None:
-        """Access rules can discard messages without a word. Our own status is the test of that."""
-        if v5 and self._heard:  # Readings arrive, and MQTT 5 would tell us of a refused message.
-            return
-        self._health.report(
-            "access",
-            f"our own {self._status} does not come back, so the broker's access rules may be "
-            f"discarding messages; let this user read and write {self._own}# and read the sensors",
-        )
-        self._say_online()
-
-    def _wanted(self, topic: str, properties: bytes, payload: bytes) -> bool:
+    def _wanted(self, topic: str, message: MQTTMessage) -> bool:
         if topic.startswith(self._own) and not topic.startswith(self._input):
-            if topic == self._status:
-                self._note_status(payload)
+            self._note_own(topic, message)
             return False
         if not self._heard:
             self._heard = True
             if self._connection and self._connection.v5:
                 self._health.clear("access")
-        return not (properties and self._subscriptions.is_extra_copy(topic, properties))
+        return not self._subscriptions.is_extra_copy(topic, message)
 
-    def _note_status(self, payload: bytes) -> None:
-        if payload == _ONLINE:
-            self._echoed = True
-            self._health.clear("access")
-        elif payload == _OFFLINE and self._echoed and not self._leaving:
-            self._say_online()  # It was the will of an earlier connection, or of another daemon.
+    def _note_own(self, topic: str, message: MQTTMessage) -> None:
+        if topic == self._status.topic:
+            self._status.note(bytes(message.payload))
+            if message.payload == ONLINE and message.qos and not (message.retain or message.dup):
+                self.inbound.backlog.note_end_of_outage()
+        elif topic == self._peers.topic and self._connection:
+            self._peers.note(self._connection, bytes(message.payload), message.retain)
 
     def _after_reading(self) -> None:
-        if not self.inbound.behind:
+        if self._connection and not self.inbound.backlog.behind:
             self.up_to_date_at = time.time()
         self._on_messages()
         self.inbound.settle()
@@ -259,26 +245,32 @@ class Link:
         self._had_session = True
         self._health.counters.connects += 1
 
-    def _note_loss(self, loss: Lost) -> None:
-        if self._leaving:
+    def _note_loss(self, connection: Connection, loss: Lost) -> None:
+        if self._status.leaving:
             return
         self._health.report("connection", f"lost the connection to {self._broker}: {loss}")
-        # MQTT 3.1.1 gives no reason, but a broker that keeps throwing us out and letting us
-        # straight back in is taking turns between two clients.
-        self._kicks.append(now := time.monotonic())
-        repeated = len(self._kicks) == _RIVAL_KICKS and now - self._kicks[0] < _RIVAL_PERIOD
-        if loss.code == _TAKEN_OVER or (repeated and not loss.code):
-            self._health.report(
-                "client id",
-                f"another client seems to use the client id {self._session.client_id}, and the "
-                "broker keeps only one of us; stop it, or pass another --client-id",
-            )
-            self._delay = 1.0
+        if loss.code == _TAKEN_OVER:
+            self._report_clash()
+        elif isinstance(loss, Unreadable) and connection.v5:
+            # paho refuses some properties that brokers pass on, and the message would come again.
+            self._v5_again_at = time.monotonic() + _WITHOUT_PROPERTIES_SECONDS
+            sentence = "a message's MQTT 5 properties are unreadable; using 3.1.1 for ten minutes"
+            self._health.warn("properties", sentence)
+
+    def _report_clash(self) -> None:
+        self._health.report(
+            "client id",
+            f"another client seems to use the client id {self._session.client_id}, and the "
+            "broker keeps only one of us; stop it, or pass another --client-id",
+        )
+        self._delay = 1.0
 
     def _explain(self, error: Exception) -> str:
         cause = str(error)
         if isinstance(error, Lost) and error.code in _LOGIN_REFUSALS:
             cause += "; check --username and the password"
+        elif type(error) is Lost and not error.code and self._broker.version == "auto":
+            cause += "; if it has no MQTT 5, pass --mqtt-version 3.1.1"
         elif isinstance(error, ssl.SSLCertVerificationError):
             cause = f"its certificate is not trusted ({error.verify_message}); see --ca-file"
         elif isinstance(error, ssl.SSLError):

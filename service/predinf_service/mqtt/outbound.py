@@ -5,17 +5,18 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from paho.mqtt.reasoncodes import ReasonCode
+
 from predinf_service.common.health import Health
 from predinf_service.common.publication import Publication
 
-from . import packets
 from .connection import Connection
 
 MAX_IN_FLIGHT = 100
-MAX_UNSENT_BYTES = 1 << 20
 MAX_HELD_TOPICS = 50_000
 MAX_KEPT = 100_000
-_RETRIES_SKIPPED_AFTER_HANG_UP = 10  # Each such try costs a reconnection.
+RETRIES_SKIPPED_AFTER_HANG_UP = 10  # Each such try costs a reconnection.
+_HEADER_BYTES = 10
 
 OnDelivered = Callable[[], None] | None
 # A retained message is keyed by its topic, so that a newer one replaces it.
@@ -30,17 +31,22 @@ def explain_refusal(topic: str, how: str) -> str:
     )
 
 
+def _fits(connection: Connection, publication: Publication) -> bool:
+    """A broker drops the connection over a packet that is above its limit."""
+    size = _HEADER_BYTES + len(publication.topic.encode()) + len(publication.payload)
+    return size <= connection.limits.maximum_packet_size
+
+
 class Outbound:
     def __init__(self, health: Health) -> None:
         self._health = health
         self._connection: Connection | None = None
-        self._limits = packets.Welcome(0, False)
         self._numbers = itertools.count()
         self._held: dict[str, Publication] = {}
         self._urgent: _Queue = OrderedDict()
         self._retained: _Queue = OrderedDict()
         self._refused: _Queue = OrderedDict()
-        self._doubted: set[_Key] = set()  # Refused, and not accepted since.
+        self._still_refused: set[_Key] = set()  # Refused, and not accepted since.
         self._in_flight: dict[int, tuple[_Key, tuple[Publication, OnDelivered]]] = {}
         self._hung_up_on: _Key | None = None
         self._retries_to_skip = 0
@@ -51,12 +57,12 @@ class Outbound:
         """Messages that the broker has yet to accept or refuse."""
         return len(self._urgent) + len(self._retained) + len(self._in_flight)
 
-    def attach(self, connection: Connection, limits: packets.Welcome) -> None:
-        self._connection, self._limits = connection, limits
+    def attach(self, connection: Connection) -> None:
+        self._connection = connection
         self.send()
 
-    def detach(self) -> bool:
-        """True if the broker hung up to refuse: after saying so, or twice on the same message."""
+    def detach(self) -> None:
+        """A hang-up counts as a refusal if it follows one, or comes twice on the same message."""
         self._connection = None
         unanswered = OrderedDict(self._in_flight.values())
         self._in_flight.clear()
@@ -64,12 +70,11 @@ class Outbound:
         refused = self._just_refused or (first is not None and first == self._hung_up_on)
         self._hung_up_on, self._just_refused = first, False
         if refused:
-            self._retries_to_skip = _RETRIES_SKIPPED_AFTER_HANG_UP
+            self._retries_to_skip = RETRIES_SKIPPED_AFTER_HANG_UP
             for key, entry in unanswered.items():
                 self._refuse(key, *entry, "it hangs up")
         else:
             self._requeue(unanswered)
-        return refused
 
     def _queue_for(self, key: _Key) -> _Queue:
         return self._retained if isinstance(key, str) else self._urgent
@@ -87,16 +92,15 @@ class Outbound:
     def publish(
         self, publications: Iterable[Publication], on_delivered: OnDelivered = None
     ) -> None:
-        connection, fleeting = self._connection, []
-        clear = connection is not None and not self._held and self._has_room(connection)
+        connection = self._connection
         for publication in publications:
             if publication.qos or publication.retain:
                 self._keep(publication, on_delivered)
-            elif clear:
-                fleeting.append(publication)
+            elif connection and not (self._held or connection.congested):
+                self._send_qos0(connection, publication)
             elif len(self._held) < MAX_HELD_TOPICS:
                 self._held[publication.topic] = publication
-        self.send(fleeting)
+        self.send()
 
     def _keep(self, publication: Publication, on_delivered: OnDelivered) -> None:
         key = publication.topic if publication.retain else next(self._numbers)
@@ -116,53 +120,45 @@ class Outbound:
             self._requeue(self._refused)
         self.send()
 
-    @staticmethod
-    def _has_room(connection: Connection) -> bool:
-        return connection.wire.get_write_buffer_size() < MAX_UNSENT_BYTES
-
-    def send(self, fleeting: Iterable[Publication] = ()) -> None:
+    def send(self) -> None:
         connection = self._connection
-        if connection is None or not (fleeting or self._has_room(connection)):
+        if connection is None or connection.congested:
             return
-        if self._held:
-            fleeting, self._held = self._held.values(), {}
-        v5 = connection.v5
-        ready = [packets.publish(v5, each.topic, each.payload, False) for each in fleeting]
-        window = min(MAX_IN_FLIGHT, self._limits.receive_maximum)
+        for publication in self._held.values():
+            self._send_qos0(connection, publication)
+        self._held.clear()
+        window = min(MAX_IN_FLIGHT, connection.limits.receive_maximum)
         while (queue := self._urgent or self._retained) and len(self._in_flight) < window:
             key, (publication, on_delivered) = queue.popitem(last=False)
-            ready.append(self._launch(connection, key, publication, on_delivered))
-        if ready:
-            connection.write(b"".join([packet for packet in ready if self._fits(packet)]))
+            self._send_kept(connection, key, publication, on_delivered)
 
-    def _fits(self, packet: bytes) -> bool:
-        """A broker drops the connection over a packet that is above its limit."""
-        if len(packet) <= self._limits.maximum_packet_size:
-            return True
-        self._health.warn("packet size", "a message is above the broker's limit and was not sent")
-        return False
+    def _send_qos0(self, connection: Connection, publication: Publication) -> None:
+        if _fits(connection, publication):
+            retain = publication.retain and connection.limits.retain_available
+            connection.publish(publication.topic, publication.payload, retain)
+        else:
+            self._health.warn("packet size", "a message above the broker's limit was not sent")
 
-    def _launch(
+    def _send_kept(
         self, connection: Connection, key: _Key, publication: Publication, on_delivered: OnDelivered
-    ) -> bytes:
-        retain = publication.retain and self._limits.retain_available
-        build = partial(
-            packets.publish, connection.v5, publication.topic, publication.payload, retain
-        )
+    ) -> None:
         # MQTT 5 answers a refused QoS 1 message with the reason, so there it is always worth it.
-        assured = (publication.qos or connection.v5) and self._limits.maximum_qos
-        if assured and len(build(1)) <= self._limits.maximum_packet_size:
+        qos1 = (publication.qos or connection.v5) and connection.limits.maximum_qos
+        if qos1 and _fits(connection, publication):
             ticket = next(self._numbers)
             self._in_flight[ticket] = (key, (publication, on_delivered))
-            return build(connection.expect_reply(partial(self._answered, ticket)))
-        self._finish(key, on_delivered)
-        return build()
+            retain = publication.retain and connection.limits.retain_available
+            on_reply = partial(self._answered, ticket)
+            connection.publish(publication.topic, publication.payload, retain, on_reply)
+        else:
+            self._send_qos0(connection, publication)
+            self._finish(key, on_delivered)
 
-    def _answered(self, ticket: int, code: int) -> None:
+    def _answered(self, ticket: int, reason: ReasonCode) -> None:
         key, (publication, on_delivered) = self._in_flight.pop(ticket)
-        self._hung_up_on, self._just_refused = None, code >= packets.FIRST_FAILURE_CODE
+        self._hung_up_on, self._just_refused = None, reason.is_failure
         if self._just_refused:
-            self._refuse(key, publication, on_delivered, packets.describe(code))
+            self._refuse(key, publication, on_delivered, str(reason).lower())
             return
         self._finish(key, on_delivered)
 
@@ -170,7 +166,7 @@ class Outbound:
         self, key: _Key, publication: Publication, on_delivered: OnDelivered, how: str
     ) -> None:
         self._health.report("publish", explain_refusal(publication.topic, how))
-        self._doubted.add(key)
+        self._still_refused.add(key)
         if key not in self._retained:
             self._refused[key] = (publication, on_delivered)
         elif on_delivered:
@@ -186,6 +182,6 @@ class Outbound:
     def _finish(self, key: _Key, on_delivered: OnDelivered) -> None:
         if on_delivered:
             on_delivered()
-        self._doubted.discard(key)
-        if not self._doubted:
+        self._still_refused.discard(key)
+        if not self._still_refused:
             self._health.clear("publish")

@@ -30,6 +30,7 @@ class Receipts:
         stored = struct.unpack_from(f"<{len(saved) // 8}Q", saved)
         self._held: deque[int] = deque(stored, maxlen=_MAX_HELD)
         self._suspects: set[int] = set()
+        self._newest_suspect = 0
         self._resending = False
         self.accepted_at_connection = 0
         self.accepted = 0
@@ -38,6 +39,7 @@ class Receipts:
         if not session_present:
             self._held.clear()
         self._suspects = set(self._held)
+        self._newest_suspect = self._held[-1] if self._held else 0
         self._resending = session_present
         self.accepted_at_connection = self.accepted
 
@@ -50,16 +52,20 @@ class Receipts:
                 return False
         elif receipt in self._suspects:
             self._suspects.remove(receipt)
+            if receipt == self._newest_suspect:  # What follows it is new, whatever its id.
+                self._suspects.clear()
             if self.accepted - self.accepted_at_connection < _SUSPICION_ENDS_AFTER:
                 return False
         self._held.append(receipt)
         self.accepted += 1
         return True
 
-    def confirm(self, number: int) -> None:
-        """The broker has our acknowledgement of this message, and so of all before it."""
-        for _ in range(len(self._held) - (self.accepted - number)):
+    def confirm(self, number: int) -> bool:
+        """The broker has our acknowledgements up to this message. True if that is news."""
+        count = len(self._held) - (self.accepted - number)
+        for _ in range(count):
             self._held.popleft()
+        return count > 0
 
     def save(self, number: int) -> bytes:
         """What to store along with the messages up to this one."""

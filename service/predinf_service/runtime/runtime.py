@@ -90,8 +90,10 @@ class Runtime:
     def feed(self, deliveries: Iterable[Delivery]) -> None:
         ingest = self.engine.ingest
         for each in deliveries:
+            if each.after_gap:
+                self.engine.note_gap()
             try:
-                ingest(each.topic, each.payload, each.retained, each.time, each.late, each.whole)
+                ingest(each.topic, each.payload, each.retained, each.time, each.late, each.complete)
             except Exception as error:  # Else its redelivery would stop us for ever.
                 self.health.warn("message", f"failed on {each.topic[:200]}: {error!r}")
 

@@ -125,6 +125,8 @@ class Daemon:
             if self._inbox:
                 self._pump_planned = True
                 self._loop.call_soon(self._pump_again)
+        elif self._inbound.needs_commit:
+            self._plan_commit()
         self._engine.counters.queued = len(self._inbox)
 
     def _pump_again(self) -> None:
@@ -138,9 +140,9 @@ class Daemon:
 
     def _plan_commit(self) -> None:
         """Each commit wears the disk, so wait for more unless someone is waiting for us."""
-        if not (self._inbound.unstored or self._planner.pending):
+        if not (self._inbound.needs_commit or self._planner.pending):
             return
-        delay = 0.0 if self._planner.urgent else self._inbound.patience(self._commit_seconds)
+        delay = 0.0 if self._planner.urgent else self._inbound.commit_delay(self._commit_seconds)
         if delay == 0:
             self._commit_due.set()
         elif self._commit_timer is None or self._commit_timer.when() > self._loop.time() + delay:
@@ -162,7 +164,7 @@ class Daemon:
 
     async def _commit(self, saving_seconds: float = _SAVING_SECONDS) -> None:
         self._cancel_timer()
-        if not (self._inbound.unstored or self._planner.pending):
+        if not (self._inbound.needs_commit or self._planner.pending):
             return
         mark = self._inbound.mark()
         change = self._planner.prepare(mark.receipts, saving_seconds)

@@ -1,73 +1,14 @@
-"""Our packets beside paho's, and the pure parts of the link."""
+"""The parts of the link that do no I/O."""
 
-import contextlib
 import itertools
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 
 from predinf_service.common import filters
-from predinf_service.mqtt import packets
 from predinf_service.mqtt.gathering import GATHER_SECONDS, Gathering
 from predinf_service.mqtt.inbox import Delivery, Inbox
 from predinf_service.mqtt.receipts import Receipts, receipt_for
-
-messages = st.tuples(
-    st.text(min_size=1, max_size=20),
-    st.sampled_from([0, 1, 100, 126, 200, 16_380, 20_000]).map(lambda size: b"x" * size),
-    st.integers(0, 65_535),
-)
-
-
-def frames(data, limit, chunk):
-    framer = packets.Framer(limit)
-    for start in range(0, len(data), chunk):
-        framer.feed(data[start : start + chunk])
-        yield from framer
-
-
-@given(st.lists(messages, max_size=5), st.booleans(), st.sampled_from([1, 7, 1_000, 1 << 20]))
-def test_messages_survive_any_chunking(sent, v5, chunk):
-    data = b"".join(packets.publish(v5, topic, body, False, key) for topic, body, key in sent)
-    read = [packets.read_publish(v5, flags, body) for flags, body, _ in frames(data, 30_000, chunk)]
-    assert [(topic, body, key) for topic, key, _, body in read] == sent
-
-
-@pytest.mark.parametrize("chunk", [1, 333, 1 << 20])
-def test_a_huge_packet_is_cut_and_the_next_is_whole(chunk):
-    data = b"".join(packets.publish(False, "t", body, False) for body in (b"x" * 9_000, b"next"))
-    assert [(len(body), cut) for _, body, cut in frames(data, 100, chunk)] == [
-        (100, True),
-        (7, False),
-    ]
-
-
-def test_a_publishers_properties_are_stepped_over():
-    properties = Properties(PacketTypes.PUBLISH)
-    properties.UserProperty = ("note", "y" * 300)
-    properties.SubscriptionIdentifier = 77
-    body = b"\x00\x01t\x00\x09" + bytes(properties.pack()) + b"21.5"
-    topic, packet_id, read, payload = packets.read_publish(True, 0x32, body)
-    assert (topic, packet_id, payload) == ("t", 9, b"21.5")
-    assert packets.read_identifiers(read) == [77]
-
-
-@given(st.binary(max_size=60), st.booleans())
-def test_garbage_gives_only_protocol_errors(data, v5):
-    for read in (
-        lambda: list(frames(data, 20, 3)),
-        lambda: packets.read_publish(v5, 0x32, data),
-        lambda: packets.read_welcome(v5, b"\0\0" + data),
-        lambda: packets.read_reply(packets.PUBACK, data),
-        lambda: packets.read_identifiers(data),
-    ):
-        with contextlib.suppress(packets.ProtocolError):
-            read()
-    assert packets.describe(data[0] if data else 0)
 
 
 def test_covering_and_overlap_agree_with_the_topics_matched():
@@ -134,8 +75,8 @@ def test_a_noisy_topic_neither_delays_nor_displaces_a_quiet_one():
     kept = sum(inbox.put(Delivery("noisy", b"%d" % i, False, 0.0)) for i in range(5_000))
     assert 100 < kept < 1_000
     assert inbox.put(Delivery("quiet", b"1", False, 1.0))
-    assert inbox.put(Delivery("noisy", b"assured", False, 1.0, receipt=1))
-    assert {b"assured", b"1"} <= {delivery.payload for delivery in inbox.take(4)}
+    assert inbox.put(Delivery("noisy", b"qos1", False, 1.0, receipt=1))
+    assert {b"qos1", b"1"} <= {delivery.payload for delivery in inbox.take(4)}
     rest = [int(delivery.payload) for delivery in inbox.take(10_000)]
     assert rest == sorted(rest)
     assert (len(inbox), inbox.oldest()) == (0, None)
