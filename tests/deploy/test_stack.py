@@ -23,6 +23,7 @@ from tests.support.waiting import wait_until
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 RULES = yaml.safe_load((ROOT / "deploy/prometheus/rules.yml").read_text())["groups"][0]["rules"]
+ODD_NAME = 'Ann\'s "cold" tank\\left'
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +89,8 @@ def stack(checkout, compiled_kernels):
         start_service("sensors", *SERVICES["sensors"]["command"])
         tank = json.dumps([*daily_cycle(1500), 90.0, 91.0])
         login = {"username": "sensors", "password": secret(checkout, "mqtt_sensor_password")}
-        paho.mqtt.publish.single("predinf/in/tank", tank, 1, False, "127.0.0.1", mqtt, auth=login)
+        for topic in ("predinf/in/tank", f"predinf/in/{ODD_NAME}"):
+            paho.mqtt.publish.single(topic, tank, 1, False, "127.0.0.1", mqtt, auth=login)
 
         def query(expression):
             url = f"http://127.0.0.1:{prometheus}/api/v1/query?{urlencode({'query': expression})}"
@@ -116,8 +118,10 @@ def test_every_dashboard_query_returns_data(stack, name):
     board = json.loads((ROOT / f"deploy/grafana/dashboards/{name}.json").read_text())
     variable = re.fullmatch(r"label_values\((.*), (\w+)\)", board["templating"]["list"][1]["query"])
     queries = [target["expr"] for panel in board["panels"] for target in panel["targets"]]
+    # Grafana puts a :raw variable in as it is.
+    values = {"$instance": ".*", "${stream:raw}": ODD_NAME, "$__rate_interval": "1m"}
     for query in [f"count by ({variable[2]}) ({variable[1]})", *queries]:
-        for key, value in {"$instance": ".*", "$stream": "tank", "$__rate_interval": "1m"}.items():
+        for key, value in values.items():
             query = query.replace(key, value)
         wait_until(lambda query=query: stack.query(query), query)
 
