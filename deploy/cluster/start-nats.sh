@@ -9,12 +9,21 @@ routes=
 for peer in "$@"; do
     routes="$routes \"nats://route:$password@$peer\","
 done
+# Without this, JetStream acknowledges up to 2 minutes before it syncs.
+sync='sync_interval: always'
+case $(nats-server -v) in *v2.9.*)
+    sync=
+    echo "NATS 2.9 cannot sync before it acknowledges: a power cut can lose readings." >&2
+esac
 umask 077
 cat >running.conf <<END
 server_name: $name
 listen: "$clients"
 authorization { user: predinf, password: "$password" }
-jetstream { store_dir: "." }
+jetstream {
+  store_dir: "."
+  $sync
+}
 cluster {
   name: predinf
   listen: "$servers"
