@@ -10,7 +10,6 @@ import zlib
 from collections import Counter
 
 from predinf_service.engine import Tracked
-from predinf_service.engine.compression import compress, decompress
 from predinf_stream import processes
 from tests.daemon.driving import make_engine, pass_time, regularly
 
@@ -36,10 +35,12 @@ def spoiled(chance, original):
 def try_one(chance, original):
     """Says whether the damage was "refused", cost the stream ("afresh"), or left it "working"."""
     if chance.random() < 0.2:
-        blob = sealed(original[:2], spoiled(chance, original[6:]))
+        end = 10 + int.from_bytes(original[6:10], "little")
+        fields = spoiled(chance, original[10:end])
+        blob = sealed(original[:2], len(fields).to_bytes(4, "little") + fields) + original[end:]
     else:
         inner = Tracked.from_bytes(original)
-        inner.state.checkpoint = compress(spoiled(chance, decompress(inner.state.checkpoint)))
+        inner.state.checkpoint = spoiled(chance, inner.state.checkpoint)
         blob = inner.to_bytes()
     try:
         tracked = Tracked.from_bytes(blob)

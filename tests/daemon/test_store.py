@@ -12,7 +12,7 @@ from predinf_service.common.errors import UserError
 from predinf_service.common.health import Health
 from predinf_service.engine import Tracked, table
 from predinf_service.engine import tracked as tracked_module
-from predinf_service.store import folder as state_folder
+from predinf_service.store import backup as backups
 from predinf_service.store import planner as planner_module
 from predinf_service.store.database import open_database
 from predinf_service.store.planner import CommitPlanner
@@ -203,7 +203,7 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer version"),
+        (lambda folder: sql(folder, "PRAGMA user_version = 3"), "newer version"),
         (from_a_newer_library, "newer version"),
         (lambda folder: sql(folder, "PRAGMA application_id = 7"), "not predinf's"),
         (lambda folder: (folder / "state.db").write_bytes(b"text" * 5_000), "damaged"),
@@ -229,14 +229,14 @@ def test_one_writer_at_a_time_and_files_for_the_owner_alone(tmp_path):
 def test_a_backup_restores_and_what_it_replaces_is_kept(folder, tmp_path_factory):
     backup = tmp_path_factory.mktemp("backups") / "odd name?#%.db"
     with running(folder) as run:
-        state_folder.back_up(folder, backup)
+        backups.back_up(folder, backup)
         regularly(run.engine, "later", ["x"])
         run.commit()
         with pytest.raises(UserError, match="another predinf"):
-            state_folder.restore(backup, folder)
+            backups.restore(backup, folder)
     with pytest.raises(UserError, match="already exists"):
-        state_folder.back_up(folder, backup)
-    replaced = state_folder.restore(backup, folder)
+        backups.back_up(folder, backup)
+    replaced = backups.restore(backup, folder).replaced
     assert counts(folder) == ({"a": 250, "b": 250}, 0)
     assert counts(replaced) == ({"a": 250, "b": 250, "later": 1}, 0)
     assert [stat.S_IMODE(path.stat().st_mode) for path in backup.parent.iterdir()] == [0o600]
@@ -245,8 +245,8 @@ def test_a_backup_restores_and_what_it_replaces_is_kept(folder, tmp_path_factory
 @pytest.mark.parametrize("keep", [0, 100, 12_288])
 def test_a_backup_that_is_cut_short_replaces_nothing(folder, tmp_path_factory, keep):
     backup = tmp_path_factory.mktemp("backups") / "backup.db"
-    state_folder.back_up(folder, backup)
+    backups.back_up(folder, backup)
     backup.write_bytes(backup.read_bytes()[:keep])
     with pytest.raises(UserError, match=r"damaged|no state"):
-        state_folder.restore(backup, folder)
+        backups.restore(backup, folder)
     assert counts(folder) == ({"a": 250, "b": 250}, 0)

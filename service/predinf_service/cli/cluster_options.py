@@ -103,6 +103,13 @@ def _check_name(text: str) -> str:
         f"[default: {settings.DEFAULT_LEASE_SECONDS}]",
     ),
     option(
+        "--device-levels",
+        type=click.IntRange(settings.GUESS_LEVELS, settings.ALL_LEVELS),
+        metavar="N",
+        help="Topics that share their first N levels are one device, and are learned together; "
+        "fixed likewise.  [default: 0, which guesses]",
+    ),
+    option(
         "--log-megabytes",
         type=click.IntRange(1, 1 << 30),
         help=f"Set the size of the log.  [default: {settings.DEFAULT_LOG_MEGABYTES}]",
@@ -113,6 +120,9 @@ def shape_options(
     partitions: int | None,
     replicas: int | None,
     lease_seconds: int | None,
+    device_levels: int | None,
     log_megabytes: int | None,
 ) -> settings.Shape:
-    return settings.Shape(cluster, partitions, replicas, log_megabytes, lease_seconds)
+    return settings.Shape(
+        cluster, partitions, replicas, log_megabytes, lease_seconds, device_levels
+    )

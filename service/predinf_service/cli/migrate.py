@@ -39,8 +39,8 @@ def migrate(
     click.echo(f"Copied {outcome.copied} streams into the cluster {shape.name}.")
     if outcome.already_there:
         click.echo(f"Left {outcome.already_there} as they are, since the cluster has them already.")
-    for name in outcome.damaged:
-        click.echo(f"Left out {printable(name)}, which is damaged.")
+    for sentence in outcome.damage:
+        click.echo(f"Warning: {printable(sentence)}.")
     if outcome.client_id:
         click.echo(f"The bridge will carry on the daemon's MQTT session, {outcome.client_id}.")
     else:

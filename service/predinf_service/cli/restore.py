@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from predinf_service.cli import options
+from predinf_service.common.text import printable
 
 
 @click.command()
@@ -13,9 +14,11 @@ from predinf_service.cli import options
 @options.state_option
 def restore(file: Path, state: Path) -> None:
     """Go back to the backup in FILE. Stop the daemon first."""
-    from predinf_service.store import folder
+    from predinf_service.store import backup
 
-    replaced = folder.restore(file, state)
+    replaced, damage = backup.restore(file, state)
     click.echo(f"Restored {click.format_filename(state)}.")
+    if damage:
+        click.echo(f"The backup is damaged ({printable(damage)}); the rest is sound.", err=True)
     if replaced:
         click.echo(f"What was there is now in {click.format_filename(replaced)}.")

@@ -38,10 +38,10 @@ class SlotContents(Versioned):
     outbox: list[Publication] = field(default_factory=list)
 
 
-def read_stream(blob: bytes) -> Tracked:
+def read_stream(blob: bytes, on_damage: Callable[[str], object] | None = None) -> Tracked:
     """Raises ValueError if it is damaged. One from a later release must not pass for that."""
     try:
-        return Tracked.from_bytes(blob)
+        return Tracked.from_bytes(blob, on_damage)
     except tracked.NewerCheckpoint:
         raise NewerClusterFormat from None
 

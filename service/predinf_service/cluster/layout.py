@@ -15,7 +15,14 @@ from .bucket import Bucket
 from .connection import NatsConnection
 from .placement import Placement
 from .records import FORMAT_VERSION, NewerClusterFormat, Versioned
-from .settings import DEFAULT_LEASE_SECONDS, DEFAULT_LOG_MEGABYTES, DEFAULT_PARTITIONS, Shape
+from .settings import (
+    ALL_LEVELS,
+    DEFAULT_LEASE_SECONDS,
+    DEFAULT_LOG_MEGABYTES,
+    DEFAULT_PARTITIONS,
+    GUESS_LEVELS,
+    Shape,
+)
 
 log = logging.getLogger("predinf")
 
@@ -31,6 +38,7 @@ class _Description(Versioned):
     partitions: int
     prefix: str
     lease_seconds: int
+    device_levels: int = ALL_LEVELS  # Format 1 placed each topic on its own.
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ async def open_layout(connection: NatsConnection, shape: Shape, prefix: str) -> 
     config = await connection.retry("open the log", lambda: _open_log(connection, shape, prefix))
     fixed = _check(config, shape, prefix)
     replicas = config.num_replicas or 1
+    if fixed.version < FORMAT_VERSION:  # Earlier releases look here first, and then refuse.
+        await connection.retry("upgrade the log", lambda: _upgrade(connection, shape, fixed))
 
     async def bucket(holds: str, ttl: float | None = None) -> Bucket:
         name = f"{shape.name}_{holds}"
@@ -90,7 +100,7 @@ async def open_layout(connection: NatsConnection, shape: Shape, prefix: str) -> 
     return ClusterLayout(
         connection,
         shape.name,
-        Placement(fixed.partitions, f"{prefix}/in/"),
+        Placement(fixed.partitions, f"{prefix}/in/", fixed.device_levels),
         fixed.lease_seconds,
         log=f"{shape.name}_log",
         results=f"{shape.name}_results",
@@ -103,7 +113,10 @@ async def open_layout(connection: NatsConnection, shape: Shape, prefix: str) -> 
 
 async def _open_log(connection: NatsConnection, shape: Shape, prefix: str) -> api.StreamConfig:
     fixed = _Description(
-        shape.partitions or DEFAULT_PARTITIONS, prefix, shape.lease_seconds or DEFAULT_LEASE_SECONDS
+        shape.partitions or DEFAULT_PARTITIONS,
+        prefix,
+        shape.lease_seconds or DEFAULT_LEASE_SECONDS,
+        shape.device_levels or GUESS_LEVELS,
     )
     wanted = api.StreamConfig(
         name=f"{shape.name}_log",
@@ -127,6 +140,12 @@ async def _open_log(connection: NatsConnection, shape: Shape, prefix: str) -> ap
             await connection.jetstream.update_stream(config.evolve(max_bytes=wanted.max_bytes))
         log.info("the log may now hold %d MB", shape.log_megabytes)
     return config
+
+
+async def _upgrade(connection: NatsConnection, shape: Shape, fixed: _Description) -> None:
+    config = (await connection.jetstream.stream_info(f"{shape.name}_log")).config
+    description = msgspec.json.encode(msgspec.structs.replace(fixed, version=FORMAT_VERSION))
+    await connection.jetstream.update_stream(config.evolve(description=description.decode()))
 
 
 async def _open_stream(connection: NatsConnection, wanted: api.StreamConfig) -> api.StreamConfig:
@@ -162,6 +181,7 @@ def _check(config: api.StreamConfig, shape: Shape, prefix: str) -> _Description:
         ("--partitions", shape.partitions, fixed.partitions),
         ("--replicas", shape.replicas, config.num_replicas),
         ("--lease-seconds", shape.lease_seconds, fixed.lease_seconds),
+        ("--device-levels", shape.device_levels, fixed.device_levels),
         ("--prefix", prefix, fixed.prefix),
     ):
         if asked is not None and asked != actual:

@@ -31,7 +31,7 @@ Arrivals = defaultdict[int, dict[str, bytes]]
 class Outcome:
     copied: int = 0
     already_there: int = 0
-    damaged: list[str] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
     client_id: str | None = None  # Set if the bridge will carry on the daemon's MQTT session.
 
 
@@ -63,7 +63,7 @@ async def migrate(
     with open_database(state) as database, explained(database.path):
         recovery = Recovery(database)
         streams = [(each.name, each.topic, each.to_bytes()) for each in recovery]
-        outcome.damaged = sorted(recovery.damaged_streams)
+        outcome.damage = recovery.damage
         try:
             await connection.during(run)
         except Fenced:

@@ -146,7 +146,7 @@ class Partition:
             faults.append(error)
         for blob in contents.streams:
             try:
-                self._loaded.append((slot, read_stream(blob)))
+                self._loaded.append((slot, read_stream(blob, partial(self._repaired, slot))))
             except ValueError as error:
                 faults.append(error)
         if self.checkpoints.head.slots[slot].unsent:
@@ -156,6 +156,10 @@ class Partition:
             self.slots[slot].shrunk = True
             sentence = f"saved state in partition {self.number} is damaged ({faults[0]})"
             self._runtime.health.warn("damage", f"{sentence}; what it held starts afresh")
+
+    def _repaired(self, slot: int, sentence: str) -> None:
+        self.slots[slot].shrunk = True
+        self._runtime.health.warn("damage", sentence)
 
     def advance(self) -> bool:
         """Learn from the next batch. False if there is none."""

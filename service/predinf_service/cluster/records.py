@@ -9,7 +9,7 @@ import msgspec
 from predinf_service.common.errors import UserError
 from predinf_service.common.publication import Publication
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Covers a record's fixed fields and a message's envelope.
 RECORD_OVERHEAD = 64
 ENVELOPE_BYTES = 1_024
@@ -78,6 +78,7 @@ def decode(data: bytes | None, kind: type[Stored]) -> Stored:
         _require_known(_decoder(Versioned).decode(data or b""))
         raise
     _require_known(record)
+    record.version = FORMAT_VERSION  # It is written back in our format.
     return record
 
 

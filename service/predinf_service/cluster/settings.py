@@ -10,6 +10,7 @@ DEFAULT_PARTITIONS = 16
 MAX_PARTITIONS = 1_024
 DEFAULT_LOG_MEGABYTES = 1_024
 DEFAULT_LEASE_SECONDS = 8
+GUESS_LEVELS, ALL_LEVELS = 0, 65_535  # How many of a topic's levels name its device.
 
 _DEFAULT_PORT = 4222
 
@@ -38,6 +39,7 @@ class Shape:
     replicas: int | None = None
     log_megabytes: int | None = None
     lease_seconds: int | None = None
+    device_levels: int | None = None
 
 
 def parse_server(url: str) -> tuple[str, SplitResult]:

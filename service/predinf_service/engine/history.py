@@ -4,7 +4,7 @@ import math
 import struct
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Self
 
@@ -132,6 +132,11 @@ class History:
     def note_alarm(self, event: object) -> None:
         self._alarms.append(msgspec.convert(event, Alarm, from_attributes=True))
         del self._alarms[: -max(RECENT_ALARMS, self._capacity // 10)]
+
+    def replace_alarms(self, alarms: Iterable[Alarm]) -> None:
+        self._alarms = []
+        for alarm in alarms:
+            self.note_alarm(alarm)
 
     def note_information(
         self, time: float, n: int, bits: float, interval: tuple[float, float]

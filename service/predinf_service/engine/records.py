@@ -65,6 +65,8 @@ class InfoCached(_Record, tag=9):
 
     info: StreamInfo
     last_seen: float
+    # The stream's batch before this one, which shows whether any was lost. None in format 1.
+    previous: int | None = None
 
 
 Record = (

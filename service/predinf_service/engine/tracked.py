@@ -13,15 +13,15 @@ from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
 from predinf_stream.state import FORMAT_VERSION
 
-from .compression import compress, decompress
-from .records import Configured, Created, Record
+from .compression import decompress
+from .records import Configured, Created, Record, Refitted
 from .replay import create, replay
 from .summary import NO_ESTIMATE, Estimate, StreamInfo, Summary, silence_timeout
 from .topics import escape
 
 log = logging.getLogger("predinf")
 
-FORMAT = 1
+FORMAT = 2
 LARGE_CHECKPOINT_BYTES = 24_000
 
 
@@ -36,7 +36,8 @@ class _Checkpoint(msgspec.Struct):
     info: StreamInfo = msgspec.field(name="standing")
     estimate: Estimate | None
     history: SavedHistory
-    stream: bytes
+    stream: bytes = b""  # Only format 1 keeps it in here, compressed.
+    stream_checksum: int = 0
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -45,7 +46,7 @@ _decode = msgspec.msgpack.Decoder(_Checkpoint).decode
 
 @dataclass(slots=True)
 class Packed:
-    """A packed stream: a compressed checkpoint and the entries since, or entries from its start.
+    """A packed stream: a checkpoint and the entries since, or entries from its start.
 
     It takes a fraction of the memory, and a restart need not wait for every stream to be rebuilt.
     """
@@ -63,15 +64,21 @@ class Packed:
         if self.fetch:
             blob = self.fetch()
             with contextlib.suppress(ValueError):  # Damage shows when it is unpacked.
-                self.checkpoint = _read(blob).stream
+                self.checkpoint = _read(blob)[1]
             self.fetch = None
 
-    def unpack(self, history: History) -> Stream:
-        if self.entries and isinstance(self.entries[0], Created):
-            stream = create(self.entries[0])
+    def unpack(self, name: str, history: History) -> Stream:
+        entries = self.entries
+        if entries and isinstance(entries[0], Created):
+            stream = create(entries[0])
         else:
-            stream = Stream.from_bytes(decompress(self.checkpoint))
-        replay(stream, history, self.entries)
+            lost: list[str] = []
+            stream = Stream.from_bytes(self.checkpoint, on_damage=lost.append)
+            for section in lost:
+                log.error("%s", describe_lost_section(name, section))
+            if lost:  # A fit may speak of symbols that were lost.
+                entries = [entry for entry in entries if not isinstance(entry, Refitted)]
+        replay(stream, history, entries)
         return stream
 
 
@@ -108,7 +115,7 @@ class Tracked:
     def _unpack(self, packed: Packed) -> Stream:
         packed.fetch_checkpoint()  # A failing disk is no reason to start afresh.
         try:
-            self.state = packed.unpack(self.history)
+            self.state = packed.unpack(self.name, self.history)
         except Exception as error:  # Whatever went wrong, it costs only this stream.
             log.error("the stream %s cannot be rebuilt (%r); it starts afresh", self.name, error)
             self.state, self.estimate = Stream(auto_refit=False), None
@@ -120,7 +127,7 @@ class Tracked:
     def _packed(self) -> Packed:
         if isinstance(self.state, Packed) and not self.state.entries:
             return self.state
-        return Packed(StreamInfo.of(self.stream), compress(self.stream.to_bytes()))
+        return Packed(StreamInfo.of(self.stream), self.stream.to_bytes())
 
     @property
     def large_packed_form(self) -> Packed | None:
@@ -165,40 +172,60 @@ class Tracked:
         self.history.note_information(time, found.n, found.predictive_information, found.interval)
 
     def to_bytes(self) -> bytes:
-        """Our format and the library's, a byte each; a CRC-32 of the rest; then msgpack."""
+        """Our format and the library's, a byte each; a CRC-32 of the header; then the header's
+        length, the header in msgpack, and the library's own bytes.
+        """
         was_packed, packed = self.is_packed, self._packed()
         packed.fetch_checkpoint()
         if was_packed:
             self.state = packed
-        body = _encode(
-            _Checkpoint(
-                self.name,
-                self.topic,
-                self.last_seen,
-                packed.info,
-                self.estimate,
-                self.history.save(),
-                packed.checkpoint,
-            )
+        saved = _Checkpoint(
+            self.name, self.topic, self.last_seen, packed.info, self.estimate, self.history.save()
         )
-        formats = bytes((FORMAT, FORMAT_VERSION))
-        return formats + _checksum(formats, body) + body
+        saved.stream_checksum = zlib.crc32(packed.checkpoint)
+        formats, fields = bytes((FORMAT, FORMAT_VERSION)), _encode(saved)
+        header = len(fields).to_bytes(4, "little") + fields
+        return formats + _checksum(formats, header) + header + packed.checkpoint
 
     @classmethod
-    def from_bytes(cls, blob: bytes) -> Self:
-        """Gives it packed. Raises ValueError if the blob is damaged."""
-        saved = _read(blob)
-        packed, history = Packed(saved.info, saved.stream), History.load(saved.history)
+    def from_bytes(cls, blob: bytes, on_damage: Callable[[str], object] | None = None) -> Self:
+        """Gives it packed. Raises ValueError if the blob is damaged.
+
+        With `on_damage`, damage to one stage costs that stage, and it is called with a sentence.
+        """
+        saved, checkpoint = _read(blob)
+        packed = Packed(saved.info, checkpoint)
+        if zlib.crc32(checkpoint) != saved.stream_checksum:
+            if on_damage is None:
+                raise ValueError("its checksum is wrong")
+            lost: list[str] = []
+            stream = Stream.from_bytes(checkpoint, on_damage=lost.append)
+            packed = Packed(StreamInfo.of(stream), stream.to_bytes())
+            on_damage(describe_lost_section(saved.name, " and ".join(lost) or "stored"))
+        history = History.load(saved.history)
         return cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
 
 
-def _read(blob: bytes) -> _Checkpoint:
-    formats, body = blob[:2], memoryview(blob)[6:]
-    if not body or _checksum(formats, body) != blob[2:6]:
+def describe_lost_section(name: str, section: str) -> str:
+    return f"the stream {name} is damaged in its {section} section; only that starts afresh"
+
+
+def _read(blob: bytes) -> tuple[_Checkpoint, bytes]:
+    """The checked header, and the library's bytes."""
+    formats, is_format_1 = blob[:2], blob[:1] == b"\1"
+    end = len(blob) if is_format_1 else 10 + int.from_bytes(blob[6:10], "little")
+    header = memoryview(blob)[6:end]
+    if not header or _checksum(formats, header) != blob[2:6]:
         raise ValueError("its checksum is wrong")
     if formats[0] > FORMAT or formats[1] > FORMAT_VERSION:
         raise NewerCheckpoint("it was saved by a newer version of predinf")
-    return _decode(body)
+    if not is_format_1:
+        return _decode(header[4:]), blob[end:]
+    saved = _decode(header)
+    stream = Stream.from_bytes(decompress(saved.stream))
+    checkpoint = stream.to_bytes()
+    saved.info, saved.stream_checksum = StreamInfo.of(stream), zlib.crc32(checkpoint)
+    return saved, checkpoint
 
 
 def _checksum(formats: bytes, body: bytes | memoryview) -> bytes:

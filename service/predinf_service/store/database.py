@@ -11,22 +11,26 @@ import msgspec
 from predinf_service.common.publication import Publication
 from predinf_service.engine import Record
 from predinf_service.engine.compression import compress, decompress
+from predinf_service.engine.records import Created
 
 from .folder import (
     APPLICATION_ID,
     DATABASE,
     FORMAT,
+    StateRemoved,
     check_format,
     create_private,
     explained,
+    identify,
     locked,
+    note_commit,
     open_to_read,
 )
 
 _REMEMBERED_FILTERS = 100
 _WAL_BYTES = 16 << 20
 
-_SCHEMA = f"""
+_FORMAT_1 = f"""
 BEGIN;
 -- Batches of entries, compressed, each with the receipts of the QoS 1 messages up to it.
 CREATE TABLE journal (batch INTEGER PRIMARY KEY, records BLOB NOT NULL, receipts BLOB NOT NULL);
@@ -41,12 +45,27 @@ CREATE TABLE session (client_id TEXT NOT NULL);
 CREATE TABLE filters (filter TEXT PRIMARY KEY);
 INSERT INTO session VALUES ('predinf' || lower(hex(randomblob(6))));
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
+_FORMAT_2 = """
+BEGIN;
+-- For each stream with no checkpoint yet, a second copy of the entry that created it.
+CREATE TABLE created (name TEXT PRIMARY KEY, batch INTEGER NOT NULL, records BLOB NOT NULL);
+PRAGMA user_version = 2;
+COMMIT;
+"""
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)  # Each takes the tables from the format before.
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+def _unpack(packed: bytes) -> list[Record] | None:
+    try:
+        return _decode(decompress(packed))
+    except ValueError:
+        return None
 
 
 @dataclass(slots=True)
@@ -57,6 +76,7 @@ class Change:
     records: list[Record]
     receipts: bytes
     trim_before: int
+    created: list[Created] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     checkpoints: list[tuple[str, bytes]] = field(default_factory=list)
     outbox: list[tuple[int, Publication]] = field(default_factory=list)
@@ -70,6 +90,16 @@ class Database:
         self, connection: sqlite3.Connection, reader: sqlite3.Connection, path: Path
     ) -> None:
         self._connection, self._reader, self.path = connection, reader, path
+        self.format = check_format(connection, path)
+        self._files = identify(path)
+
+    def upgrade(self) -> None:
+        """Call before the first write. From then on, earlier releases refuse the file."""
+        if self.format < FORMAT:
+            for script in _MIGRATIONS[self.format :]:
+                self._connection.executescript(script)
+            self._connection.execute("PRAGMA wal_checkpoint")  # Out of reach of damage to the log.
+            self.format = FORMAT
 
     def checkpoint(self, name: str) -> bytes:
         query = "SELECT CAST(state AS BLOB) FROM streams WHERE name = ?"
@@ -104,11 +134,19 @@ class Database:
         rows = self._connection.execute(
             "SELECT batch, CAST(records AS BLOB) FROM journal ORDER BY 1"
         )
-        for batch, packed in rows:
-            try:
-                yield batch, _decode(decompress(packed))
-            except ValueError:
-                yield batch, None
+        return ((batch, _unpack(packed)) for batch, packed in rows)
+
+    def creations(self) -> dict[str, tuple[int, Created]]:
+        """The batch and the entry that created each stream that has no checkpoint."""
+        if self.format == 1:
+            return {}
+        query = "SELECT CAST(batch AS INTEGER), CAST(records AS BLOB) FROM created"
+        return {
+            record.name: (batch, record)
+            for batch, packed in self._connection.execute(query)
+            for record in _unpack(packed) or ()
+            if isinstance(record, Created)
+        }
 
     def last_batch(self) -> tuple[int, bytes]:
         """Its number and receipts."""
@@ -139,6 +177,8 @@ class Database:
     def commit(self, change: Change) -> None:
         execute, execute_many = self._connection.execute, self._connection.executemany
         records = compress(_encode(change.records))
+        created = [(r.name, change.batch, compress(_encode([r]))) for r in change.created]
+        saved = [name for name, _ in change.checkpoints]
         with self._connection:
             execute(
                 "INSERT OR REPLACE INTO journal VALUES (?, ?, ?)",
@@ -146,7 +186,11 @@ class Database:
             )
             if change.removed:
                 execute_many("DELETE FROM streams WHERE name = ?", [(n,) for n in change.removed])
+                execute_many("DELETE FROM created WHERE name = ?", [(n,) for n in change.removed])
+            if created:
+                execute_many("INSERT OR REPLACE INTO created VALUES (?, ?, ?)", created)
             if change.checkpoints:
+                execute_many("DELETE FROM created WHERE name = ?", [(n,) for n in saved])
                 execute_many(
                     "INSERT OR REPLACE INTO streams VALUES (?, ?, ?)",
                     [(name, change.batch, state) for name, state in change.checkpoints],
@@ -160,6 +204,9 @@ class Database:
                 )
             if change.delivered:
                 execute_many("DELETE FROM outbox WHERE id = ?", [(k,) for k in change.delivered])
+        if identify(self.path) != self._files:
+            raise StateRemoved
+        note_commit(self.path, change.batch)
 
 
 @contextmanager
@@ -171,7 +218,7 @@ def open_database(folder: Path) -> Iterator[Database]:
             create_private(path)
             # Looked at read-only first: closing a writer would fold the log into the file.
             with closing(open_to_read(path)) as reader:
-                exists = check_format(reader, path)
+                check_format(reader, path)
             connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
         with closing(connection):
             with explained(path):
@@ -179,8 +226,10 @@ def open_database(folder: Path) -> Iterator[Database]:
                 connection.execute("PRAGMA synchronous = FULL")
                 connection.execute("PRAGMA secure_delete = FAST")
                 connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
-                if not exists:
-                    connection.executescript(_SCHEMA)
                 reader = open_to_read(path)
             with closing(reader):
-                yield Database(connection, reader, path)
+                with explained(path):
+                    database = Database(connection, reader, path)
+                    if not database.format:
+                        database.upgrade()
+                yield database

@@ -1,22 +1,23 @@
-"""The state folder's files: who may read them, who may write them, and copies of them."""
+"""The state folder's files: who may read them, and who may write them."""
 
 import fcntl
 import os
-import secrets
 import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from predinf_service.common.errors import UserError
-from predinf_service.config.settings import DEFAULT_COMMIT_SECONDS
 
 DATABASE = "state.db"
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"pred")
 
 _OWNER_ONLY = 0o600
+
+
+class StateRemoved(sqlite3.OperationalError):
+    """SQLite would go on writing to a file that no longer has a name."""
 
 
 def create_private(path: Path) -> None:
@@ -25,12 +26,31 @@ def create_private(path: Path) -> None:
     path.chmod(_OWNER_ONLY)
 
 
+def give_to_owner(path: Path) -> None:
+    """What root makes in a state folder must belong to the user that the daemon runs as."""
+    if os.geteuid() == 0:
+        owner, database = path.parent.stat(), path.with_name(DATABASE)
+        if owner.st_uid == 0 and database.exists():  # A mounted volume's top is often root's.
+            owner = database.stat()
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+def _make_folder(folder: Path, mode: int = 0o777) -> None:
+    if not folder.exists():
+        _make_folder(folder.parent)
+        folder.mkdir(mode, exist_ok=True)
+        give_to_owner(folder)
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the only writer. The kernel lets go of the lock when the process dies."""
     with explained(folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(folder / "lock", os.O_CREAT | os.O_RDWR, _OWNER_ONLY)
+        _make_folder(folder, 0o700)
+        is_new = not (lock := folder / "lock").exists()
+        descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, _OWNER_ONLY)
+        if is_new:
+            give_to_owner(lock)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -46,6 +66,11 @@ def locked(folder: Path) -> Iterator[None]:
 def explain(error: OSError | sqlite3.Error, path: Path) -> str:
     if isinstance(error, OSError):
         return f"cannot use {path}: {error.strerror}"
+    if isinstance(error, StateRemoved):
+        return (
+            f"cannot write {path}: it was removed or replaced while in use "
+            "(put it back, or restart predinf)"
+        )
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
         return (
@@ -70,8 +95,8 @@ def open_to_read(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
 
 
-def check_format(database: sqlite3.Connection, path: Path) -> bool:
-    """False if the database is still empty. Raises if this version must not touch it."""
+def check_format(database: sqlite3.Connection, path: Path) -> int:
+    """Its format, or 0 if it is still empty. Raises if this version must not touch it."""
     [(version,)] = database.execute("PRAGMA user_version")
     [(application,)] = database.execute("PRAGMA application_id")
     if version > FORMAT:
@@ -79,61 +104,37 @@ def check_format(database: sqlite3.Connection, path: Path) -> bool:
             f"{path} was written by a newer version of predinf (format {version}; this one reads "
             f"{FORMAT}), and was left as it is; upgrade predinf, or restore an older backup"
         )
-    if (version, application) == (FORMAT, APPLICATION_ID):
-        return True
+    if version > 0 and application == APPLICATION_ID:
+        return int(version)
     if database.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise sqlite3.DatabaseError("it holds other tables")
-    return False
+    return 0
 
 
-def await_next_commit(folder: Path) -> None:
-    """Give a running daemon, at its default pace, time to store what it has just learned."""
-    if (folder / f"{DATABASE}-wal").exists():
-        time.sleep(DEFAULT_COMMIT_SECONDS + 0.25)
+def identify(path: Path) -> list[int]:
+    """The inodes that now bear the names of the database and its write-ahead log."""
+    inodes = []
+    with suppress(OSError):
+        for file in (path, f"{path}-wal"):
+            inodes.append(Path(file).stat().st_ino)
+    return inodes
 
 
-def back_up(folder: Path, target: Path) -> int:
-    """Copy the state, whole and consistent even while a daemon writes. Returns the bytes."""
-    source = folder / DATABASE
-    if not source.is_file():
-        raise UserError(f"there is no state in {folder}; pass the daemon's --state")
-    if target.exists():
-        raise UserError(f"{target} already exists; name a new file")
-    with _checked_copy(source, target) as copy:
-        copy.rename(target)
-    return target.stat().st_size
+def note_commit(path: Path, batch: int) -> None:
+    """SQLite silently drops its write-ahead log from the first damaged frame on. This tells us.
+
+    It follows the commit and is never synced, so it can be behind the database but not ahead.
+    """
+    with suppress(OSError):
+        descriptor = os.open(f"{path}-last", os.O_CREAT | os.O_WRONLY, _OWNER_ONLY)
+        try:
+            os.write(descriptor, b"%20d\n" % batch)
+        finally:
+            os.close(descriptor)
 
 
-def restore(backup: Path, folder: Path) -> Path | None:
-    """Make a backup the folder's state. Returns where the state before it was put, if any."""
-    with locked(folder), _checked_copy(backup, folder / DATABASE) as copy:
-        aside = None
-        if earlier := sorted(folder.glob(f"{DATABASE}*")):
-            aside = folder / f"replaced-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-            aside.mkdir(mode=0o700)
-            for path in earlier:
-                path.rename(aside / path.name)
-        copy.rename(folder / DATABASE)
-    return aside
-
-
-@contextmanager
-def _checked_copy(source: Path, target: Path) -> Iterator[Path]:
-    """A sound copy under a temporary name beside `target`, so that none is ever half there."""
-    copy = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    with explained(target):
-        create_private(copy)
+def last_noted_commit(path: Path) -> int:
     try:
-        with explained(source), closing(open_to_read(source)) as original:
-            if not check_format(original, source):
-                raise UserError(f"{source} holds no state")
-            [(verdict,)] = original.execute("PRAGMA quick_check(1)")
-            if verdict != "ok":
-                raise sqlite3.DatabaseError(verdict)
-            with explained(target), closing(sqlite3.connect(copy)) as duplicate:
-                original.backup(duplicate)
-                duplicate.execute("PRAGMA journal_mode = DELETE")
-        with explained(target):
-            yield copy
-    finally:
-        copy.unlink(missing_ok=True)
+        return int(Path(f"{path}-last").read_bytes())
+    except (OSError, ValueError):
+        return 0

@@ -11,7 +11,7 @@ from functools import partial
 
 from predinf_service.common.health import Health
 from predinf_service.engine import Engine
-from predinf_service.engine.records import InfoCached, replay_cost
+from predinf_service.engine.records import Created, InfoCached, replay_cost
 from predinf_service.engine.tracked import Packed
 
 from .database import Change, Database
@@ -31,6 +31,7 @@ class CommitPlanner:
         self._last_id = max((key for key, _ in self.undelivered), default=0)
         self.delivered: list[int] = []
         self._unsaved_since: OrderedDict[str, int] = OrderedDict()
+        self._latest: dict[str, int] = {}  # Each stream's last batch.
         self._batch_costs: deque[tuple[int, int]] = deque()
         self._to_leave: dict[str, Packed] = {}
         self._cost = 0
@@ -47,18 +48,21 @@ class CommitPlanner:
         self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
         self._batch_costs.extend(recovery.batch_costs.items())
         self._cost = sum(recovery.batch_costs.values())
-        for name, reason in recovery.damaged_streams.items():
-            health.warn("damage", f"the stream {name} is damaged ({reason}); it starts afresh")
-        for batch in recovery.damaged_batches:
-            health.warn("damage", f"batch {batch} of the journal is damaged; its readings are lost")
+        self._latest = recovery.latest
+        for sentence in recovery.damage:
+            health.warn("damage", sentence)
+        self._database.upgrade()
         self._database.set_aside(recovery.damaged_streams, recovery.damaged_batches)
-        if recovery.damaged_batches:  # Put what could be replayed beyond the reach of the gap.
+        if recovery.must_save:
             self.save_everything()
-            while True:
-                self._database.commit(self.prepare(self.receipts, saving_seconds=0.05))
-                if not self.saving:
-                    break
-                yield
+        while recovery.must_save:
+            change = self.prepare(self.receipts, saving_seconds=0.05)
+            self._database.commit(change)
+            self.committed()
+            self.undelivered += change.outbox
+            if not self.saving:
+                break
+            yield
 
     @property
     def saving(self) -> bool:
@@ -84,13 +88,16 @@ class CommitPlanner:
         change.removed = [tracked.name for tracked in self._engine.take_removed()]
         for name in change.removed:
             self._unsaved_since.pop(name, None)
+            self._latest.pop(name, None)
+        streams = self._engine.streams
+        change.created = [r for r in change.records if type(r) is Created and r.name in streams]
         for name in {record.name for record in change.records}:
             if tracked := self._engine.streams.get(name):
                 self._unsaved_since.setdefault(name, self._batch)
-                change.records.append(InfoCached(name, tracked.info(), tracked.last_seen))
+                previous, self._latest[name] = self._latest.get(name, 0), self._batch
+                change.records.append(InfoCached(name, tracked.info(), tracked.last_seen, previous))
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
         change.checkpoints = self._save_some(saving_seconds) + self._save_large()
-        streams = self._engine.streams
         self._to_leave = {
             n: packed for n, _ in change.checkpoints if (packed := streams[n].large_packed_form)
         }
@@ -102,7 +109,7 @@ class CommitPlanner:
         return change
 
     def committed(self) -> None:
-        """The last change is stored, so the large sleeping streams in it can leave memory."""
+        """The last change is stored, so the large packed streams in it can leave memory."""
         for name, packed in self._to_leave.items():
             packed.leave_in_store(partial(self._database.checkpoint, name))
         self._to_leave = {}

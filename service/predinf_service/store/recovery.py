@@ -1,7 +1,10 @@
 """From checkpoints and the journal back to the streams as they were."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Record, Tracked
@@ -9,6 +12,7 @@ from predinf_service.engine.records import (
     Created,
     Estimated,
     InfoCached,
+    Interrupted,
     Refitted,
     Removed,
     replay_cost,
@@ -16,6 +20,8 @@ from predinf_service.engine.records import (
 from predinf_service.engine.tracked import NewerCheckpoint, Packed
 
 from .database import Database
+from .folder import FORMAT, last_noted_commit
+from .inexact import replay_keeping_alarms
 
 
 @dataclass(slots=True)
@@ -25,62 +31,102 @@ class _Tail:
     since: int
     entries: list[Record] = field(default_factory=list)
     estimates: list[Estimated] = field(default_factory=list)
-    cached: InfoCached | None = None
+    notes: list[InfoCached] = field(default_factory=list)
+    latest: int = 0  # The last batch that speaks of it.
+    has_gap: bool = False
+
+    def break_history(self, name: str) -> None:
+        self.entries.append(Interrupted(name))
+        self.has_gap = True
 
 
 @dataclass
 class Recovery:
-    """Iterate to get each stream, asleep. The fields are complete once that is done."""
+    """Iterate to get each stream, packed. The fields are complete once that is done."""
 
     database: Database
-    # For each stream that is ahead of its checkpoint, the first batch that it needs.
+    # For each stream that is ahead of its checkpoint, the first batch that it needs, and its last.
     unsaved_since: dict[str, int] = field(default_factory=dict)
+    latest: dict[str, int] = field(default_factory=dict)
     batch_costs: dict[int, int] = field(default_factory=dict)
+    damage: list[str] = field(default_factory=list)  # A sentence for each fault.
     damaged_streams: dict[str, str] = field(default_factory=dict)
     damaged_batches: list[int] = field(default_factory=list)
+    must_save: bool = False  # What is stored would not give these streams as quickly again.
+    _last_lost: float = 0
 
     def __iter__(self) -> Iterator[Tracked]:
-        tails = self._read_journal()
+        self.must_save = self.database.format < FORMAT
+        saved_at, creations = self.database.checkpoint_batches(), self.database.creations()
+        tails = self._read_journal(saved_at, creations)
+        self._check_for_lost_commits()
         for name, state in self.database.checkpoints():
-            tail = tails.pop(name, None)
+            tail, faults = tails.pop(name, None), len(self.damage)
             if tracked := self._load(name, state):
-                yield self._extend(tracked, tail) if tail else tracked
+                tail = tail or _Tail(0, latest=saved_at[name])
+                yield self._extend(tracked, tail, is_repaired=len(self.damage) > faults)
         for name, tail in tails.items():
-            # Any other is what is left of a stream whose checkpoint was damaged.
-            if tail.cached and tail.entries and isinstance(first := tail.entries[0], Created):
-                tracked = Tracked(name, Packed(tail.cached.info), first.topic, first.time)
-                yield self._extend(tracked, tail)
+            first = tail.entries[0] if tail.entries else None
+            if not (tail.notes and isinstance(first, Created)):
+                continue  # It is what is left of a stream whose checkpoint was damaged.
+            is_listed = name in creations or tail.notes[-1].previous is None
+            if is_listed or tail.latest > self._last_lost:  # Else a lost batch removed it.
+                blank = replace(tail.notes[0].info, n=0, incident=None)
+                yield self._extend(Tracked(name, Packed(blank), first.topic, first.time), tail)
+        self.must_save |= bool(self._last_lost)
 
-    def _read_journal(self) -> dict[str, _Tail]:
-        saved_at = self.database.checkpoint_batches()
+    def _check_for_lost_commits(self) -> None:
+        lost = last_noted_commit(self.database.path) - self.database.last_batch()[0]
+        if lost > 0:
+            self._last_lost = math.inf
+            self.damage.append(
+                f"the write-ahead log of {self.database.path} was damaged or removed; "
+                f"the readings of the last {lost} commits are lost"
+            )
+
+    def _read_journal(
+        self, saved_at: dict[str, int], creations: dict[str, tuple[int, Created]]
+    ) -> dict[str, _Tail]:
         tails: dict[str, _Tail] = {}
         for batch, records in self.database.journal():
             if records is None:
                 self.damaged_batches.append(batch)
+                self.damage.append(
+                    f"batch {batch} of the journal is damaged; its readings are lost"
+                )
+                self._last_lost = batch
+                for name, (created_in, record) in creations.items():
+                    if created_in == batch:
+                        tails[name] = _Tail(batch, [record])
                 continue
-            if self.damaged_batches:  # A later fit may speak of symbols that were lost.
-                records = [record for record in records if not isinstance(record, Refitted)]
             self.batch_costs[batch] = replay_cost(records)
+            previous = {each.name: each.previous for each in records if type(each) is InfoCached}
             for record in records:
                 name = record.name
-                if saved_at.get(name, 0) >= batch:
+                if (saved := saved_at.get(name, 0)) >= batch:
                     continue
-                tail = tails.get(name) or tails.setdefault(name, _Tail(batch))
+                tail = tails.get(name) or tails.setdefault(name, _Tail(batch, latest=saved))
+                if tail.latest < batch:
+                    # Format 1 does not say which batches a stream was in, so any lost one counts.
+                    before = previous.get(name)
+                    if (self._last_lost if before is None else before) > tail.latest:
+                        tail.break_history(name)
+                    tail.latest = batch
                 if type(record) is InfoCached:
-                    tail.cached = record
+                    tail.notes.append(record)
                 elif type(record) is Estimated:
                     tail.estimates.append(record)
                 elif type(record) is Removed:
                     del tails[name]
                 elif type(record) is Created:
-                    tails[name] = _Tail(batch, [record])
-                else:
+                    tails[name] = _Tail(batch, [record], latest=batch)
+                elif not (tail.has_gap and type(record) is Refitted):  # It counts lost symbols.
                     tail.entries.append(record)
         return tails
 
     def _load(self, name: str, state: bytes) -> Tracked | None:
         try:
-            tracked = Tracked.from_bytes(state)
+            tracked = Tracked.from_bytes(state, on_damage=self.damage.append)
             if tracked.name != name:
                 raise ValueError("it is stored under another stream's name")
         except NewerCheckpoint:
@@ -90,15 +136,25 @@ class Recovery:
             ) from None
         except ValueError as error:
             self.damaged_streams[name] = str(error)
+            self.damage.append(f"the stream {name} is damaged ({error}); it starts afresh")
             return None
         return tracked
 
-    def _extend(self, tracked: Tracked, tail: _Tail) -> Tracked:
-        assert isinstance(tracked.state, Packed)
-        self.unsaved_since[tracked.name] = tail.since
-        tracked.state.entries = tail.entries
-        if tail.cached:
-            tracked.state.info, tracked.last_seen = tail.cached.info, tail.cached.last_seen
+    def _extend(self, tracked: Tracked, tail: _Tail, is_repaired: bool = False) -> Tracked:
+        name, packed = tracked.name, tracked.state
+        assert isinstance(packed, Packed)
+        if tail.latest < self._last_lost:  # Its last readings may be among those that were lost.
+            tail.break_history(name)
+        if is_repaired:
+            tail.entries = [entry for entry in tail.entries if type(entry) is not Refitted]
+        if tail.notes or tail.has_gap or is_repaired or self.database.format < FORMAT:
+            self.unsaved_since[name], self.latest[name] = tail.since, tail.latest
+        notes = [InfoCached(name, packed.info, tracked.last_seen), *tail.notes]
+        packed.entries = tail.entries
+        packed.info, tracked.last_seen = notes[-1].info, notes[-1].last_seen
         for record in tail.estimates:
             tracked.note_estimate(record.estimate, record.time)
+        if tail.has_gap or is_repaired or any(note.previous is None for note in tail.notes):
+            replay_keeping_alarms(tracked, notes)
+            self.must_save = True
         return tracked
