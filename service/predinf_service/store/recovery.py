@@ -95,9 +95,9 @@ class Recovery:
                     f"batch {batch} of the journal is damaged; its readings are lost"
                 )
                 self._last_lost = batch
-                for name, (created_in, record) in creations.items():
+                for name, (created_in, created) in creations.items():
                     if created_in == batch:
-                        tails[name] = _Tail(batch, [record])
+                        tails[name] = _Tail(batch, [created])
                 continue
             self.batch_costs[batch] = replay_cost(records)
             previous = {each.name: each.previous for each in records if type(each) is InfoCached}
