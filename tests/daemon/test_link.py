@@ -1,20 +1,17 @@
 """The MQTT link against a real mosquitto."""
 
 import asyncio
-import contextlib
 import json
 import signal
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from predinf_service.common.health import Counters, Health
 from predinf_service.common.publication import Publication
-from predinf_service.config.settings import Broker
 from predinf_service.decode import MAX_PAYLOAD_BYTES
 from predinf_service.mqtt import connection, inbound, link
+from tests.support.listener import Listener, send
 from tests.support.network import free_port
 from tests.support.programs import need_program
 from tests.support.waiting import eventually
@@ -28,49 +25,6 @@ SENSOR = ("sensor", "other")
 def impatient(monkeypatch):
     monkeypatch.setattr(link, "RETRY_SECONDS", 0.1)
     monkeypatch.setattr(link, "_LONGEST_DELAY", 0.25)
-
-
-class Listener:
-    """A link whose messages are kept in a list and, unless `storing` is off, acknowledged."""
-
-    def __init__(self, url, filters=("#",), session=None, **broker):
-        self.health = Health(Counters())
-        self.got, self.storing = [], True
-        session = link.Session("test", "predinf", filters, **session or {})
-        self.link = link.Link(replace(Broker.parse(url), **broker), session, self.health, self.take)
-
-    def take(self):
-        while taken := self.link.inbound.inbox.take(1_000):
-            self.got += taken
-        if self.storing:
-            self.link.inbound.acknowledge(self.link.inbound.mark())
-
-    @property
-    def payloads(self):
-        return [delivery.payload for delivery in self.got]
-
-    async def ready(self):
-        await eventually(lambda: self.health.problem is None, "readiness")
-
-    async def problem(self, words):
-        await eventually(lambda: words in (self.health.problem or ""), f"a problem with {words!r}")
-        return self.health.problem
-
-    async def receive(self, payload):
-        await eventually(lambda: payload in self.payloads, f"the message {payload!r}")
-
-    async def __aenter__(self):
-        self.task = asyncio.create_task(self.link.run())
-        return self
-
-    async def __aexit__(self, *_):
-        self.task.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await self.task
-
-
-async def send(broker, *messages, **options):
-    await asyncio.to_thread(broker.publish, messages, **options)
 
 
 @both_versions
@@ -263,10 +217,11 @@ async def test_a_refused_hash_says_what_to_pass(start_mosquitto, tmp_path, versi
         await listener.receive(b"still heard")
 
 
-async def test_two_clients_with_one_id_are_told_so(mosquitto, monkeypatch):
+@both_versions
+async def test_two_clients_with_one_id_are_told_so(mosquitto, monkeypatch, version):
     monkeypatch.setattr(link, "_CLASH_OVER_SECONDS", 1.5)
-    async with Listener(mosquitto.url) as first:
-        async with Listener(mosquitto.url):
+    async with Listener(mosquitto.url, version=version) as first:
+        async with Listener(mosquitto.url, version=version):
             await first.problem("another client seems to use the client id test")
         await first.ready()
 

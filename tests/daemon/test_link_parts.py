@@ -8,6 +8,7 @@ from paho.mqtt.client import topic_matches_sub
 from predinf_service.common import filters
 from predinf_service.mqtt.gathering import GATHER_SECONDS, Gathering
 from predinf_service.mqtt.inbox import Delivery, Inbox
+from predinf_service.mqtt.packet_ids import PacketIds
 from predinf_service.mqtt.receipts import Receipts, receipt_for
 
 
@@ -68,6 +69,38 @@ def test_a_broker_may_reuse_a_packet_id_at_once(confirmed, session_present, flag
     receipts.confirm(confirmed)
     receipts.connected(session_present)
     assert receipts.accept(receipt, flagged) == is_new
+
+
+def test_a_repeat_may_come_after_newer_messages_and_after_another_crash():
+    [old, new], first = equal_readings([0, 1]), Receipts()
+    first.accept(old, False)
+    second = Receipts(first.save(1))
+    second.connected(session_present=True, may_resend_late=True)
+    second.accept(new, False)
+    second.confirm(1)
+    third = Receipts(second.save(1))
+    third.connected(session_present=True, may_resend_late=True)
+    assert not second.accept(old, True)
+    assert not third.accept(old, True)
+    for number, receipt in enumerate(equal_readings(range(2, 40_000, 100)), 2):
+        second.accept(receipt, False)
+        second.confirm(number)
+    assert second.accept(old, True)  # By now the id may have come round again.
+
+
+@pytest.mark.parametrize(
+    ("packet_ids", "dropped"),
+    [
+        ([*range(1, 20), 50], 30),
+        ([*range(65_520, 65_536), 1, 2], 0),
+        ([*range(65_500, 65_520), 200], 215),
+        ([*range(1, 20), *range(1, 10), 20, 21], 0),  # The lowest free id.
+        ([7, 4_000, 950, 31_000], 0),
+    ],
+)
+def test_only_a_jump_in_counted_packet_ids_is_a_loss(packet_ids, dropped):
+    ids = PacketIds()
+    assert sum(ids.skipped_before(each, False) for each in packet_ids) == dropped
 
 
 def test_a_noisy_topic_neither_delays_nor_displaces_a_quiet_one():

@@ -62,7 +62,7 @@ class Inbound:
 
     def attach(self, connection: Connection, filters: int) -> None:
         self._connection = connection
-        self._receipts.connected(connection.session_present)
+        self._receipts.connected(connection.session_present, may_resend_late=not connection.v5)
         self._ids = PacketIds(slack=0 if connection.v5 else filters)
         self.backlog = Backlog(self.inbox, connection.session_present, self.backlog.gap)
         self._acknowledged, self._pinging = 0, False
@@ -94,6 +94,8 @@ class Inbound:
                 self._queue_qos0(delivery)
             elif self._receipts.accept(receipt, message.dup):
                 delivery.receipt, delivery.redelivered = receipt, message.dup
+                if message.dup and not self._receipts.resending:  # Newer ones have overtaken it.
+                    delivery.late = backlog.gap = True
                 backlog.queue(delivery)
             else:
                 self._counters.redeliveries += 1

@@ -217,6 +217,8 @@ class Link:
         if topic.startswith(self._own) and not topic.startswith(self._input):
             self._note_own(topic, message)
             return False
+        if self._subscriptions.is_unasked(topic):
+            return False
         if not self._heard:
             self._heard = True
             if self._connection and self._connection.v5:

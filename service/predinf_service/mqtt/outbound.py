@@ -11,6 +11,7 @@ from predinf_service.common.health import Health
 from predinf_service.common.publication import Publication
 
 from .connection import Connection
+from .escaping import TopicEscaper
 
 MAX_IN_FLIGHT = 100
 MAX_HELD_TOPICS = 50_000
@@ -41,6 +42,7 @@ class Outbound:
     def __init__(self, health: Health) -> None:
         self._health = health
         self._connection: Connection | None = None
+        self._escaper = TopicEscaper(health)
         self._numbers = itertools.count()
         self._held: dict[str, Publication] = {}
         self._urgent: _Queue = OrderedDict()
@@ -64,6 +66,7 @@ class Outbound:
     def detach(self) -> None:
         """A hang-up counts as a refusal if it follows one, or comes twice on the same message."""
         self._connection = None
+        self._escaper.note_hang_up()
         unanswered = OrderedDict(self._in_flight.values())
         self._in_flight.clear()
         first = next(iter(unanswered), None)
@@ -134,8 +137,7 @@ class Outbound:
 
     def _send_qos0(self, connection: Connection, publication: Publication) -> None:
         if _fits(connection, publication):
-            retain = publication.retain and connection.limits.retain_available
-            connection.publish(publication.topic, publication.payload, retain)
+            self._escaper.publish(connection, publication)
         else:
             self._health.warn("packet size", "a message above the broker's limit was not sent")
 
@@ -147,9 +149,7 @@ class Outbound:
         if qos1 and _fits(connection, publication):
             ticket = next(self._numbers)
             self._in_flight[ticket] = (key, (publication, on_delivered))
-            retain = publication.retain and connection.limits.retain_available
-            on_reply = partial(self._answered, ticket)
-            connection.publish(publication.topic, publication.payload, retain, on_reply)
+            self._escaper.publish(connection, publication, partial(self._answered, ticket))
         else:
             self._send_qos0(connection, publication)
             self._finish(key, on_delivered)

@@ -1,6 +1,7 @@
 """What the packet ids of one connection tell about the broker."""
 
-_CYCLE = 65_535
+from .receipts import PACKET_IDS
+
 _STEPS_TO_TRUST = 5
 _LOW_ID = 100
 
@@ -28,7 +29,7 @@ class PacketIds:
     def skipped_before(self, packet_id: int, redelivered: bool) -> int:
         """Note a message, and return how many the broker has dropped since the last."""
         last, self._last = self._last, packet_id
-        skipped = (packet_id - last - 1) % _CYCLE
+        skipped = (packet_id - last - 1) % PACKET_IDS
         if skipped <= self._slack:
             self._steps += 1
             self._passed_free_ids |= self._some_are_free

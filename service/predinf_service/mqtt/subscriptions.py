@@ -43,6 +43,10 @@ class Subscriptions:
         first = next((i for i, topics in self._overlapping.items() if covers(topics, topic)), None)
         return bool(named) and first not in named
 
+    def is_unasked(self, topic: str) -> bool:
+        """nats-server lets a wildcard match its own topics, which start with $."""
+        return topic.startswith("$") and not any(covers(each, topic) for each in self._wanted)
+
     def connected(self) -> None:
         self._granted.clear()
 
