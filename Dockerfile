@@ -1,5 +1,6 @@
 FROM python:3.13-slim AS build
 COPY . /source
+ENV PIP_CONSTRAINT=/source/constraints.txt PIP_BUILD_CONSTRAINT=/source/constraints.txt
 RUN python -m venv /opt/predinf && /opt/predinf/bin/pip install --no-cache-dir "/source[nats]"
 
 FROM python:3.13-slim
