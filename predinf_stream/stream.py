@@ -22,7 +22,13 @@ from predinf_stream.forecast.prediction import (
     forecast_from_chances,
     near_certain,
 )
-from predinf_stream.information import EntropyCurve, Hierarchy, Information, LearningCurve
+from predinf_stream.information import (
+    EntropyCurve,
+    Hierarchy,
+    Information,
+    LearningCurve,
+    SmallMachine,
+)
 from predinf_stream.kernel import Floats
 from predinf_stream.learn.symbols import SavedSymbolModel, SymbolModel
 from predinf_stream.machine.epsilon import EpsilonMachine
@@ -63,6 +69,7 @@ class StreamState(msgspec.Struct):
 _SETTINGS, _STATE = Section("settings", StreamSettings), Section("state", StreamState)
 _TIMING, _SYMBOLS = Section("timing", Fields), Section("symbols", SavedSymbolModel)
 _DETECTOR, _INCIDENTS = Section("detector", dict[str, Fields]), Section("incidents", Incidents)
+_SMALL = Section("small_machine", list[SmallMachine])
 
 
 def _setting(name: str) -> Any:
@@ -111,6 +118,7 @@ class Stream:
     ) -> None:
         self._state, self._timing = StreamState(), Timing()
         self._detector, self._incidents = Detector(), Incidents()
+        self._small: list[SmallMachine] = []  # The last one asked for, if any.
         self._configure(
             StreamSettings(
                 kind, auto_refit, sensitivity, bins, step, timezone, unit, minimum, maximum
@@ -149,6 +157,7 @@ class Stream:
 
         With `report_silence`, for recorded data, long pauses also count as silent incidents.
         """
+        values, times = readings.with_times(values, times)
         items = readings.as_readings(values, self._settings.kind == "symbol")
         count, merge = len(items), bool(merge_repeats)
         seconds = None if times is None else readings.as_times(times, count)
@@ -537,6 +546,11 @@ class Stream:
         """The best model for each number of states, from pasts and futures of these lengths."""
         return information.hierarchy(self.snapshot(), past, future)
 
+    def small_machine(self) -> SmallMachine:
+        """The hierarchy's best model of a few states. Each starts from the last one's ids."""
+        self._small = [information.small_machine(self.snapshot(), next(iter(self._small), None))]
+        return self._small[0]
+
     def to_bytes(self) -> bytes:
         return codec.encode(
             {
@@ -546,6 +560,7 @@ class Stream:
                 _SYMBOLS: self._symbols.save(),
                 _DETECTOR: self._detector.save(),
                 _INCIDENTS: self._incidents,
+                _SMALL: self._small,
             }
         )
 
@@ -565,6 +580,7 @@ class Stream:
         self._timing = reader.load(_TIMING, Timing.load) or self._timing
         self._detector = reader.load(_DETECTOR, Detector.load) or self._detector
         self._incidents = reader.load(_INCIDENTS, lambda saved: saved) or self._incidents
+        self._small = reader.load(_SMALL, list) or []
         self._configure(settings)
         return self
 

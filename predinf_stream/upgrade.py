@@ -28,6 +28,7 @@ def sections_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "timing": _timing(old["rhythm"]),
         "symbols": course | symbols,
         "detector": old["detector"],
+        "small_machine": [],
         "incidents": incidents | {"source": source if incidents["open"] else Source.NONE},
     }
 

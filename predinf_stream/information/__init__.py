@@ -11,13 +11,16 @@ from predinf_stream.information.growth import classify, extrapolated_rate
 from predinf_stream.information.learning import LearningCurve
 from predinf_stream.information.live import Analysis, Information, described_codes
 from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
+from predinf_stream.information.small import SmallMachine
 from predinf_stream.information.table import Table
+from predinf_stream.information.warm import MOST_STATES, best_small
 from predinf_stream.information.words import count_words
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.machine.symbols import encode
 
 __all__ = [
+    "Analysis",
     "EntropyCurve",
     "Group",
     "Hierarchy",
@@ -25,6 +28,7 @@ __all__ = [
     "LearningCurve",
     "Model",
     "Point",
+    "SmallMachine",
     "Solution",
     "Table",
     "bottleneck",
@@ -32,6 +36,7 @@ __all__ = [
     "estimate",
     "hierarchy",
     "learning_curve",
+    "small_machine",
     "tabulate",
 ]
 
@@ -80,3 +85,13 @@ def hierarchy(
     if past is not None or future is not None:
         raise ValueError("a table already has its lengths")
     return build_hierarchy(source)
+
+
+def small_machine(
+    source: Source | Table, previous: SmallMachine | None = None, states: int = MOST_STATES
+) -> SmallMachine:
+    """The hierarchy's best model of at most so many states, as a graph.
+
+    Given an earlier result, it starts from there, and states that mean the same keep their ids.
+    """
+    return best_small(source if isinstance(source, Table) else tabulate(source), previous, states)

@@ -1,14 +1,18 @@
 """The entropy S(T) of words of length T, and its part S1(T) that does not grow in step with T."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 import numpy as np
 
+from predinf_stream.information import plots
 from predinf_stream.information.growth import Growth, GrowthClass
 from predinf_stream.kernel import Floats
 from predinf_stream.machine import unifilar
 from predinf_stream.machine.epsilon import EpsilonMachine
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BELIEFS = 4096
 
@@ -36,6 +40,13 @@ class EntropyCurve(msgspec.Struct, frozen=True):
             return None
         entropy = (0.0, *self.entropy)
         return max(0.0, entropy[past] + entropy[future] - entropy[past + future])
+
+    def plot(self, axes: "Axes | None" = None, label: str | None = None) -> "Axes":
+        """S1(T) against T."""
+        axes = plots.prepare(axes, "word length T", "S1(T) (bits)")
+        axes.plot(self.lengths, self.subextensive, ".-", label=label)
+        axes.locator_params("x", integer=True)
+        return axes
 
     @classmethod
     def from_surprise(cls, surprise: Floats, entropy_rate: float, growth: Growth) -> Self:

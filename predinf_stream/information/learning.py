@@ -1,12 +1,17 @@
 """The learning curve Λ(N) = ℓ(N) − ℓ_ideal: what a stream still pays for not knowing its source."""
 
 import math
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
+from predinf_stream.information import plots
 from predinf_stream.kernel import Floats
 from predinf_stream.machine.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Learning has finished once it costs less than this many bits a symbol, plus this share of ℓ_ideal.
 _FINISHED_BITS, _FINISHED_SHARE = 0.003, 0.005
@@ -35,6 +40,16 @@ class LearningCurve(msgspec.Struct, frozen=True):
     efficiency: float | None
     """(K/2) log2 N over the total paid for learning; None if K is 0 or no small machine fits."""
     finished: bool
+
+    def plot(self, axes: "Axes | None" = None, label: str = "measured") -> "Axes":
+        """Λ(N) and its limit against N. The scale is logarithmic down to the limit's end."""
+        axes = plots.prepare(axes, "examples seen, N", "Λ(N) (bits)")
+        (line,) = axes.plot(self.n, self.excess, ".-", label=label)
+        axes.plot(self.n, self.limit, "--", color=line.get_color(), label="K / (2 N ln 2)")
+        axes.set_xscale("log")
+        axes.set_yscale("symlog", linthresh=min(filter(None, self.limit), default=1e-4))
+        axes.legend(frameon=False)
+        return axes
 
 
 def trace_learning(snapshot: Snapshot, rate: float, parameters: int, fits: bool) -> LearningCurve:

@@ -1,16 +1,22 @@
 """The hierarchy of optimal models: what each number of states predicts, and how many to trust."""
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import numpy as np
 
+from predinf_stream.information import plots
 from predinf_stream.information.anneal import Annealer, Solution
 from predinf_stream.information.partitions import best_partitions, pooled
-from predinf_stream.information.table import Table
+from predinf_stream.information.small import SmallMachine
+from predinf_stream.information.table import Move, Table
 from predinf_stream.kernel import Floats, Ints, kernel
 from predinf_stream.machine.epsilon import Past
+from predinf_stream.machine.unifilar import entropy
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Compressibility = Literal["none", "weak", "strong"]
 
@@ -77,12 +83,33 @@ class Hierarchy(msgspec.Struct, frozen=True):
     histories: tuple[Past, ...]
     futures: tuple[Past, ...]
     joint: list[list[float]]
+    moves: tuple[Move, ...] = ()
 
     def at_most(self, states: int) -> Model:
         """The best model with no more than `states` states, and none that are due to chance."""
         if states < 1:
             raise ValueError(f"a model needs at least 1 state, not {states}")
         return max(self.models[:states], key=lambda model: model.corrected)
+
+    def machine(self, model: Model, like: SmallMachine | None = None) -> SmallMachine:
+        """The model's graph. Its states take their ids from those of `like` that they match."""
+        names = self.histories, self.futures
+        table = Table(
+            np.array(self.joint), *names, self.past, self.future, self.samples, self.moves
+        )
+        return SmallMachine.of(table, np.array(model.assignment), like)
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """The curve, with the best model of each size up to the best of all."""
+        axes = plots.prepare(axes, "kept of the past, I[s;h] (bits)", "predicted, I[s;z] (bits)")
+        for points, style, label in (
+            (self.curve, "-", "the most that can be predicted"),
+            (self.models[: self.best_states], "o", f"models of up to {self.best_states} states"),
+        ):
+            rates, heights = zip(*((p.coding_rate, p.predicted) for p in points), strict=True)
+            axes.plot(rates, heights, style, label=label)
+        axes.legend(frameon=False)
+        return axes
 
     def groups(self, model: Model) -> list[Group]:
         """The model's states, likeliest first, with their histories and p(z|s)."""
@@ -125,6 +152,7 @@ def build_hierarchy(table: Table) -> Hierarchy:
         histories=table.histories,
         futures=table.futures,
         joint=table.joint.tolist(),
+        moves=table.moves,
     )
 
 
@@ -133,10 +161,7 @@ def _model(table: Table, labels: Ints, solution: Solution) -> Model:
     if table.samples and solution.states > 1:
         freedom = (solution.states - 1) * (len(table.futures) - 1)
         first_order -= freedom / (2 * math.log(2) * table.samples)
-        independent = table.samples / table.overlap
-        counts = solution.state_futures * independent
-        gain = _evidence(counts) - _evidence(counts.sum(0, keepdims=True)) - _naming_cost(labels)
-        corrected = min(gain / independent, solution.predicted)
+        corrected = corrected_information(table, labels, solution.state_futures)
     available = solution.predicted + solution.shielding_loss
     return Model(
         states=solution.states,
@@ -148,6 +173,18 @@ def _model(table: Table, labels: Ints, solution: Solution) -> Model:
         first_order=first_order,
         assignment=tuple(labels.tolist()),
     )
+
+
+def corrected_information(table: Table, labels: Ints, state_futures: Floats) -> float:
+    """I[s;z] less what chance and the search would gain on the table's samples."""
+    margins = entropy(state_futures.sum(0)) + entropy(state_futures.sum(1))
+    predicted = float(margins - entropy(state_futures.ravel()))
+    if not table.samples or len(state_futures) == 1:
+        return predicted
+    independent = table.samples / table.overlap
+    counts = state_futures * independent
+    gain = _evidence(counts) - _evidence(counts.sum(0, keepdims=True)) - _naming_cost(labels)
+    return min(gain / independent, predicted)
 
 
 def _evidence(counts: Floats) -> float:

@@ -19,6 +19,9 @@ MAX_WORDS = 256  # histories, and futures
 _DEFAULT_CELLS, _SAMPLES_PER_CELL = 768, 40
 _DEFAULT_SPAN = 9
 
+Move = tuple[int, str, float, int]
+"""A history, the next symbol, their probability, and the history that they make."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -34,6 +37,7 @@ class Table:
     future: int
     samples: int | None
     """None if the probabilities are exact."""
+    moves: tuple[Move, ...] = ()
 
     @cached_property
     def overlap(self) -> float:
@@ -62,7 +66,14 @@ class Table:
             return cls.from_codes(np.zeros(0, np.uint16), (), past, future)
         histories, reached = _exact_histories(machine, past)
         futures, chances = _exact_futures(machine, future)
-        return cls(reached @ chances.T, histories, futures, past, future, None)
+        row, weights = {word: h for h, word in enumerate(histories)}, reached @ machine.tables[0]
+        moves = tuple(
+            (h, symbol, float(weights[h, a]), row[(*word[1:], symbol)])
+            for word, h in row.items()
+            for a, symbol in enumerate(machine.symbols)
+            if weights[h, a] > 0 and (*word[1:], symbol) in row
+        )
+        return cls(reached @ chances.T, histories, futures, past, future, None, moves)
 
     @classmethod
     def from_codes(
@@ -82,7 +93,17 @@ class Table:
         histories = tuple(tuple(symbols[code] for code in word[::-1]) for word in before)
         futures = tuple(tuple(symbols[code] for code in word) for word in after)
         joint = counts.reshape(len(before), len(after)) / len(now)
-        return cls(joint, histories, futures, past, future, len(now))
+        moves = _count_moves(row, now, codes, symbols)
+        return cls(joint, histories, futures, past, future, len(now), moves)
+
+
+def _count_moves(row: Ints, now: Ints, codes: Codes, symbols: Sequence[str]) -> tuple[Move, ...]:
+    """`row[i]` is the history before position `now[i]`."""
+    at, shape = np.flatnonzero(np.diff(now) == 1), (MAX_WORDS, len(symbols), MAX_WORDS)
+    keys = np.ravel_multi_index((row[at], codes[now[at]], row[at + 1]), shape)
+    cells, counts = np.unique(keys, return_counts=True)
+    found = np.c_[(*np.unravel_index(cells, shape), counts)].tolist()
+    return tuple((h, symbols[a], count / len(at), after) for h, a, after, count in found)
 
 
 def _check_lengths(past: int | None, future: int | None) -> None:

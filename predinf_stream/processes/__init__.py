@@ -7,6 +7,15 @@ import numpy as np
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine import unifilar
 from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.hidden import HiddenMarkov
+from predinf_stream.processes.hard import Trials as Trials
+from predinf_stream.processes.hard import markov as markov
+from predinf_stream.processes.hard import mess3 as mess3
+from predinf_stream.processes.hard import noisy_periodic as noisy_periodic
+from predinf_stream.processes.hard import period_doubling as period_doubling
+from predinf_stream.processes.hard import renewal as renewal
+from predinf_stream.processes.hard import switching as switching
+from predinf_stream.processes.hard import thue_morse as thue_morse
 from predinf_stream.processes.ising import IsingChain
 
 SUITE_SHAPES = ((4, 2), (6, 2), (8, 2), (5, 3), (8, 4), (12, 4))
@@ -139,6 +148,28 @@ def suite(first_seed: int = 0, each: int = 2) -> dict[str, EpsilonMachine]:
         f"rand{states}x{symbols}_{seed}": random_machine(states, symbols, seed)
         for states, symbols in SUITE_SHAPES
         for seed in range(first_seed, first_seed + each)
+    }
+
+
+def second_suite(seed: int = 0) -> dict[str, EpsilonMachine | HiddenMarkov | Trials]:
+    """Two members of each of six harder families, one of them or both drawn afresh."""
+    rng = np.random.default_rng([2, seed])
+    dead, rise, period = rng.integers((3, 8, 6), (25, 40, 40)).tolist()
+    low, middle, high = rng.uniform((0.01, 0.25, 0.7), (0.1, 0.4, 0.9))
+    cycle = [0, 1, *rng.integers(0, 3, period - 2)]
+    return {
+        "renewal/dead_time": renewal([0.0] * dead + [rng.uniform(0.02, 0.2)]),
+        "renewal/rising": renewal((np.linspace(0.02, 1, rise) * rng.uniform(0.1, 0.5)).tolist()),
+        "hidden/two": switching(),
+        "hidden/three": switching(rng.uniform(0.005, 0.05), (low, middle, high)),
+        "mess3/usual": mess3(),
+        "mess3/drawn": mess3(rng.uniform(0.02, 0.2), rng.uniform(0.6, 0.9)),
+        "markov/first": markov(5, 2 * seed),
+        "markov/second": markov(5, 2 * seed + 1),
+        "period/short": noisy_periodic("0010111"[: 4 + seed % 4], rng.uniform(0.02, 0.2)),
+        "period/long": noisy_periodic(cycle, rng.uniform(0.02, 0.3)),
+        "trials/nemo": Trials(nemo(), 8),
+        "trials/drawn": Trials(random_machine(5, 3, seed), int(rng.integers(6, 20))),
     }
 
 

@@ -110,3 +110,9 @@ def test_networkx_gets_every_edge():
     edges = {(s, e["symbol"], e["probability"], t) for s, t, e in graph.edges(data=True)}
     assert edges == set(processes.nemo().edges)
     assert graph.nodes["S0"]["probability"] == pytest.approx(0.5)
+
+
+def test_a_stream_takes_the_times_of_a_series():
+    stream = Stream()
+    stream.extend(pd.Series([1.5, 2.5, 3.5], HOURS))
+    assert (stream.n, stream.time) == (3, HOURS[-1].timestamp())

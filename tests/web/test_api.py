@@ -43,7 +43,7 @@ def test_a_stream_in_detail(home):
 def test_a_sleeping_stream_is_described_as_it_was_awake(site):
     site.feed("door", ["open", "shut"] * 50)
     awake = site.get("/api/stream", name="door")
-    site.call(site.engine.streams["door"].sleep)
+    site.call(site.engine.streams["door"].pack)
     assert site.get("/api/stream", name="door") == awake
 
 
@@ -119,10 +119,10 @@ def test_slow_work_does_not_hold_up_the_loop(site, monkeypatch):
     site.feed("door", ["on", "off"])
     measure, began, may_end = views.measure, threading.Event(), threading.Event()
 
-    def held_up(snapshot):
+    def held_up(*measured):
         began.set()
         may_end.wait(90)
-        return measure(snapshot)
+        return measure(*measured)
 
     monkeypatch.setattr(views, "measure", held_up)
     viewer = threading.Thread(target=site.get, args=["/api/stream"], kwargs={"name": "door"})

@@ -64,6 +64,7 @@ class Outputs:
         named = {"stream": tracked.name, "n": tracked.estimate.n}
         measures = msgspec.structs.asdict(tracked.estimate)
         measures |= measures.pop("details")
+        del measures["small_machine"]
         for kind, fields in (("machine", machine), ("information", measures)):
             payload = self._encode(named | fields)
             self.publications.append(Publication(self._topic(kind, tracked), payload, retain=True))

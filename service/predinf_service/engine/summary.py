@@ -5,7 +5,11 @@ from typing import Any, Self
 import msgspec
 
 from predinf_stream import Stream, information
+from predinf_stream.information import SmallMachine
 from predinf_stream.machine.snapshot import Snapshot
+
+# A machine with more states than this is too large to read, and a small one is shown first.
+READABLE_STATES = 12
 
 
 class Estimate(msgspec.Struct, frozen=True, gc=False):
@@ -19,6 +23,11 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     statistical_complexity: float
     states: int
     details: dict[str, Any] = {}  # The rest of the information topic.
+    small_machine: bytes = b""  # msgpack, which takes a tenth of the memory.
+
+    def small(self) -> SmallMachine | None:
+        packed = self.small_machine
+        return msgspec.msgpack.decode(packed, type=SmallMachine) if packed else None
 
 
 class Incident(msgspec.Struct, frozen=True, gc=False):
@@ -46,8 +55,16 @@ class Summary(msgspec.Struct, gc=False):
 NO_ESTIMATE = Estimate(0, 0.0, (0.0, 0.0), "undecided", 0.0, 0.0, 1)
 
 
-def estimate(snapshot: Snapshot, n: int) -> Estimate:
+def small_machine(snapshot: Snapshot, previous: Estimate | None) -> SmallMachine | None:
+    """None where the full machine can be read as it is."""
+    if len(snapshot.graph.ids) <= READABLE_STATES:
+        return None
+    return information.small_machine(snapshot, previous.small() if previous else None)
+
+
+def estimate(snapshot: Snapshot, n: int, previous: Estimate | None = None) -> Estimate:
     """Safe in another thread."""
+    small, kept = small_machine(snapshot, previous), (previous or NO_ESTIMATE).small_machine
     found = information.estimate(snapshot)
     published = msgspec.to_builtins(found) | {"captured": snapshot.captured}
     return Estimate(
@@ -59,6 +76,7 @@ def estimate(snapshot: Snapshot, n: int) -> Estimate:
         found.statistical_complexity,
         found.states,
         {key: value for key, value in published.items() if key not in Estimate.__struct_fields__},
+        msgspec.msgpack.encode(small) if small else kept,
     )
 
 

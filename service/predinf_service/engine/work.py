@@ -9,7 +9,7 @@ from typing import Any
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.refit.job import Fit
 
-from .summary import Estimate, estimate
+from .summary import READABLE_STATES, Estimate, estimate
 from .tracked import Tracked
 
 FIRST_ESTIMATE_READINGS = 5
@@ -43,8 +43,14 @@ class Work:
     run: Callable[[], Fit | EstimateResult]
 
 
-def _measure(snapshot: Snapshot, n: int, known: Estimate | None) -> EstimateResult:
-    return EstimateResult(known or estimate(snapshot, n), snapshot.machine.to_dict())
+def _measure(
+    snapshot: Snapshot, n: int, known: Estimate | None, previous: Estimate | None
+) -> EstimateResult:
+    found = known or estimate(snapshot, n, previous)
+    machine = snapshot.machine.to_dict()
+    if found.states > READABLE_STATES and (small := found.small()):
+        machine["small_machine"] = small.to_dict()
+    return EstimateResult(found, machine)
 
 
 class WorkQueue:
@@ -116,8 +122,8 @@ class WorkQueue:
 
     def _measure(self, tracked: Tracked, need: Need, known: Estimate | None) -> Work:
         self.unpublished.pop(tracked.name, None)
-        snapshot, n = tracked.stream.snapshot(), tracked.stream.n
-        return Work(tracked, need, lambda: _measure(snapshot, n, known))
+        snapshot, n, previous = tracked.stream.snapshot(), tracked.stream.n, tracked.estimate
+        return Work(tracked, need, lambda: _measure(snapshot, n, known, previous))
 
     def finished(self, tracked: Tracked, result: Fit | EstimateResult) -> None:
         if isinstance(result, EstimateResult):

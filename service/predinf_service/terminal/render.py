@@ -77,6 +77,12 @@ def print_stream(console: Console, detail: Json, hierarchy: Json | None = None) 
     """Everything known about one stream."""
     console.print(plain(detail["stream"], "bold"))
     console.print(_facts([*_now(detail), *_measures(detail["information"])]))
+    if small := detail.get("small_machine"):
+        title = (
+            f"Small machine, which holds {_share(small['efficiency'])} of what"
+            f" the last {small['past']} tell about the next {small['future']}"
+        )
+        _section(console, title, _machine(small, small["state"]))
     if detail["machine"]["edges"]:
         _section(console, "Machine", _machine(detail["machine"], detail["state"]))
     if detail["alarms"]:

@@ -94,7 +94,8 @@ class Api:
     async def _stream(self, request: web.Request) -> web.Response:
         tracked = self._find(_query(request, _Named).name)
         moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
-        return answer(await self._aside(lambda: moment.describe(views.measure(moment.snapshot))))
+        measured = moment.snapshot, tracked.estimate
+        return answer(await self._aside(lambda: moment.describe(views.measure(*measured))))
 
     async def _hierarchy(self, request: web.Request) -> web.Response:
         query = _query(request, _HierarchyQuery)

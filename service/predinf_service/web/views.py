@@ -9,6 +9,7 @@ import msgspec
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Summary
 from predinf_service.engine.history import History
+from predinf_service.engine.summary import Estimate, small_machine
 from predinf_stream import Stream, information
 from predinf_stream.machine.snapshot import Snapshot
 
@@ -86,12 +87,14 @@ class Moment(NamedTuple):
         return self.facts | {"machine": self.snapshot.machine.to_dict()} | measures
 
 
-def measure(snapshot: Snapshot) -> Json:
+def measure(snapshot: Snapshot, previous: Estimate | None = None) -> Json:
     """The slow part of a stream's description."""
+    analysis, small = information.Analysis(snapshot), small_machine(snapshot, previous)
     return {
-        "information": information.estimate(snapshot),
-        "entropy_curve": information.entropy_curve(snapshot),
-        "learning_curve": information.learning_curve(snapshot),
+        "small_machine": small and small.to_dict() | {"state": small.state_now(snapshot)},
+        "information": analysis.information(),
+        "entropy_curve": analysis.entropy_curve(),
+        "learning_curve": analysis.learning_curve(),
     }
 
 
@@ -116,7 +119,15 @@ def describe_hierarchy(
     except ValueError as error:
         raise UserError(str(error)) from error
 
+    # Each size takes its ids from the size below, so that they hold as states are added.
+    machines: dict[int, information.SmallMachine] = {}
+
     def describe_model(model: information.Model) -> Json:
+        if model.states not in machines:
+            below = machines[max(machines)] if machines else None
+            machines[model.states] = hierarchy.machine(model, below)
+        machine = machines[model.states]
+        graph = machine.to_dict() | {"state": machine.state_now(snapshot)}
         groups = [
             {
                 "probability": group.probability,
@@ -125,11 +136,11 @@ def describe_hierarchy(
             }
             for group in hierarchy.groups(model)
         ]
-        return _without(model, "assignment") | {"groups": groups}
+        return _without(model, "assignment") | {"groups": groups, "machine": graph}
 
     best = hierarchy.at_most(hierarchy.best_states)
     shown = [m for i, m in enumerate(hierarchy.models) if i < _MODELS_SHOWN or m is best]
-    answer = _without(hierarchy, "histories", "futures", "joint")
+    answer = _without(hierarchy, "histories", "futures", "joint", "moves")
     answer["models"] = [describe_model(model) for model in shown]
     return _plain(answer | ({"model": describe_model(asked)} if asked else {}))
 
