@@ -35,4 +35,4 @@ def pass_time(engine, start, seconds):
 
 
 def alarms(engine):
-    return [json.loads(each.payload) for each in engine.take_outbox() if not each.retain]
+    return [json.loads(each.payload) for each in engine.take_outbox() if "/alarm/" in each.topic]

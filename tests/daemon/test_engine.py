@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from predinf_service.common.topics import escape
 from predinf_service.engine import table
 from predinf_service.engine.skipped import NAMES_PER_REASON
-from predinf_service.engine.topics import escape
 from predinf_stream import processes
 from tests.daemon.driving import DAY, alarms, make_engine, pass_time, regularly
 
@@ -181,7 +181,10 @@ def test_an_idle_stream_expires_with_its_retained_topics_and_its_incident():
     pass_time(engine, now, 2_100)
     assert not engine.streams
     outbox = engine.take_outbox()
-    assert [json.loads(p.payload)["event"] for p in outbox if not p.retain] == ["start", "end"]
+    assert [json.loads(p.payload)["event"] for p in outbox if "/alarm/" in p.topic] == [
+        "start",
+        "end",
+    ]
     assert {(p.topic, p.payload) for p in outbox if p.retain} == {
         ("predinf/machine/pump", b""),
         ("predinf/information/pump", b""),

@@ -148,13 +148,13 @@ def test_an_alarm_stays_in_the_outbox_until_it_is_delivered(folder):
         pass_time(run.engine, 2_500, 1_000)
         run.commit()
     with running(folder) as run:
-        (first, _), second = run.planner.undelivered
+        (first, _), second, of_the_group = run.planner.undelivered
         assert json.loads(second[1].payload)["kind"] == "silent"
         assert run.engine.streams["a"].summary().incident.kind == "silent"
         run.planner.delivered.append(first)
         run.commit()
     with running(folder) as run:
-        assert run.planner.undelivered == [second]
+        assert run.planner.undelivered == [second, of_the_group]
 
 
 def test_a_new_sensitivity_reaches_saved_streams(folder):

@@ -42,11 +42,24 @@ def settle(engine, now, paused=True):
     engine.take_journal()
 
 
+class MemoryStore:
+    """Stands in for the daemon's host, and keeps the incidents' rows in a dictionary."""
+
+    def __init__(self, engine):
+        self._rows, self.stored = engine.incidents.rows, {}
+        self._rows.fetch = lambda key: self.stored.get(key) or b""
+
+    def flush(self):
+        self.stored |= self._rows.take()
+        self._rows.note_stored()
+
+
 class Site:
     def __init__(self, token=None, **settings):
         self.engine = Engine(Learning(Rules(), **settings))
         self.runtime = Runtime(self.engine, asyncio.Event())
         self.runtime.health.clear("start")
+        self.runtime._host = MemoryStore(self.engine)
         self._token = token
 
     def call(self, function, *arguments, **options):

@@ -1,11 +1,11 @@
 import math
-from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 import pytest
 
 from predinf_service.engine.history import INFORMATION_POINTS, RECENT_ALARMS, History, SavedHistory
+from predinf_stream import AlarmEvent
 
 
 def test_each_reading_stands_beside_the_forecast_made_before_it():
@@ -39,7 +39,7 @@ def test_thinning_keeps_spikes_anomalies_and_what_led_up_to_an_alarm():
     scores[50_001] = 1
     history = History(100_000)
     history.record_many(np.arange(100_000), values, 0.0, scores)
-    history.note_alarm(SimpleNamespace(id=1, event="start", kind="k", time=900.0, reason="r"))
+    history.note_alarm(AlarmEvent(id="1", event="start", kind="k", time=900.0, reason="r"))
     recent = history.recent(at_most=300)
     assert len(recent.time) <= 300
     assert [99_999 - back for back in recent.back] == recent.time
@@ -58,11 +58,11 @@ def test_information_is_bounded_and_spans_the_whole_life():
 def test_alarms_and_information_survive_a_restart():
     history = History()
     for i in range(100):
-        history.note_alarm(SimpleNamespace(id=i, event="start", kind="k", time=1.0, reason="r"))
+        history.note_alarm(AlarmEvent(id=str(i), event="start", kind="k", time=1.0, reason="r"))
     history.note_information(5.0, 10, 0.5, (0.4, 0.6))
     stored = msgspec.msgpack.encode(history.save())
     restored = History.load(msgspec.msgpack.decode(stored, type=SavedHistory))
-    assert [alarm.id for alarm in restored.alarms] == list(range(100 - RECENT_ALARMS, 100))
+    assert [int(alarm.id) for alarm in restored.alarms] == list(range(100 - RECENT_ALARMS, 100))
     assert restored.information() == history.information()
 
 

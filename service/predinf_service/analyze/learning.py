@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from predinf_service.common.errors import UserError
 from predinf_service.decode import StreamRule
 from predinf_service.engine import Summary, summarise
-from predinf_service.engine.summary import Incident as OpenIncident
 from predinf_service.files import Series
 from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream
@@ -25,8 +24,6 @@ _SEARCHED_IN_FULL = 250_000
 """On a longer series a full search can cost several times all the learning before it."""
 
 _WEEK = 7 * 86_400
-
-Timed = TypeVar("Timed", AlarmEvent, OpenIncident)
 
 
 class Chunk(NamedTuple):
@@ -43,18 +40,6 @@ class Chunk(NamedTuple):
 Listener = Callable[[Chunk], None]
 
 
-class Incident(msgspec.Struct):
-    """An alarm from its start to its end. `reading` counts from 1."""
-
-    stream: str
-    kind: str
-    reason: str
-    reading: int
-    start: float | None
-    end: float | None = None
-    open: bool = True
-
-
 @dataclass(frozen=True)
 class AnalyzedStream:
     """A stream that has seen a whole series."""
@@ -62,16 +47,6 @@ class AnalyzedStream:
     summary: Summary
     stream: Stream
     events: list[AlarmEvent]
-
-    def incidents(self) -> list[Incident]:
-        found: dict[str, Incident] = {}
-        for event in self.events:
-            if event.event == "start":
-                name = self.summary.stream
-                found[event.id] = Incident(name, event.kind, event.reason, event.n, event.time)
-            else:
-                found[event.id].end, found[event.id].open = event.time, False
-        return list(found.values())
 
 
 def learn(
@@ -98,9 +73,10 @@ def learn(
         raise UserError(f"{series.name}: {error}") from None
     stream.refit(full=stream.n <= _SEARCHED_IN_FULL)
     summary = summarise(series.name, stream, time=stream.time and stream.time - shift)
+    summary.notice = summary.notice and _earlier(summary.notice, shift)
     summary.incident = summary.incident and _earlier(summary.incident, shift)
     return AnalyzedStream(
-        summary, stream, [_earlier(event, shift) for event in stream.take_events()]
+        summary, stream, [_earlier(event, shift) for event in stream.take_events(notices=True)]
     )
 
 
@@ -124,5 +100,5 @@ def _one_by_one(stream: Stream, part: Series, shift: float) -> tuple[Steps, Floa
     return Steps(*map(np.concatenate, zip(*steps, strict=True))), forecasts
 
 
-def _earlier(event: Timed, shift: float) -> Timed:
+def _earlier(event: AlarmEvent, shift: float) -> AlarmEvent:
     return msgspec.structs.replace(event, time=event.time and event.time - shift)

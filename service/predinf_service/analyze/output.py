@@ -11,9 +11,11 @@ from predinf_service.common.errors import UserError
 from predinf_service.engine import Skipped
 from predinf_service.engine.history import History
 from predinf_service.terminal import render
+from predinf_service.terminal.incidents import print_file_incidents
 from predinf_service.web import views
 
-from .learning import AnalyzedStream, Incident
+from .incidents import FileIncidents
+from .learning import AnalyzedStream
 
 _SKIPS_SHOWN = 50
 
@@ -21,13 +23,10 @@ _SKIPS_SHOWN = 50
 @dataclass(frozen=True)
 class Findings:
     streams: list[AnalyzedStream]
+    incidents: FileIncidents
     skipped: list[Skipped]
     hierarchy: dict[str, int] | None
     """The lengths and the size asked for, or None if no hierarchy is wanted."""
-
-    def incidents(self) -> list[Incident]:
-        found = (incident for learned in self.streams for incident in learned.incidents())
-        return sorted(found, key=lambda incident: (incident.start or 0.0, incident.reading))
 
     def describe(self, learned: AnalyzedStream) -> dict[str, Any]:
         """As /api/stream, with no recent readings or alarms."""
@@ -52,7 +51,8 @@ def print_json(findings: Findings, warnings: list[str]) -> None:
     ]
     document = {
         "streams": streams,
-        "incidents": findings.incidents(),
+        "incidents": findings.incidents.incidents,
+        "groups": findings.incidents.groups,
         "skipped": findings.skipped,
         "warnings": warnings,
     }
@@ -74,14 +74,4 @@ def print_text(findings: Findings, details: bool) -> None:
         console.print(render.skipped_table(msgspec.to_builtins(skipped[:_SKIPS_SHOWN])))
         more = len(skipped) - _SKIPS_SHOWN
         console.print(f"and {more:,} more, which --json lists\n" if more > 0 else "")
-    incidents = findings.incidents()
-    console.print(f"{len(incidents) or 'No'} incident{'s' * (len(incidents) != 1)}", style="bold")
-    for each in incidents:
-        console.print(render.plain(f"{_when(each)}  {each.stream}  {each.kind}"), soft_wrap=True)
-        console.print(render.plain(f"  {each.reason}", "dim"), soft_wrap=True)
-
-
-def _when(incident: Incident) -> str:
-    if incident.start is None:
-        return f"reading {incident.reading:,}"
-    return f"{render.moment(incident.start)} to {render.moment(incident.end) or 'the end'}"
+    print_file_incidents(console, findings.incidents.groups, findings.incidents.incidents)

@@ -15,9 +15,11 @@ from predinf_service.decode import matches
 from predinf_service.engine import Skipped
 from predinf_service.engine.history import History
 from predinf_service.files import FileContents, Options, Series
+from predinf_service.incidents.records import AvailabilityReport
 from predinf_service.terminal import render
 from predinf_service.web.report import Subject, render_report
 
+from .incidents import find_incidents
 from .learning import AnalyzedStream, Chunk, Listener, learn
 from .output import Findings, print_json, print_text
 from .progress import progress
@@ -53,12 +55,16 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
         if request.readings:
             listeners.append(ReadingsWriter(stack.enter_context(_writing(request.readings))))
         results = [_learn(series, options, request, listeners) for series in chosen]
+    events = [(series, each.events) for series, (each, _) in zip(chosen, results, strict=True)]
+    incidents = find_incidents(
+        events, [AvailabilityReport(*each) for each in contents.availability]
+    )
     if request.html:
         subjects = [Subject(each.summary, each.stream, history) for each, history in results]
         page = render_report(path.name if path else "standard input", subjects, skipped)
         with _writing(request.html) as file:
             file.write(page.encode(errors="replace"))
-    findings = Findings([each for each, _ in results], skipped, request.hierarchy)
+    findings = Findings([each for each, _ in results], incidents, skipped, request.hierarchy)
     if request.as_json:
         print_json(findings, contents.warnings)
     else:
@@ -112,7 +118,8 @@ def _learn(
     rule = options.rules.for_stream(series.name)
     learned = learn(series, rule, request.sensitivity, listeners, forecasts)
     for event in learned.events if request.html else ():
-        history.note_alarm(msgspec.structs.replace(event, time=event.time or float(event.n)))
+        if event.severity == "alarm":
+            history.note_alarm(msgspec.structs.replace(event, time=event.time or float(event.n)))
     return learned, history
 
 

@@ -1,6 +1,7 @@
 """What the commands that ask a running daemon have in common."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,3 +39,21 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def print_json(body: object) -> None:
     click.echo(json.dumps(body))
+
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AMOUNT = (
+    r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) *"
+)
+
+
+def seconds_in(text: str) -> float:
+    """
+    >>> seconds_in("1h30m"), seconds_in("2 days")
+    (5400.0, 172800.0)
+    """
+    plain = text.strip().lower()
+    seconds = sum(float(n) * _SECONDS_IN[unit[0]] for n, unit in re.findall(_AMOUNT, plain))
+    if not (re.fullmatch(f"({_AMOUNT})+", plain) and seconds > 0):
+        raise ValueError(f"{text!r} is not a duration such as 45s, 30m, 2h or 7d")
+    return seconds

@@ -245,6 +245,19 @@ def load_rules() -> "Rules":
 
 
 @option_group(
+    "notify_urls",
+    option(
+        "--notify-file",
+        type=FILE,
+        help="Holds Apprise URLs to send alarms to, one a line; or PREDINF_NOTIFY.",
+    ),
+)
+def notify_options(notify_file: Path | None) -> tuple[str, ...]:
+    lines = (read_secret(notify_file, "PREDINF_NOTIFY") or "").splitlines()
+    return tuple(url for line in lines if line.strip()[:1] != "#" for url in line.split())
+
+
+@option_group(
     "learning",
     prefix_option,
     option(
@@ -281,6 +294,7 @@ def load_rules() -> "Rules":
         default="homeassistant",
         help="Home Assistant's discovery prefix.",
     ),
+    notify_options,
 )
 def learning_options(
     prefix: str,
@@ -290,6 +304,7 @@ def learning_options(
     expire_days: float,
     home_assistant: tuple[str, ...],
     home_assistant_prefix: str,
+    notify_urls: tuple[str, ...],
 ) -> settings.Learning:
     return settings.Learning(
         load_rules(),
@@ -300,6 +315,7 @@ def learning_options(
         expire_after=expire_days * settings.SECONDS_PER_DAY,
         home_assistant=home_assistant,
         home_assistant_prefix=home_assistant_prefix,
+        notify_urls=notify_urls,
     )
 
 

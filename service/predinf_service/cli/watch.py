@@ -58,6 +58,6 @@ def _filter_for(stream: str | None) -> str:
     # A trailing /# is what anyone who knows MQTT would type, and means the same.
     if not (name := (stream or "#").removesuffix("#").removesuffix("/")):
         return "#"
-    from predinf_service.engine.topics import escape
+    from predinf_service.common.topics import escape
 
     return f"{escape(name)}/#"

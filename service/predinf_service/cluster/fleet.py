@@ -20,7 +20,7 @@ from predinf_service.client.http import authorisation, url_of
 from predinf_service.config.settings import Http
 from predinf_service.engine import Summary
 from predinf_service.web import views
-from predinf_service.web.api import answer, refusal
+from predinf_service.web.replies import answer, refusal
 
 from .bridges import Bridges
 from .connection import NATS_ERRORS
@@ -31,7 +31,8 @@ from .records import Versioned, decode, encode
 _ACCEPT_SECONDS, _ANSWER_SECONDS = 5.0, 60.0
 _PATH = r"(?!fleet)[a-z][a-z/_-]*"
 # Lists whose rows come largest first, and the field that orders them.
-_ORDERED_BY = {"incidents": "start", "links": "bits"}
+_ORDERED_BY = {"links": "bits"}
+_FROM_THE_KEEPER = ("incidents", "incident", "groups", "mutes")
 
 
 class _Question(Versioned):
@@ -94,7 +95,7 @@ class Fleet:
         if len(encode(question)) > self._layout.connection.room:
             return refusal(413, "The request is above NATS's max_payload.")
         answers = await self._ask_all(workers, question)
-        if method != "GET" or "name" in query:
+        if method != "GET" or "name" in query or path in _FROM_THE_KEEPER:
             return _from_its_owner(answers)
         bodies = answers.bodies()
         if path == "streams":
@@ -107,6 +108,15 @@ class Fleet:
         else:
             merged = _merge_lists(bodies, query.get("limit"))
         return answer(merged | {"missing": answers.missing})
+
+    async def post(
+        self, path: str, query: dict[str, str], body: bytes = b""
+    ) -> tuple[list[Any], bool]:
+        """The answers of the workers that accept a request, and whether all of them did."""
+        workers = await self._lease.holders()
+        answers = await self._ask_all(workers, _Question("POST", path, query, body))
+        given = [msgspec.json.decode(p.body) for p in answers.given.values() if p.status == 200]
+        return given, len(given) == len(workers)
 
     async def _ask_all(self, workers: list[str], question: _Question) -> _Answers:
         replies = await asyncio.gather(*(self._ask(worker, question) for worker in workers))
@@ -144,7 +154,12 @@ class Fleet:
         headers = authorisation(self._own) | {"Content-Type": question.content_type}
         try:
             async with aiohttp.request(
-                question.method, url, params=question.query, data=question.body, headers=headers
+                question.method,
+                url,
+                params=question.query,
+                data=question.body,
+                headers=headers,
+                allow_redirects=False,
             ) as response:
                 status, body = response.status, await response.read()
         except aiohttp.ClientError:
@@ -156,7 +171,11 @@ class Fleet:
 
 
 def _from_its_owner(answers: _Answers) -> web.Response:
-    best = min(answers.given.values(), key=lambda p: (p.status == 404, p.status), default=None)
+    """A worker redirects what is for the keeper of the incidents, if that is another."""
+    given = [piece for piece in answers.given.values() if piece.status != 307]
+    if answers.given and not given:
+        return refusal(503, "The incidents are moving to another worker; try again.")
+    best = min(given, key=lambda p: (p.status == 404, p.status), default=None)
     if best is None or (best.status == 404 and answers.missing):
         return refusal(503, "No worker that answers knows of this, and not all of them answer.")
     return web.Response(status=best.status, body=best.body, content_type="application/json")

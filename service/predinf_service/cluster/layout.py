@@ -27,7 +27,7 @@ from .settings import (
 log = logging.getLogger("predinf")
 
 _MEGABYTE = 1 << 20
-_RESULTS_BYTES = 64 * _MEGABYTE
+_QUEUE_BYTES = {"results": 64 * _MEGABYTE, "reports": 16 * _MEGABYTE}
 _BRIDGE_MEMORY_SECONDS = 30 * 86_400
 _NO_STORAGE, _NOT_CLUSTERED = 10047, 10074  # JetStream's error codes.
 
@@ -49,6 +49,7 @@ class ClusterLayout:
     lease_seconds: int
     log: str
     results: str
+    prefix: str
     # nats-server 2.9 lets a restarted replica drift if a bucket mixes conditional writes with
     # plain ones. So `heads` and `bridges` are only swapped, and the other two only put.
     heads: Bucket
@@ -88,22 +89,27 @@ async def open_layout(connection: NatsConnection, shape: Shape, prefix: str) -> 
         )
         return Bucket(connection, store, name, holds)
 
-    results = api.StreamConfig(
-        name=f"{shape.name}_results",
-        subjects=[f"{shape.name}.results"],
-        retention=api.RetentionPolicy.WORK_QUEUE,
-        discard=api.DiscardPolicy.NEW,
-        max_bytes=_RESULTS_BYTES,
-        num_replicas=replicas,
-    )
-    await connection.retry("open the results", lambda: _open_stream(connection, results))
+    async def queue(holds: str) -> str:
+        wanted = api.StreamConfig(
+            name=f"{shape.name}_{holds}",
+            subjects=[f"{shape.name}.{holds}"],
+            retention=api.RetentionPolicy.WORK_QUEUE,
+            discard=api.DiscardPolicy.NEW,
+            max_bytes=_QUEUE_BYTES[holds],
+            num_replicas=replicas,
+        )
+        await connection.retry(f"open the {holds}", lambda: _open_stream(connection, wanted))
+        return str(wanted.name)
+
+    await queue("reports")
     return ClusterLayout(
         connection,
         shape.name,
         Placement(fixed.partitions, f"{prefix}/in/", fixed.device_levels),
         fixed.lease_seconds,
         log=f"{shape.name}_log",
-        results=f"{shape.name}_results",
+        results=await queue("results"),
+        prefix=prefix,
         heads=await bucket("heads"),
         bridges=await bucket("bridges", _BRIDGE_MEMORY_SECONDS),
         states=await bucket("states"),

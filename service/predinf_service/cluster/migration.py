@@ -16,6 +16,7 @@ from predinf_service.store.recovery import Recovery
 from .bucket import Fenced
 from .checkpoints import Checkpoints, SlotContents, read_stream
 from .connection import NatsConnection
+from .incidents import StoredRows
 from .layout import ClusterLayout, open_layout
 from .results import send_durably
 from .sessions import BridgeSession
@@ -54,6 +55,7 @@ async def migrate(
             raise UserError(_BUSY)
         for partition, arrivals in _place(layout, streams).items():
             await _copy_partition(layout, partition, arrivals, outcome)
+        await _copy_incidents(layout, database)
         session = await BridgeSession.open(layout, client_id, filters)
         if session.is_new:
             await send_durably(layout, [publication for _, publication in database.outbox()])
@@ -79,15 +81,29 @@ def _place(layout: ClusterLayout, streams: list[tuple[str, str, bytes]]) -> dict
     return places
 
 
-async def _copy_partition(
-    layout: ClusterLayout, partition: int, arrivals: Arrivals, outcome: Outcome
-) -> None:
+async def _claim(layout: ClusterLayout, partition: int) -> Checkpoints:
     async def is_gone(worker: str) -> bool:
         return worker not in await layout.leases.keys()
 
     checkpoints = await Checkpoints.claim(layout, partition, f"migrate-{token_hex(4)}", is_gone)
     if checkpoints is None:
         raise UserError(_BUSY)
+    return checkpoints
+
+
+async def _copy_incidents(layout: ClusterLayout, database: Database) -> None:
+    checkpoints = await _claim(layout, layout.placement.partitions)
+    store = StoredRows(layout, checkpoints)
+    present = dict(await store.load())
+    rows = database.incident_rows(excerpts=True)
+    await store.save({key: value for key, value in rows if key not in present}, ())
+    await checkpoints.release()
+
+
+async def _copy_partition(
+    layout: ClusterLayout, partition: int, arrivals: Arrivals, outcome: Outcome
+) -> None:
+    checkpoints = await _claim(layout, partition)
     head, staged = checkpoints.head, {}
 
     async def merge(slot: int) -> None:

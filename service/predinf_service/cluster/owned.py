@@ -34,6 +34,7 @@ class OwnedPartitions:
         self._ready: OrderedDict[Partition, None] = OrderedDict()
         self._predictions: list[Publication] = []
         self._retained: dict[str, Publication] = {}
+        self._unowned: list[Publication] = []
         self._sender = ""
         self._listening = False
         self.unsaved_bytes_limit = 1 << 62
@@ -98,8 +99,12 @@ class OwnedPartitions:
         for publication in self._engine.take_outbox():
             self._retained.pop(publication.topic, None)
             name = self._stream_of(publication)
-            slot = gone.get(name) or self.slot_by_name[name]
-            slot.partition.post(slot, publication)
+            if name:
+                slot = gone.get(name) or self.slot_by_name[name]
+                slot.partition.post(slot, publication)
+            else:  # A device's availability, which no stream's state holds.
+                self._unowned.append(publication)
+                self._retained_wait.set()
 
     def _stream_of(self, publication: Publication) -> str:
         own = publication.topic.removeprefix(f"{self._engine.settings.prefix}/")
@@ -142,7 +147,9 @@ class OwnedPartitions:
             await self.send_retained()
 
     async def send_retained(self) -> None:
-        while self._retained:
+        while self._retained or self._unowned:
             await self._lease.wait_until_sure()
+            unowned, self._unowned = self._unowned, []
+            await send_durably(self._layout, unowned)
             topics = list(islice(self._retained, _RETAINED_AT_ONCE))
             await send_durably(self._layout, [self._retained.pop(topic) for topic in topics])

@@ -1,14 +1,13 @@
 """The way back to MQTT. Predictions go straight to a bridge; the rest waits in JetStream."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import partial
 
 from nats.aio.msg import Msg
 from nats.js import api
-from nats.js.client import JetStreamContext
 
-from predinf_service.common.publication import Publication
+from predinf_service.common.publication import REPORTS, Publication
 from predinf_service.common.tasks import wait_at_most
 from predinf_service.mqtt.link import Link
 
@@ -39,11 +38,41 @@ async def send_predictions(
 
 async def send_durably(layout: ClusterLayout, publications: Iterable[Publication]) -> None:
     """Return once JetStream has them."""
-    connection, subject = layout.connection, layout.subject("results")
-    for message in _messages(layout, publications):
-        await connection.retry(
-            "store results", partial(connection.jetstream.publish, subject, message)
-        )
+    connection, reports = layout.connection, f"{layout.prefix}/{REPORTS}/"
+    queues: dict[str, list[Publication]] = {"results": [], "reports": []}
+    for each in publications:
+        queues["reports" if each.topic.startswith(reports) else "results"].append(each)
+    for name, queued in queues.items():
+        for message in _messages(layout, queued):
+            publish = partial(connection.jetstream.publish, layout.subject(name), message)
+            await connection.retry(f"store {name}", publish)
+
+
+async def read_queue(
+    layout: ClusterLayout, name: str, consumer: str, wanted: asyncio.Event | None = None
+) -> AsyncIterator[Msg]:
+    """One batch at a time among all readers, so that an alarm's end follows its start."""
+    connection = layout.connection
+    config = api.ConsumerConfig(max_ack_pending=1, ack_wait=_ACK_SECONDS)
+    join = partial(
+        connection.jetstream.pull_subscribe,
+        layout.subject(name),
+        consumer,
+        f"{layout.name}_{name}",
+        config,
+    )
+    queue = await connection.retry(f"read {name}", join)
+    while True:
+        if wanted:
+            await wanted.wait()
+        try:
+            [message] = await queue.fetch(timeout=REQUEST_SECONDS)
+        except TimeoutError:
+            continue
+        except NATS_ERRORS:
+            await asyncio.sleep(1)
+            continue
+        yield message
 
 
 class ResultRelay:
@@ -58,24 +87,8 @@ class ResultRelay:
     async def run(self) -> None:
         subject = self._layout.subject("predictions", self._name)
         await self._connection.client.subscribe(subject, cb=self._pass_on)
-        queue = await self._connection.retry("read results", self._join_queue)
-        while True:
-            await self._connected.wait()
-            try:
-                [message] = await queue.fetch(timeout=REQUEST_SECONDS)
-            except TimeoutError:
-                continue
-            except NATS_ERRORS:
-                await asyncio.sleep(1)
-                continue
+        async for message in read_queue(self._layout, "results", _CONSUMER, self._connected):
             await self._deliver(message)
-
-    async def _join_queue(self) -> JetStreamContext.PullSubscription:
-        # One batch at a time among all the bridges, so that an alarm's end follows its start.
-        config = api.ConsumerConfig(max_ack_pending=1, ack_wait=_ACK_SECONDS)
-        return await self._connection.jetstream.pull_subscribe(
-            self._layout.subject("results"), _CONSUMER, self._layout.results, config
-        )
 
     async def _pass_on(self, message: Msg) -> None:
         self._link.publish(self._read(message))

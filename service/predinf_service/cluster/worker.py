@@ -19,12 +19,13 @@ from .bucket import Fenced
 from .checkpoints import Checkpoints
 from .connection import NatsConnection
 from .fleet import Fleet
+from .incidents import ClusterKeeper
 from .layout import ClusterLayout, open_layout
 from .lease import Lease
 from .log import fullness
 from .metrics import ClusterMetrics
 from .owned import OwnedPartitions
-from .partition import Partition
+from .partition import Partition, Slot
 from .placement import assign
 from .records import Heartbeat, decode
 from .settings import Nats, Shape
@@ -35,13 +36,13 @@ _CLAIM_SECONDS = 0.25
 _LOG_CHECK_SECONDS = 5.0
 _UNSAVED_SHARE = 0.2  # Of the log: how much of it may be learned and not yet trimmed.
 _HANDOVER_SECONDS, _LEAVE_SECONDS = 3.0, 0.5
-_FORGET_SECONDS = 20.0
+_SAVE_SECONDS = 20.0
 
 
 async def work(
     stopping: asyncio.Event, *, nats: Nats, shape: Shape, learning: Learning, http: Http
 ) -> None:
-    runtime = WorkerRuntime(Engine(learning), stopping)
+    runtime = WorkerRuntime(Engine(learning, keeps_incidents=False), stopping)
     connection = NatsConnection(nats, runtime.health)
     fleet, metrics, started = Fleet(), ClusterMetrics(), asyncio.Event()
 
@@ -54,7 +55,7 @@ async def work(
         async def run() -> None:
             layout = await open_layout(connection, shape, learning.prefix)
             if await runtime.prepare():
-                worker = Worker(layout, runtime, metrics)
+                worker = Worker(layout, runtime, metrics, fleet)
                 await fleet.join(layout, worker.lease, worker.bridges, own)
                 await worker.lease.take()
                 started.set()
@@ -71,19 +72,31 @@ class WorkerRuntime(Runtime):
         slot = self.owned.slot_by_name.get(name)
         if slot is None or not await super().forget(name):
             return False
-        try:
-            await asyncio.wait_for(slot.partition.wait_until_saved(slot), _FORGET_SECONDS)
-        except TimeoutError:
-            raise UserError("the stream is moving, or NATS is away; try again") from None
+        await _saved(slot)
         return True
+
+    async def save(self, name: str) -> None:
+        self.flush()
+        if slot := self.owned.slot_by_name.get(name):
+            await _saved(slot)
+
+
+async def _saved(slot: Slot) -> None:
+    try:
+        await asyncio.wait_for(slot.partition.wait_until_saved(slot), _SAVE_SECONDS)
+    except TimeoutError:
+        raise UserError("the stream is moving, or NATS is away; try again") from None
 
 
 class Worker:
     """Holds the partitions that fall to it, as workers come and go."""
 
     def __init__(
-        self, layout: ClusterLayout, runtime: WorkerRuntime, metrics: ClusterMetrics
+        self, layout: ClusterLayout, runtime: WorkerRuntime, metrics: ClusterMetrics, fleet: Fleet
     ) -> None:
+        self._fleet = fleet
+        self._keeper: ClusterKeeper | None = None
+        self._keeper_number = layout.placement.partitions  # Held with partition 0.
         self._layout, self._runtime, self._metrics = layout, runtime, metrics
         self._health = runtime.health
         self.lease, self.bridges = Lease(layout), Bridges()
@@ -123,6 +136,8 @@ class Worker:
             lapses = self.lease.lapses
             if self.lease.in_doubt or lapses != self.lease.lapses_checked:
                 await for_each(self._owned.partitions.values(), self._verify)
+                if self._keeper:
+                    self._keeper.verify()
                 self.lease.lapses_checked = lapses
             for number, task in list(self._tasks.items()):
                 if task.done():
@@ -138,17 +153,23 @@ class Worker:
             owners = assign(self._layout.placement.partitions, workers)
             self._assign({number for number, owner in owners.items() if owner == self.lease.name})
             log.info("%d workers; %d partitions fall to us", len(workers), len(self._assigned))
-        for number in self._assigned - self._tasks.keys():
+        for number in self._wanted - self._tasks.keys():
             self._tasks[number] = asyncio.create_task(self._own(number))
+
+    @property
+    def _wanted(self) -> set[int]:
+        return self._assigned | {self._keeper_number} if 0 in self._assigned else self._assigned
 
     def _assign(self, numbers: set[int]) -> None:
         self._assigned = numbers
+        if self._keeper and 0 not in numbers:
+            self._keeper.hand_over()
         for number, partition in self._owned.partitions.items():
             if number not in numbers:
                 partition.hand_over()
 
     async def _own(self, number: int) -> None:
-        while number in self._assigned:
+        while number in self._wanted:
             await self.lease.wait_until_sure()
             name, is_gone = self.lease.name, self.lease.is_gone
             checkpoints = await Checkpoints.claim(self._layout, number, name, is_gone)
@@ -156,10 +177,15 @@ class Worker:
                 await asyncio.sleep(_CLAIM_SECONDS)
                 continue
             try:
-                if number in self._assigned:
-                    await self._owned.hold(number, checkpoints)
-                else:
+                if number not in self._wanted:
                     await checkpoints.release()
+                elif number == self._keeper_number:
+                    self._keeper = ClusterKeeper(
+                        self._layout, self._runtime, self._fleet, checkpoints
+                    )
+                    await self._keeper.keep()
+                else:
+                    await self._owned.hold(number, checkpoints)
             except Fenced:
                 self._health.warn("lease", f"partition {number} was taken over while we were away")
 
@@ -171,7 +197,12 @@ class Worker:
 
     def _report(self) -> None:
         held = self._owned.partitions
-        if self._workers and all(n in held and held[n].reader.caught_up_at for n in self._assigned):
+        keeping = 0 not in self._assigned or self._runtime.incidents
+        if (
+            self._workers
+            and keeping
+            and all(n in held and held[n].reader.caught_up_at for n in self._assigned)
+        ):
             self._health.clear("partitions")
 
     async def _watch_log(self) -> None:

@@ -39,6 +39,11 @@ def matches(pattern: str, name: str) -> bool:
     )
 
 
+def matches_or_above(pattern: str, name: str) -> bool:
+    """Whether a filter selects a stream or a level above it, such as its device."""
+    return matches(pattern if pattern.endswith("#") else f"{pattern}/#", name)
+
+
 def covers(wide: str, narrow: str) -> bool:
     """Whether `wide` matches every topic that `narrow` does. `narrow` may be a plain topic."""
     if narrow.endswith("#") and not (wide.endswith("#") and wide.count("/") <= narrow.count("/")):

@@ -18,6 +18,7 @@ class Counters:
     refit_seconds: float = 0.0
     checkpoints: int = 0
     connects: int = 0
+    notifications: int = 0
     alarms: Counter[str] = field(default_factory=Counter)
     drops: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)

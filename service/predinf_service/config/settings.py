@@ -140,6 +140,7 @@ class Learning:
     expire_after: float = DEFAULT_EXPIRY_DAYS * SECONDS_PER_DAY
     home_assistant: tuple[str, ...] = ()
     home_assistant_prefix: str = "homeassistant"
+    notify_urls: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

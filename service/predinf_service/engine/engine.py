@@ -9,8 +9,18 @@ from predinf_service.common.health import Counters
 from predinf_service.common.publication import Publication
 from predinf_service.config.settings import SECONDS_PER_DAY, Learning
 from predinf_service.decode import Decoder, Reading
-from predinf_service.engine.history import Alarm
+from predinf_service.decode.availability import read_availability
 from predinf_service.engine.homeassistant import Discovery
+from predinf_service.incidents.availability import last_heard
+from predinf_service.incidents.manager import IncidentManager
+from predinf_service.incidents.records import (
+    AvailabilityReport,
+    Label,
+    Report,
+    Survey,
+    SurveyAnswer,
+)
+from predinf_stream import AlarmEvent
 from predinf_stream.refit.job import Fit
 
 from .outputs import Outputs
@@ -26,7 +36,8 @@ from .records import (
     Refitted,
     Removed,
 )
-from .replay import create, learn_many, note_alarms
+from .replay import create, learn_many, take_events
+from .reporter import Reporter
 from .skipped import MERGED, TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
 from .table import BULK_READINGS, StreamTable
 from .tracked import Tracked
@@ -45,7 +56,8 @@ class Engine:
     for all its messages since the last `take_publications`.
     """
 
-    def __init__(self, settings: Learning) -> None:
+    def __init__(self, settings: Learning, keeps_incidents: bool = True) -> None:
+        """A worker's engine keeps no incidents, and puts its reports of them in the outbox."""
         self.settings = settings
         self.counters = Counters()
         self.skipped = SkipTable()
@@ -53,11 +65,16 @@ class Engine:
         self._table = StreamTable(settings.max_streams)
         self.streams, self.large_packed = self._table.streams, self._table.large_packed
         self._work = WorkQueue()
-        self._decode = Decoder(settings.rules, settings.prefix, self.streams).decode
+        self._decoder = Decoder(settings.rules, settings.prefix, self.streams)
         self._outputs = Outputs(settings.prefix, settings.output)
         self._discovery = Discovery(
             settings.home_assistant, settings.prefix, settings.home_assistant_prefix
         )
+        self.incidents = (
+            IncidentManager(settings.prefix, settings.output) if keeps_incidents else None
+        )
+        self._reporter = Reporter(self._report)
+        self._heard_until: float | None = None
         self._journal: list[Record] = []
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
@@ -76,7 +93,11 @@ class Engine:
     ) -> None:
         """`late`: it waited in a backlog. `complete`: an outage lost nothing before it."""
         self.counters.messages += 1
-        readings, skips = self._decode(topic, payload, retained)
+        readings, skips = self._decoder.decode(topic, payload, retained)
+        if not readings and (
+            said := read_availability(topic, payload, retained, self.settings.rules)
+        ):
+            self._report(AvailabilityReport(*said, time), time)
         for name, reason in skips:
             self.skipped.add(name, reason)
         for reading in readings:
@@ -148,8 +169,10 @@ class Engine:
         self._work.active[name] = tracked
         if tracked.is_new:
             self._table.promote(tracked)
-        if events := stream.take_events():
-            self._raise(tracked, note_alarms(tracked.history, events, time))
+        if events := take_events(stream, tracked.history, time):
+            self._raise(tracked, events, arrived)
+        if tracked in self._reporter.following:
+            self._reporter.follow(tracked, arrived)
         if tracked.pack_after_use:
             self._table.mark_used(tracked)
 
@@ -162,14 +185,36 @@ class Engine:
         self._unpredicted.pop(tracked, None)
         return self._outputs.predict(tracked, time, surprise, score)
 
-    def _raise(self, tracked: Tracked, alarms: list[Alarm]) -> None:
-        for alarm in alarms:
-            self.counters.alarms[alarm.kind] += alarm.event == "start"
-            self._outputs.alarm(tracked, alarm)
+    def _raise(self, tracked: Tracked, events: list[AlarmEvent], now: float) -> None:
+        for event in events:
+            self.counters.alarms[event.kind] += event.event == "start" and event.severity == "alarm"
+        self._reporter.note(tracked, events, now)
+
+    def _report(self, report: Report, now: float) -> None:
+        if self.incidents:
+            self.incidents.report(report, now)
+        else:
+            self._outputs.forward(report)
+
+    def label(self, name: str, alarm_id: str, label: Label, now: float) -> bool:
+        """Whether the stream could learn from the label."""
+        return False
+
+    def answer(self, survey: Survey) -> SurveyAnswer | None:
+        """None while readings may be on their way to us."""
+        if self._heard_until is None or self._last_tick - self._heard_until > _BRIEF_OUTAGE_SECONDS:
+            return None
+        streams = self.streams.values() if survey.offline else ()
+        times = ((t.name, t.last_seen) for t in streams if not t.is_new)
+        infos = (
+            (name, self.streams[name].info()) for name in survey.troubled & self.streams.keys()
+        )
+        open_ids = {name: start.id for name, i in infos if (start := i.incident or i.notice)}
+        return SurveyAnswer(last_heard(survey.offline, times), open_ids)
 
     def interrupt(self) -> None:
         """The source is down: that is one fault, and no sensor is blamed for its silence."""
-        self._listening_since = None
+        self._listening_since = self._heard_until = None
         self._outages += 1
 
     def note_gap(self) -> None:
@@ -191,14 +236,17 @@ class Engine:
         source before `sent_until` has arrived. No sensor is called silent beyond either.
         """
         self._work.review(min(now, seen_until))
+        if self.incidents:
+            self.incidents.tick(now)
         if self._listening_since is None:
             return
         if not 0 <= now - self._last_tick <= _LONGEST_TICK_SECONDS:
             self._listening_since = now
         self._last_tick = now
-        heard = min(now, seen_until, sent_until)
+        heard = self._heard_until = min(now, seen_until, sent_until)
         for tracked in (turn := self._table.next_round_robin(_CHECKS_PER_TICK)):
             self._check(tracked, heard, heard - self._listening_since)
+        self._reporter.tick(turn, now)
         self._table.pack_idle(turn, heard)
         for topic, payload in self._discovery.take(now, self.streams):
             self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
@@ -213,7 +261,7 @@ class Engine:
             stream = tracked.stream
             stream.check_silence(time := (stream.time or 0.0) + idle)
             self._note(tracked, FoundSilent(tracked.name, time))
-            self._raise(tracked, note_alarms(tracked.history, stream.take_events(), now))
+            self._raise(tracked, take_events(stream, tracked.history, now), now)
 
     def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
         return self._work.next(needs)
@@ -246,10 +294,11 @@ class Engine:
         return tracked is not None
 
     def _remove(self, tracked: Tracked, why: str, now: float | None = None) -> None:
-        if incident := tracked.info().incident:
+        if start := (info := tracked.info()).incident or info.notice:
             reason = f"The stream was {why}, so this is no longer watched."
             time = now or tracked.last_seen
-            self._raise(tracked, [Alarm(incident.id, "end", incident.kind, time, reason)])
+            end = msgspec.structs.replace(start, event="end", time=time, reason=reason, n=info.n)
+            self._raise(tracked, [end], time)
         if tracked.estimate:
             self._outputs.clear(tracked)
         self._discovery.withdraw(tracked.name)
@@ -262,6 +311,7 @@ class Engine:
         """Drop a stream from memory only, as when another worker takes it over."""
         self._work.discard(name)
         if tracked := self._table.remove(name):
+            self._reporter.remove(tracked)
             self._unpredicted.pop(tracked, None)
 
     def adopt(self, tracked: Tracked) -> Tracked:
@@ -271,6 +321,11 @@ class Engine:
             self._note(tracked, record)
         tracked.n_at_pause = tracked.estimate.n if tracked.estimate else 0
         self._table.add(tracked)
+        self._reporter.add(tracked)
+        if not tracked.history.reported:
+            self._reporter.note_past(tracked, tracked.last_seen)
+            tracked.history.reported = True
+            tracked.unsaved += 1
         self._work.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
         return tracked
@@ -296,7 +351,7 @@ class Engine:
     def take_outbox(self) -> list[Publication]:
         """Alarms, and the clearing of retained topics. Store them with the state, then send."""
         taken, self._outputs.outbox = self._outputs.outbox, []
-        return taken
+        return self.incidents.take_outbox() + taken if self.incidents else taken
 
     def take_journal(self) -> list[Record]:
         taken, self._journal = self._journal, []
@@ -309,9 +364,13 @@ class Engine:
     @property
     def unstored(self) -> bool:
         """Whether there is anything for the store."""
-        return bool(self._journal or self._outputs.outbox)
+        return bool(
+            self._journal or self.has_urgent_changes or (self.incidents and self.incidents.rows)
+        )
 
     @property
     def has_urgent_changes(self) -> bool:
         """Whether that includes an alarm or a removal."""
-        return bool(self._outputs.outbox or self._removed)
+        return bool(
+            self._outputs.outbox or self._removed or (self.incidents and self.incidents.urgent)
+        )

@@ -12,6 +12,10 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from predinf_stream import AlarmEvent
+
+from .excerpts import Excerpt
+
 RECENT_READINGS = 200
 RECENT_ALARMS = 20
 INFORMATION_POINTS = 48
@@ -30,15 +34,6 @@ _NO_FORECAST = (math.nan, math.nan, math.nan)
 Value = float | str | None
 
 
-class Alarm(msgspec.Struct, frozen=True, gc=False):
-    id: str | int
-    event: str
-    kind: str
-    time: float | None
-    reason: str
-    n: int | None = None
-
-
 class Recent(msgspec.Struct):
     """Readings in columns, each beside the forecast that was made for it. NaN is unknown."""
 
@@ -54,14 +49,25 @@ class Recent(msgspec.Struct):
 
 
 class SavedHistory(msgspec.Struct):
-    alarms: list[Alarm]
+    alarms: list[AlarmEvent]
     estimates: bytes
+    reported: bool = False  # Format 1 had no history of the fleet to report its alarms to.
 
 
 class History:
     """The last readings and alarms of one stream, and its I_pred over its whole life."""
 
-    __slots__ = ("_alarms", "_capacity", "_estimates", "_forecast", "_rows", "_shared", "_symbols")
+    __slots__ = (
+        "_alarms",
+        "_capacity",
+        "_estimates",
+        "_forecast",
+        "_rows",
+        "_shared",
+        "_symbols",
+        "reported",
+        "rows_recorded",
+    )
 
     def __init__(self, capacity: int = RECENT_READINGS) -> None:
         self._capacity = capacity
@@ -70,8 +76,10 @@ class History:
         # One entry for each row whose value is NaN: a symbol, or None for a gap.
         self._symbols: deque[str | None] = deque(maxlen=capacity)
         self._shared: dict[str | None, str | None] = {}
-        self._alarms: list[Alarm] = []
+        self._alarms: list[AlarmEvent] = []
         self._estimates = b""
+        self.rows_recorded = 0
+        self.reported = True
 
     def record(
         self,
@@ -85,6 +93,7 @@ class History:
         """Keep one reading. `expected` and `interval` are the forecast for the one after it."""
         if value is None or isinstance(value, str) or value != value:
             value = self._set_aside(value)
+        self.rows_recorded += 1
         rows = self._rows
         rows += _pack_reading(time, value, *self._forecast, surprise_bits, anomaly_score)
         if len(rows) > self._capacity * _READING_BYTES:
@@ -104,6 +113,7 @@ class History:
     ) -> None:
         """Keep successive readings. `forecasts` are (expected, low, high) for these same ones."""
         count = len(values)
+        self.rows_recorded += count
         first = max(0, count - self._capacity)
         rows = np.empty(count - first, _READING)
         columns = (times, *(forecasts or _NO_FORECAST), surprise_bits, anomaly_scores)
@@ -129,12 +139,12 @@ class History:
         self._symbols.append(self._shared.setdefault(symbol, symbol))
         return math.nan
 
-    def note_alarm(self, event: object) -> None:
-        self._alarms.append(msgspec.convert(event, Alarm, from_attributes=True))
+    def note_alarm(self, event: AlarmEvent) -> None:
+        self._alarms.append(event)
         del self._alarms[: -max(RECENT_ALARMS, self._capacity // 10)]
 
-    def replace_alarms(self, alarms: Iterable[Alarm]) -> None:
-        self._alarms = []
+    def replace_alarms(self, alarms: Iterable[AlarmEvent]) -> None:
+        self._alarms, self.reported = [], False
         for alarm in alarms:
             self.note_alarm(alarm)
 
@@ -149,19 +159,31 @@ class History:
             self._estimates = np.delete(points, crowded).tobytes()
 
     @property
-    def alarms(self) -> list[Alarm]:
+    def alarms(self) -> list[AlarmEvent]:
         return list(self._alarms)
 
     def recent(self, at_most: int = sys.maxsize) -> Recent:
         """The readings kept, oldest first; thinned to `at_most` keeping peaks and alarms."""
-        rows = np.frombuffer(bytes(self._rows), _READING)
-        values = rows["value"].astype(object)
-        aside = np.flatnonzero(np.isnan(rows["value"]))
-        values[aside] = list(self._symbols)[len(self._symbols) - len(aside) :]
+        rows, values = self._table()
         chosen = slice(None) if len(rows) <= at_most else self._thin(rows, at_most)
         columns = {name: rows[name][chosen].tolist() for name in _READING.names or ()}
         back = np.arange(len(rows))[::-1][chosen].tolist()
         return Recent(back, **columns | {"value": values[chosen].tolist()})
+
+    def excerpt(self, first: int, last: int) -> Excerpt:
+        """Those still kept of the rows from `first` up to `last`, as `rows_recorded` counts."""
+        rows, values = self._table()
+        dropped = self.rows_recorded - len(rows)
+        chosen = slice(max(0, first - dropped), max(0, last - dropped))
+        columns = {name: rows[name][chosen].tolist() for name in Excerpt.__struct_fields__}
+        return Excerpt(**columns | {"value": values[chosen].tolist()})
+
+    def _table(self) -> tuple[NDArray[np.void], NDArray[np.object_]]:
+        rows = np.frombuffer(bytes(self._rows), _READING)
+        values = rows["value"].astype(object)
+        aside = np.flatnonzero(np.isnan(rows["value"]))
+        values[aside] = list(self._symbols)[len(self._symbols) - len(aside) :]
+        return rows, values
 
     def _thin(self, rows: NDArray[np.void], at_most: int) -> NDArray[np.intp]:
         starts = [a.time for a in self._alarms if a.event == "start" and a.time is not None]
@@ -176,14 +198,14 @@ class History:
 
     def save(self) -> SavedHistory:
         """The part that takes long to gather again. Recent readings refill on their own."""
-        return SavedHistory(self.alarms, self._estimates)
+        return SavedHistory(self.alarms, self._estimates, self.reported)
 
     @classmethod
     def load(cls, saved: SavedHistory) -> Self:
         if len(saved.estimates) % _ESTIMATE.itemsize:
             raise ValueError("the saved history of I_pred is cut short")
         history = cls()
-        history._alarms = list(saved.alarms)
+        history._alarms, history.reported = list(saved.alarms), saved.reported
         history._estimates = saved.estimates
         return history
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from predinf_service.common.publication import Publication
+from predinf_service.common.publication import REPORTS, Publication, encoder
+from predinf_service.common.topics import escape
 from predinf_service.config.settings import Output
-from predinf_service.engine.history import Alarm
+from predinf_service.incidents.records import AvailabilityReport, Report
 
 from .tracked import Tracked
 
@@ -30,8 +31,7 @@ class Outputs:
     def __init__(self, prefix: str, output: Output) -> None:
         self._prefix = prefix
         self._predictions = f"{prefix}/prediction/"
-        encoder = msgspec.json.Encoder() if output == "json" else msgspec.msgpack.Encoder()
-        self._encode = encoder.encode
+        self._encode = encoder(output)
         self.publications: list[Publication] = []
         self.outbox: list[Publication] = []
 
@@ -69,9 +69,11 @@ class Outputs:
             payload = self._encode(named | fields)
             self.publications.append(Publication(self._topic(kind, tracked), payload, retain=True))
 
-    def alarm(self, tracked: Tracked, alarm: Alarm) -> None:
-        payload = self._encode({"stream": tracked.name} | msgspec.structs.asdict(alarm))
-        self.outbox.append(Publication(self._topic("alarm", tracked), payload, qos=1))
+    def forward(self, report: Report) -> None:
+        """For the worker that keeps a cluster's incidents. This topic never reaches a broker."""
+        about = "" if isinstance(report, AvailabilityReport) else escape(report.stream)
+        topic = f"{self._prefix}/{REPORTS}/{about}"
+        self.outbox.append(Publication(topic, msgspec.msgpack.encode(report), qos=1))
 
     def clear(self, tracked: Tracked) -> None:
         for kind in ("machine", "information"):

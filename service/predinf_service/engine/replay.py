@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import msgspec
 
-from predinf_service.engine.history import Alarm, History
+from predinf_service.engine.history import History
 from predinf_stream import AlarmEvent, Stream
 
 from .records import (
@@ -40,31 +40,32 @@ def learn_many(
     return float(steps.surprise_bits[-1]), float(steps.anomaly_score[-1])
 
 
-def note_alarms(history: History, events: Iterable[AlarmEvent], now: float) -> list[Alarm]:
-    alarms = [
-        Alarm(e.id, e.event, e.kind, now if e.time is None else e.time, e.reason, e.n)
-        for e in events
-    ]
-    for alarm in alarms:
-        history.note_alarm(alarm)
-    return alarms
+def take_events(stream: Stream, history: History, now: float) -> list[AlarmEvent]:
+    """The stream's alarms and notices, each with a time. Its own history keeps the alarms."""
+    events = stream.take_events(notices=True)
+    for index, event in enumerate(events):
+        if event.time is None:
+            events[index] = event = msgspec.structs.replace(event, time=now)
+        if event.severity == "alarm":
+            history.note_alarm(event)
+    return events
 
 
 def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None:
     values, times = [record.value for record in run], [record.time for record in run]
     steps = stream.extend(values, times, merge_repeats=run[0].merge_repeats)
     history.record_many(times, values, steps.surprise_bits, steps.anomaly_score)
-    note_alarms(history, stream.take_events(), times[-1])
+    take_events(stream, history, times[-1])
 
 
 def _apply(stream: Stream, history: History, record: Record) -> None:
     match record:
         case LearnedMany():
             learn_many(stream, history, msgspec.msgpack.decode(record.values), record.time)
-            note_alarms(history, stream.take_events(), record.time)
+            take_events(stream, history, record.time)
         case FoundSilent():
             stream.check_silence(record.time)
-            note_alarms(history, stream.take_events(), record.time)
+            take_events(stream, history, record.time)
         case Refitted():
             stream.adopt(record.fit)
         case Interrupted():

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import msgspec
 
-from predinf_stream import Stream, information
+from predinf_stream import AlarmEvent, Stream, information
 from predinf_stream.information import SmallMachine
 from predinf_stream.machine.snapshot import Snapshot
 
@@ -30,13 +30,6 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
         return msgspec.msgpack.decode(packed, type=SmallMachine) if packed else None
 
 
-class Incident(msgspec.Struct, frozen=True, gc=False):
-    id: str | int
-    kind: str
-    time: float | None
-    reason: str
-
-
 class Summary(msgspec.Struct, gc=False):
     stream: str
     n: int
@@ -49,7 +42,8 @@ class Summary(msgspec.Struct, gc=False):
     progress: float
     time: float | None
     anomaly_score: float
-    incident: Incident | None
+    incident: AlarmEvent | None
+    notice: AlarmEvent | None = None
 
 
 NO_ESTIMATE = Estimate(0, 0.0, (0.0, 0.0), "undecided", 0.0, 0.0, 1)
@@ -89,14 +83,14 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
     kind: str
     progress: float
     anomaly_score: float
-    incident: Incident | None
+    incident: AlarmEvent | None
     refit_due: bool
     sensitivity: float
     silence_timeout: float | None
+    notice: AlarmEvent | None = None
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
-        opened = stream.incident
         return cls(
             stream.n,
             stream.value,
@@ -104,10 +98,11 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             stream.kind,
             stream.progress,
             stream.anomaly_score,
-            Incident(opened.id, opened.kind, opened.time, opened.reason) if opened else None,
+            stream.incident,
             stream.refit_due,
             stream.sensitivity,
             silence_timeout(stream),
+            stream.notice,
         )
 
     def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:
@@ -124,6 +119,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             time,
             self.anomaly_score,
             self.incident,
+            self.notice,
         )
 
 

@@ -9,6 +9,7 @@ from typing import Self
 
 import msgspec
 
+from predinf_service.common.topics import escape
 from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
 from predinf_stream.state import FORMAT_VERSION
@@ -17,7 +18,6 @@ from .compression import decompress
 from .records import Configured, Created, Record, Refitted
 from .replay import create, replay
 from .summary import NO_ESTIMATE, Estimate, StreamInfo, Summary, silence_timeout
-from .topics import escape
 
 log = logging.getLogger("predinf")
 

@@ -1,7 +1,7 @@
 """What a file is read with, and what it is read into."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -43,10 +43,12 @@ class Series:
     values: Floats | list[Value]
     times: Floats | None = None
     merge_repeats: bool = False
+    topic: str = ""
+    """Where its readings came from, if the file is a log of messages."""
 
     def part(self, start: int, stop: int) -> "Series":
         times = None if self.times is None else self.times[start:stop]
-        return Series(self.name, self.values[start:stop], times, self.merge_repeats)
+        return replace(self, values=self.values[start:stop], times=times)
 
     def in_time_order(self) -> "Series":
         """Oldest first. A few steps back are left in place: they are a clock being set."""
@@ -64,7 +66,7 @@ class Series:
         ordered = (
             [values[at] for at in order.tolist()] if isinstance(values, list) else values[order]
         )
-        return Series(self.name, ordered, self.times[order], self.merge_repeats)
+        return replace(self, values=ordered, times=self.times[order])
 
 
 @dataclass
@@ -75,3 +77,5 @@ class FileContents:
     skipped: Counter[tuple[str, Reason]] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     """Sentences about rows or cells that were meant as readings but could not be read."""
+    availability: list[tuple[str, bool, float]] = field(default_factory=list)
+    """Each device that said whether it was online, what it said, and when."""

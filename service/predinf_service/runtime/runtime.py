@@ -14,6 +14,7 @@ from predinf_service.common.health import Health
 from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.runtime.background import Background
+from predinf_service.runtime.incidents import IncidentKeeper, Notifier
 from predinf_service.runtime.process import alongside, reassure_systemd, unless_stopped
 
 log = logging.getLogger("predinf")
@@ -57,6 +58,10 @@ class Runtime:
         self.counters = engine.counters
         self.health = Health(engine.counters)
         self.health.expect("start", "starting")
+        self.notifier = Notifier(engine.settings.notify_urls)
+        self.incidents: IncidentKeeper | None = None
+        if manager := engine.incidents:
+            self.incidents = IncidentKeeper(manager, engine, self.health, self.notifier, self.flush)
         self._host: Host | None = None
         self._background = Background("refit")
         self._ticked = asyncio.Event()
@@ -71,6 +76,11 @@ class Runtime:
         known = self.engine.forget(name, time.time())
         self.flush()
         return known
+
+    async def save(self, name: str) -> None:
+        """Return once the changes to a stream are stored."""
+        assert self.incidents
+        await self.incidents.stored()  # They share a transaction.
 
     def flush(self) -> None:
         """Call after changing the engine, so that the change is stored and published."""
@@ -112,7 +122,9 @@ class Runtime:
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
         self.health.clear("start")
-        loops = self._tick(host), self._work(), reassure_systemd(lambda: self.problem)
+        loops = [self._tick(host), self._work(), reassure_systemd(lambda: self.problem)]
+        if self.incidents:
+            loops.append(self.incidents.run())
         async with alongside(self.stopping, *loops):
             yield
 

@@ -12,6 +12,7 @@ from predinf_service.common.publication import Publication
 from predinf_service.engine import Record
 from predinf_service.engine.compression import compress, decompress
 from predinf_service.engine.records import Created
+from predinf_service.incidents.rows import EXCERPTS
 
 from .folder import (
     APPLICATION_ID,
@@ -52,6 +53,8 @@ _FORMAT_2 = """
 BEGIN;
 -- For each stream with no checkpoint yet, a second copy of the entry that created it.
 CREATE TABLE created (name TEXT PRIMARY KEY, batch INTEGER NOT NULL, records BLOB NOT NULL);
+-- Incidents, their groups and readings, mutes, and notifications that wait.
+CREATE TABLE incidents (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 PRAGMA user_version = 2;
 COMMIT;
 """
@@ -81,10 +84,11 @@ class Change:
     checkpoints: list[tuple[str, bytes]] = field(default_factory=list)
     outbox: list[tuple[int, Publication]] = field(default_factory=list)
     delivered: list[int] = field(default_factory=list)
+    incident_rows: dict[str, bytes | None] = field(default_factory=dict)
 
 
 class Database:
-    """One thread at a time may use it, but for `checkpoint`, which has its own connection."""
+    """One thread at a time may use it, but for reads of one row, on their own connection."""
 
     def __init__(
         self, connection: sqlite3.Connection, reader: sqlite3.Connection, path: Path
@@ -148,6 +152,18 @@ class Database:
             if isinstance(record, Created)
         }
 
+    def incident_rows(self, excerpts: bool = False) -> list[tuple[str, bytes]]:
+        """The excerpts are large, so they are left out unless asked for."""
+        if self.format == 1:
+            return []
+        query = "SELECT key, CAST(value AS BLOB) FROM incidents WHERE ? OR key NOT GLOB ?"
+        return self._connection.execute(query, (excerpts, f"{EXCERPTS}*")).fetchall()
+
+    def incident_row(self, key: str) -> bytes:
+        query = "SELECT CAST(value AS BLOB) FROM incidents WHERE key = ?"
+        with explained(self.path):
+            return b"".join(value for (value,) in self._reader.execute(query, (key,)))
+
     def last_batch(self) -> tuple[int, bytes]:
         """Its number and receipts."""
         query = "SELECT batch, CAST(receipts AS BLOB) FROM journal ORDER BY batch DESC LIMIT 1"
@@ -202,6 +218,11 @@ class Database:
                     "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?)",
                     [(key, p.topic, p.payload, p.retain) for key, p in change.outbox],
                 )
+            for key, value in change.incident_rows.items():
+                if value is None:
+                    execute("DELETE FROM incidents WHERE key = ?", (key,))
+                else:
+                    execute("INSERT OR REPLACE INTO incidents VALUES (?, ?)", (key, value))
             if change.delivered:
                 execute_many("DELETE FROM outbox WHERE id = ?", [(k,) for k in change.delivered])
         if identify(self.path) != self._files:

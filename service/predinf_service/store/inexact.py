@@ -7,8 +7,9 @@ batch of the journal notes the incident that was open when it was written.
 from collections.abc import Iterator
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from predinf_service.engine import Tracked
-from predinf_service.engine.history import Alarm
 from predinf_service.engine.records import InfoCached
 from predinf_stream import AlarmEvent
 
@@ -25,22 +26,23 @@ def replay_keeping_alarms(tracked: Tracked, notes: list[InfoCached]) -> None:
     start = None
     if incident := notes[-1].info.incident:
         n = next((a.n for a in alarms if a.id == incident.id and a.n), stream.n)
-        name, kind = str(incident.id), incident.kind
-        start = AlarmEvent(name, "start", kind, incident.time, incident.reason, n)
+        start = replace(incident, n=n)
     stream.restore_incident(start)
     tracked.pack()
 
 
-def _between(before: InfoCached, after: InfoCached, replayed: list[Alarm]) -> Iterator[Alarm]:
+def _between(
+    before: InfoCached, after: InfoCached, replayed: list[AlarmEvent]
+) -> Iterator[AlarmEvent]:
     was, now, n = before.info.incident, after.info.incident, after.info.n
     if was is None and now is None:
         # One that began and ended within the batch left no note, so the replay must speak for it.
-        inside = [alarm for alarm in replayed if before.info.n < (alarm.n or 0) <= n]
+        inside = [alarm for alarm in replayed if before.info.n < alarm.n <= n]
         for start, end in pairwise(inside):
             if start.id == end.id:
                 yield from (start, end)
-    elif was != now:
+    elif (was and was.id) != (now and now.id):
         if was:
-            yield Alarm(was.id, "end", was.kind, after.last_seen, "It has ended.", n)
+            yield replace(was, event="end", time=after.last_seen, reason="It has ended.", n=n)
         if now:
-            yield Alarm(now.id, "start", now.kind, now.time, now.reason, n)
+            yield replace(now, n=now.n or n)

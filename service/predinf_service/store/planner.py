@@ -13,6 +13,7 @@ from predinf_service.common.health import Health
 from predinf_service.engine import Engine
 from predinf_service.engine.records import Created, InfoCached, replay_cost
 from predinf_service.engine.tracked import Packed
+from predinf_service.incidents.manager import DAMAGED_HISTORY
 
 from .database import Change, Database
 from .recovery import Recovery
@@ -26,6 +27,10 @@ _COST_OF_A_BATCH = 2
 class CommitPlanner:
     def __init__(self, engine: Engine, database: Database) -> None:
         self._engine, self._database = engine, database
+        assert engine.incidents
+        self._rows = engine.incidents.rows
+        self._rows.fetch = database.incident_row
+        self._damaged_rows = engine.incidents.restore(database.incident_rows())
         self._batch, self.receipts = database.last_batch()
         self.undelivered = database.outbox()
         self._last_id = max((key for key, _ in self.undelivered), default=0)
@@ -51,6 +56,8 @@ class CommitPlanner:
         self._latest = recovery.latest
         for sentence in recovery.damage:
             health.warn("damage", sentence)
+        if self._damaged_rows:
+            health.warn("damage", DAMAGED_HISTORY)
         self._database.upgrade()
         self._database.set_aside(recovery.damaged_streams, recovery.damaged_batches)
         if recovery.must_save:
@@ -105,11 +112,13 @@ class CommitPlanner:
         change.trim_before = self._trim()
         change.outbox = list(enumerate(self._engine.take_outbox(), self._last_id + 1))
         self._last_id += len(change.outbox)
+        change.incident_rows = self._rows.take()
         change.delivered, self.delivered = self.delivered, []
         return change
 
     def committed(self) -> None:
         """The last change is stored, so the large packed streams in it can leave memory."""
+        self._rows.note_stored()
         for name, packed in self._to_leave.items():
             packed.leave_in_store(partial(self._database.checkpoint, name))
         self._to_leave = {}

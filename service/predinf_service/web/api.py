@@ -9,9 +9,10 @@ from typing import Annotated, TypeVar
 import msgspec
 from aiohttp import web
 
-from predinf_service.common.errors import UserError
 from predinf_service.engine import Tracked
 from predinf_service.web import views
+from predinf_service.web.incidents import IncidentRoutes
+from predinf_service.web.replies import answer, read_query
 from predinf_service.web.source import Source, summaries_in_turns
 
 Result = TypeVar("Result")
@@ -26,23 +27,6 @@ class _HierarchyQuery(_Named):
     past: Positive | None = None
     future: Positive | None = None
     states: Positive | None = None
-
-
-def answer(body: object, status: int = 200) -> web.Response:
-    return web.Response(
-        status=status, body=msgspec.json.encode(body), content_type="application/json"
-    )
-
-
-def refusal(status: int, sentence: str) -> web.Response:
-    return answer({"error": sentence}, status)
-
-
-def _query(request: web.Request, shape: type[Result]) -> Result:
-    try:
-        return msgspec.convert(dict(request.query), shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise UserError(f"bad query: {error}") from error
 
 
 class Api:
@@ -60,6 +44,7 @@ class Api:
             web.delete("/api/stream", self._forget),
             web.get("/api/hierarchy", self._hierarchy),
             web.get("/api/skipped", self._skipped),
+            *IncidentRoutes(self._source, self._aside).routes(),
         ]
 
     def close(self) -> None:
@@ -87,24 +72,24 @@ class Api:
         )
 
     async def _streams(self, request: web.Request) -> web.Response:
-        selection = _query(request, views.Selection)
+        selection = read_query(request, views.Selection)
         rows = [row async for turn in summaries_in_turns(self._source.engine) for row in turn]
         return answer(views.listing(rows, selection))
 
     async def _stream(self, request: web.Request) -> web.Response:
-        tracked = self._find(_query(request, _Named).name)
+        tracked = self._find(read_query(request, _Named).name)
         moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
         measured = moment.snapshot, tracked.estimate
         return answer(await self._aside(lambda: moment.describe(views.measure(*measured))))
 
     async def _hierarchy(self, request: web.Request) -> web.Response:
-        query = _query(request, _HierarchyQuery)
+        query = read_query(request, _HierarchyQuery)
         snapshot = self._find(query.name).stream.snapshot()
         lengths = (query.past, query.future, query.states)
         return answer(await self._aside(lambda: views.describe_hierarchy(snapshot, *lengths)))
 
     async def _forget(self, request: web.Request) -> web.Response:
-        name = self._find(_query(request, _Named).name).name
+        name = self._find(read_query(request, _Named).name).name
         # A client that hangs up must not leave the stream half forgotten.
         await asyncio.shield(self._source.forget(name))
         return answer({"forgotten": name})

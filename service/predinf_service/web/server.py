@@ -11,9 +11,10 @@ from prometheus_client.registry import Collector
 
 from predinf_service.common.errors import UserError
 from predinf_service.web import guard
-from predinf_service.web.api import Api, refusal
+from predinf_service.web.api import Api
 from predinf_service.web.metrics import CONTENT_TYPE, Metrics
 from predinf_service.web.page import assets, served_page
+from predinf_service.web.replies import refusal
 from predinf_service.web.source import Source
 
 # aiohttp logs a traceback for each malformed request, which anyone on the network could send.
@@ -141,7 +142,7 @@ async def _explain_failures(request: web.Request, handler: Handler) -> web.Strea
         return await handler(request)
     except UserError as error:
         return refusal(400, str(error))
-    except web.HTTPClientError as error:
+    except web.HTTPError as error:
         return refusal(error.status, error.text or error.reason)
     except (web.HTTPException, ConnectionError):
         raise

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import Protocol
 
 from predinf_service.engine import Engine, Summary
+from predinf_service.runtime.incidents import IncidentKeeper
 
 # A few milliseconds' work, after which readings get their turn on the event loop.
 _STREAMS_AT_A_TIME = 500
@@ -17,7 +18,13 @@ class Source(Protocol):
     @property
     def problem(self) -> str | None: ...
 
+    @property
+    def incidents(self) -> IncidentKeeper | None:
+        """None on a worker, unless it is the one that keeps them."""
+
     async def forget(self, name: str) -> bool: ...
+
+    async def save(self, name: str) -> None: ...
 
 
 async def summaries_in_turns(engine: Engine) -> AsyncIterator[list[Summary]]:
