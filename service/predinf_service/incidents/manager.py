@@ -134,6 +134,9 @@ class IncidentManager:
         event, incident = report.event, self.history.latest(report.stream, report.event.id)
         if incident and incident.end is None:
             self._close(incident, report.time, event.reason, event.n, now)
+        elif not incident and event.severity == "alarm" and not report.imported:
+            # Its start is lost to the history, but subscribers may have seen it.
+            self._publish_alarm(report.incident(), "end", report.time, event.reason, event.n)
 
     def _close(
         self, incident: Incident, time: float, reason: str, n: int | None, now: float
