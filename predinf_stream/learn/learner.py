@@ -242,6 +242,7 @@ class Learner:
             curve_n=curve[:, 0].astype(np.int64),
             curve_bits=curve[:, 1],
             curve_ideal_bits=curve[:, 2],
+            binned=self.binned,
         )
 
     def save(self) -> SavedLearner:

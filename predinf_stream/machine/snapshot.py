@@ -36,6 +36,7 @@ class Snapshot:
     curve_n: Ints
     curve_bits: Floats
     curve_ideal_bits: Floats
+    binned: bool = False  # The symbols are ranges of a measurement.
 
     @cached_property
     def machine(self) -> EpsilonMachine:
