@@ -1,0 +1,287 @@
+"""Which levels a stream dwells at, judged from its recent runs. Noise and smooth series have none.
+
+Runs are grouped by value. A group is a level if it recurs, lasts, and is entered by a jump.
+"""
+
+import math
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.modes.clusters import cluster
+from predinf_stream.modes.runs import (
+    COUNT,
+    COUNTER,
+    LAST_PAUSE,
+    LONGEST_PAUSE,
+    MEAN,
+    NUMBER,
+    SQUARES,
+    START,
+    STEPS,
+)
+from predinf_stream.phrases import DAY, MINUTE
+
+MAX_LEVELS = 12
+MIN_VISITS = 3
+MIN_READINGS = 2.5  # a visit, at the median
+MIN_BITS = 16.0  # of evidence that the readings dwell
+MIN_COVERAGE = 0.8  # The share of the time, and of the variance, that levels must account for.
+LONGEST_ABSENCE = 8 * DAY  # What usually comes less often than weekly is no habit.
+SHORTEST_DWELL = 2.0  # seconds. In a faster stream, timing shows the network and not the sensor.
+JITTER = 0.05  # Pauses this close, for their size, keep to one beat.
+PRECISION = 0.01  # Values this close, for their size, are taken to be equal.
+
+
+class Level(msgspec.Struct):
+    value: float  # For symbols, the code.
+    spread: float
+    memory: float  # The correlation of successive readings.
+    duration: float  # The median stay.
+    readings: float  # in a stay, on average
+    pause: float  # The longest pause that a stay usually holds.
+    name: str = ""
+
+    @property
+    def reports_on_change(self) -> bool:
+        """Whether a stay may pass with hardly a reading, so that silence is no gap."""
+        return self.pause >= self.duration / 2
+
+
+class Visit(NamedTuple):
+    """Successive runs of one group."""
+
+    group: int
+    start: float
+    duration: float
+    readings: float
+    pause: float
+    last_pause: float
+
+
+class Survey:
+    """`groups` has each run's group, and `levels` those groups that are levels, from the lowest."""
+
+    def __init__(self, runs: Floats, now: float, kind: int) -> None:
+        self._runs, self._kind = runs, kind
+        self._durations = np.diff(runs[:, START], append=now)
+        # Time counts, not readings, so that the reporting rate does not matter.
+        self._weights = self._durations + (1e-3 * self._durations.mean() or 1.0)
+        if kind == NUMBER:
+            self._set_groups(cluster(runs[:, MEAN], self._weights, self._variances()))
+            while pair := self._flicker():
+                self._join(*pair)
+        else:
+            self._set_groups(np.unique(runs[:, MEAN], return_inverse=True)[1])
+        chosen = self._choose()
+        self.smooth = kind == NUMBER and bool(chosen) and (self._climbs() or self._glides(chosen))
+        if self.smooth:
+            self._join(chosen[0], chosen[-1])
+        self.levels = {} if self.smooth else {group: self._describe(group) for group in chosen}
+        if self.levels and not self._explained():
+            self.levels = {}
+
+    def _variances(self) -> Floats:
+        means, exact = self._runs[:, MEAN], self._runs[:, SQUARES] == 0
+        # A value that never wavers shows a coarse meter, whose next step is no new level.
+        size = np.where(exact, abs(means), np.minimum(abs(means), np.ptp(means)))
+        return np.maximum(self._runs[:, SQUARES] / self._runs[:, COUNT], (PRECISION * size) ** 2)
+
+    def _set_groups(self, groups: Ints) -> None:
+        self.groups, runs = groups, self._runs
+        firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+        columns = (
+            groups[firsts],
+            runs[firsts, START],
+            np.add.reduceat(self._durations, firsts),
+            np.add.reduceat(runs[:, COUNT], firsts),
+            np.maximum.reduceat(runs[:, LONGEST_PAUSE], firsts),
+            runs[np.append(firsts[1:], len(runs)) - 1, LAST_PAUSE],
+        )
+        self._visits = list(map(Visit._make, zip(*(c.tolist() for c in columns), strict=True)))
+        self._ended: dict[int, list[Visit]] = {}
+        for visit in self._visits[:-1]:
+            self._ended.setdefault(visit.group, []).append(visit)
+
+    def _join(self, one: int, other: int) -> None:
+        low, high = sorted((one, other))
+        self._set_groups(np.where((self.groups > low) & (self.groups <= high), low, self.groups))
+
+    def centre(self, group: int) -> float:
+        """The median over time."""
+        members = self.groups == group
+        means = self._runs[members, MEAN]
+        order = np.argsort(means)
+        below = np.cumsum(self._weights[members][order])
+        return float(means[order[np.searchsorted(below, below[-1] / 2)]])
+
+    def has_judged(self, low: float, high: float) -> bool:
+        """Whether values in this range came often enough to have been a level of their own."""
+        means = self._runs[:, MEAN]
+        groups = set(self.groups[(low <= means) & (means <= high)].tolist())
+        return any(g in self.levels or len(self._ended.get(g, ())) >= MIN_VISITS for g in groups)
+
+    def _duration(self, group: int) -> float:
+        return median(visit.duration for visit in self._ended[group])
+
+    def _readings(self, group: int) -> float:
+        return median(visit.readings for visit in self._ended[group])
+
+    def _flicker(self) -> tuple[int, int] | None:
+        """Two neighbouring groups of which one only interrupts the other, as noise does."""
+        present = self._visits[-1].group
+        groups = sorted({present} | {g for g, seen in self._ended.items() if len(seen) > 1})
+        for pair in pairwise(groups):
+            if not all(group in self._ended for group in pair):
+                continue
+            guest, host = sorted(pair, key=self._duration)
+            if not self._interrupts(guest, host):
+                continue
+            others = set(self._ended) | {present}
+            held = [g for g in others - set(pair) if self._time(g) > 3 * self._duration(host)]
+            centres = [self.centre(group) for group in pair]
+            distance = min((abs(self.centre(g) - c) for g in held for c in centres), default=0.0)
+            slight = centres[1] - centres[0] < distance / 3
+            visits = [self._ended[guest], self._ended[host]]
+            noisy = len(visits[0]) >= 2 * MIN_VISITS and not _dwells(visits, 0)
+            if slight or noisy:
+                return guest, host
+        return None
+
+    def _time(self, group: int) -> float:
+        return float(self._durations[self.groups == group].sum())
+
+    def _interrupts(self, guest: int, host: int) -> bool:
+        order = [visit.group for visit in self._visits]
+        within = sum(
+            before == after == host
+            for before, group, after in zip(order, order[1:], order[2:], strict=False)
+            if group == guest
+        )
+        return within >= max(2, len(self._ended[guest]) / 2)
+
+    def _choose(self) -> list[int]:
+        chosen = [group for group in sorted(self._ended) if self._recurs(group)]
+        if len(chosen) > 2 and self._kind == NUMBER:
+            chosen = self._without_transients(chosen)
+        if not 2 <= len(chosen) <= MAX_LEVELS:
+            return []
+        covered = self._weights[np.isin(self.groups, chosen)].sum() / self._weights.sum()
+        visits = [self._ended[group] for group in sorted(chosen, key=self._duration)]
+        elsewhere = self._runs[~np.isin(self.groups, chosen), COUNT].sum()
+        dwells = self._kind == COUNTER or _dwells(visits, elsewhere)
+        lasts = max(map(self._duration, chosen)) >= SHORTEST_DWELL
+        return chosen if covered >= MIN_COVERAGE and dwells and lasts else []
+
+    def _recurs(self, group: int) -> bool:
+        starts = [visit.start for visit in self._visits if visit.group == group]
+        return len(starts) >= MIN_VISITS and (
+            median(after - before for before, after in pairwise(starts)) <= LONGEST_ABSENCE
+        )
+
+    def _without_transients(self, groups: list[int]) -> list[int]:
+        """Leave out start-up spikes, and readings taken halfway through a switch."""
+        solid = sorted(groups, key=self._time)[-2:]
+        sampled = min(map(self._readings, solid)) >= MIN_READINGS
+        solid += [
+            group
+            for group in groups
+            if self._duration(group) > MINUTE and (self._readings(group) > 2 or not sampled)
+        ]
+        shortest = min(map(self._duration, solid))
+        rarest = min(len(self._ended[group]) for group in solid)
+        return [
+            group
+            for group in groups
+            if group in solid
+            or (self._duration(group) >= shortest / 5 and len(self._ended[group]) >= rarest / 2)
+        ]
+
+    def _explained(self) -> bool:
+        shares = np.array([self._time(group) for group in self.levels])
+        values, spreads = np.array([(x.value, x.spread) for x in self.levels.values()]).T
+        between = shares @ (values - shares @ values / shares.sum()) ** 2
+        return bool(between >= MIN_COVERAGE * (between + shares @ spreads**2))
+
+    def _climbs(self) -> bool:
+        """Whether the readings only move up and down the steps of a coarse meter."""
+        means = self._runs[:, MEAN]
+        step = np.median(moves := abs(np.diff(means)))
+        even = abs(moves - step) < PRECISION * step
+        rungs = np.append(means[:-1][even], means[1:][even])
+        if even.mean() < MIN_COVERAGE:
+            return False
+        # Off, half and full power are levels.
+        return bool(np.ptp(rungs) > (2.5 if rungs.min() == 0 else 1.5) * step)
+
+    def _glides(self, chosen: list[int]) -> bool:
+        """Whether the readings usually take their time from one level to the next."""
+        centres = {group: self.centre(group) for group in chosen}
+        means, counts = self._runs[:, MEAN].tolist(), self._runs[:, COUNT].tolist()
+        groups, durations = self.groups.tolist(), self._durations.tolist()
+        steps = np.diff(list(centres.values()))
+        near = [
+            i
+            for i, group in enumerate(groups)
+            if group in centres and abs(means[i] - centres[group]) <= steps.min() / 3
+        ]
+        glides, usual = [], {group: self._duration(group) for group in chosen}
+        for left, reached in pairwise(near):
+            if (pair := (groups[left], groups[reached]))[0] != pair[1]:
+                low, high = sorted(centres[group] for group in pair)
+                midway = [
+                    i
+                    for i in range(left + 1, reached)
+                    if abs(means[i] - (low + high) / 2) < (high - low) / 6
+                ]
+                slow = sum(durations[i] for i in midway) > 0.03 * min(usual[g] for g in pair)
+                glides.append(slow and sum(counts[i] for i in midway) > 1)
+        return sum(glides) >= len(glides) / 2
+
+    def _describe(self, group: int) -> Level:
+        centre, members = self.centre(group), self.groups == group
+        runs, weights = self._runs[members], self._weights[members]
+        variances = (runs[:, MEAN] - centre) ** 2 + runs[:, SQUARES] / runs[:, COUNT]
+        order = np.argsort(variances)
+        core = order[: np.searchsorted(np.cumsum(weights[order]), 0.95 * weights.sum()) + 1]
+        variance = float(np.average(variances[core], weights=weights[core]))
+        changes = runs[core, COUNT].sum() - len(core)
+        step = float(runs[core, STEPS].sum() / changes) if changes else math.inf
+        visits = self._ended[group]
+        return Level(
+            value=centre,
+            spread=math.sqrt(variance),
+            memory=max(1 - step / (2 * variance), 0.0) if variance else 0.0,
+            duration=self._duration(group),
+            readings=sum(visit.readings for visit in visits) / len(visits),
+            pause=sorted(visit.pause for visit in visits)[(3 * len(visits) - 1) // 4],
+        )
+
+
+def _dwells(levels: list[list[Visit]], elsewhere: float) -> bool:
+    """Whether readings repeat more than chance has them, or else their times tell of the level.
+
+    The level with the longest stays comes last. `elsewhere` counts the readings at none.
+    """
+    counts = [sum(visit.readings for visit in visits) for visits in levels]
+    memory = -2.0 * len(levels)
+    for count, ends in zip(counts, map(len, levels), strict=True):
+        share = count / (sum(counts) + elsewhere)
+        for seen, chance in ((count - ends, share), (ends, 1 - share)):
+            memory += seen * math.log2(seen / count / chance) if seen else 0.0
+    brief = [visit for visits in levels[:-1] for visit in visits]
+    if min(median(x.readings for x in visits) for visits in (brief, levels[-1])) >= MIN_READINGS:
+        return memory >= MIN_BITS
+    pauses = [np.log([visit.last_pause + 1e-3 for visit in visits]) for visits in levels]
+    overall = np.concatenate(pauses)
+    within = sum(len(logs) * logs.var() for logs in pauses) / len(overall)
+    contrast = math.log2((overall.var() + JITTER**2) / (within + JITTER**2))
+    if (len(overall) - len(levels)) / 2 * contrast >= MIN_BITS + 2 * len(levels):
+        return True
+    # A sender that keeps to no beat, and seldom repeats itself, reports on change.
+    irregular = np.median(abs(overall - np.median(overall))) > JITTER
+    return bool(irregular and sum(counts) < 2 * len(overall) and memory >= MIN_BITS)
