@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from predinf_service.decode import Decoder, Reason, Rules
+from predinf_service.decode import Decoder, Reading, Reason, Rules
 
 CASES = [
     json.loads(line)
@@ -266,8 +266,8 @@ def test_a_missing_value_is_a_gap_in_its_stream():
 
 def test_samples_in_one_batch_are_successive_and_never_merged():
     batch = [{"ts": 1773480400 + second, "values": {"flow": 3}} for second in range(3)]
-    assert decode("t", batch).readings == [("t/values/flow", 3, None, False)] * 3
-    assert decode("t", {"flow": 3}).readings == [("t/flow", 3, None, True)]
+    assert [r[:4] for r in decode("t", batch).readings] == [("t/values/flow", 3, None, False)] * 3
+    assert decode("t", {"flow": 3}).readings == [Reading("t/flow", 3, None, True)]
 
 
 def test_sparkplug_metrics():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from predinf_service.decode import Decoder, Reason, Rules
+from predinf_service.decode import Decoder, Reading, Reason, Rules
 
 ENCODINGS = pytest.mark.parametrize("encode", [msgspec.json.encode, msgspec.msgpack.encode])
 
@@ -17,7 +17,7 @@ def decode(payload, topic="predinf/in/s"):
 @ENCODINGS
 @given(st.lists(st.text(min_size=1, max_size=8) | st.floats(-1e9, 1e9), min_size=1))
 def test_an_array_arrives_whole_and_unmerged(encode, values):
-    assert decode(encode(values)) == ([("s", values, None, False)], [])
+    assert decode(encode(values)) == ([Reading("s", values, None, False)], [])
 
 
 @ENCODINGS
@@ -25,7 +25,7 @@ def test_an_array_arrives_whole_and_unmerged(encode, values):
     "value", ["1", "nan", "unknown", " a ", "21.5 °C", 0, 32, 34, 91, 150, -40, 2.5]
 )
 def test_one_reading_is_taken_as_it_is(encode, value):
-    assert decode(encode(value)) == ([("s", value, None, False)], [])
+    assert decode(encode(value)) == ([Reading("s", value, None, False)], [])
 
 
 @ENCODINGS
@@ -39,7 +39,7 @@ def test_a_bad_item_is_a_gap_and_costs_nothing_else(encode):
 def test_readings_with_their_own_times(encode):
     items = [{"value": 1, "time": 1773480400}, {"value": "a", "time": "2026-03-14T09:26:41Z"}]
     readings, skips = decode(encode([*items, {"value": 2, "time": "noon"}, {"other": 1}]))
-    assert readings == [("s", 1, 1773480400, False), ("s", "a", 1773480401, False)]
+    assert readings == [Reading("s", 1, 1773480400, False), Reading("s", "a", 1773480401, False)]
     assert {skip.reason for skip in skips} == {Reason.BAD_TIME, Reason.NOT_A_READING}
 
 

@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 
-from predinf_service.decode import Decoder, Reason, Rules, matches
+from predinf_service.decode import Decoder, Reading, Reason, Rules, matches
 
 
 def decode(config, topic, payload):
@@ -32,7 +32,7 @@ def test_filters(pattern, name, expected):
 def test_exclude_is_counted_and_include_overrides_it():
     config = 'exclude = ["#"]\ninclude = ["t/a"]'
     assert decode(config, "t", {"a": 1, "b": 2}) == (
-        [("t/a", 1, None, True)],
+        [Reading("t/a", 1, None, True)],
         [("t/b", Reason.EXCLUDED)],
     )
     assert not values(config, "predinf/in/s", "1")

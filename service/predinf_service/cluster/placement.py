@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import product
 
+from predinf_service.decode.topics import data_topic
+
 from .settings import GUESS_LEVELS
 
 # A partition is saved in slots, so that an alarm waits for a few streams to be saved, not for all.
@@ -24,7 +26,7 @@ class Placement:
 
     def locate(self, topic: str) -> tuple[int, int]:
         """The topic's partition, and its slot there. A device's topics share both."""
-        digest = _hash(self._device(topic.removeprefix(self.direct_prefix)))
+        digest = _hash(self._device(data_topic(topic).removeprefix(self.direct_prefix)))
         rest, partition = divmod(digest, self.partitions)
         return partition, rest % SLOTS
 

@@ -4,7 +4,9 @@ from predinf_service.common.filters import matches
 
 from .decoder import Decoder
 from .limits import MAX_NAME_BYTES, MAX_PAYLOAD_BYTES
-from .results import Decoded, Reading, Reason, Skip, Value
+from .own import is_own_topic
+from .reception import Outcome, Reception, Sample, receive
+from .results import Decoded, Moved, Reading, Reason, Separated, Skip, Value
 from .rules import Rules, StreamRule
 
 __all__ = [
@@ -12,11 +14,18 @@ __all__ = [
     "MAX_PAYLOAD_BYTES",
     "Decoded",
     "Decoder",
+    "Moved",
+    "Outcome",
     "Reading",
     "Reason",
+    "Reception",
     "Rules",
+    "Sample",
+    "Separated",
     "Skip",
     "StreamRule",
     "Value",
+    "is_own_topic",
     "matches",
+    "receive",
 ]

@@ -12,7 +12,12 @@ _DEVICE_KEYS = (
     *("DeviceId", "DeviceID", "DataSetWriterId", "dev_id", "dev_eui", "devEUI", "devEui", "idx"),
     *("device_name", "deviceName", "thingName", "device", "mac", "serial"),
 )
-_QUANTITY_KEYS = ("name", "Name", "metric", "tag", "variable", "parameter", "key", "sensor")
+_QUANTITY_KEYS = (
+    *("name", "Name", "metric", "tag", "variable", "parameter", "key", "sensor"),
+    *("NodeId", "DisplayName"),  # OPC UA
+)
+_COUNTER_KEYS = ("idx", "serial", "key", "tag")
+_VALUE_KEYS = frozenset({"value", "Value"})
 # Between the items of one list, weaker hints are safe too.
 _ITEM_KEYS = (*_DEVICE_KEYS, *_QUANTITY_KEYS, "component", "value_type", "type", "label")
 _ANY_KEY = frozenset({"sender", *_DEVICE_KEYS, *_QUANTITY_KEYS})
@@ -33,14 +38,34 @@ def model_identity(topic: str, message: dict[Any, Any]) -> str:
     return f"/{model}/{number}"
 
 
-def sender_identity(topic: str, message: dict[Any, Any]) -> str:
+def radio_channel(message: dict[Any, Any]) -> str:
+    """What tells apart two radios of one model that have drawn the same id."""
+    channel = _label(message, ("channel",)) if "id" in message else ""
+    return channel and f"/{channel}"
+
+
+def sender_identity(topic: str, message: dict[Any, Any], ignored: str = "") -> str:
     """The device that a message names and what its `value` is of, unless the topic has them."""
     if _ANY_KEY.isdisjoint(message):
         return ""
-    labels = [_label(message, ("from",) if "sender" in message else _DEVICE_KEYS)]
-    if "value" in message:
-        labels.append(_label(message, _QUANTITY_KEYS))
+    if ignored:
+        message = {key: value for key, value in message.items() if key != ignored}
+    device = _label(message, ("from",) if "sender" in message else _DEVICE_KEYS)
+    labels = device, quantity_identity(message)[1:]
     return "".join(f"/{label}" for label in labels if label and not _names(topic, label, True))
+
+
+def quantity_identity(record: dict[Any, Any]) -> str:
+    """What a record says that its `value` is of."""
+    label = "" if _VALUE_KEYS.isdisjoint(record) else _label(record, _QUANTITY_KEYS)
+    return label and f"/{label}"
+
+
+def counter_key(message: dict[Any, Any], last_sender: str) -> str:
+    """A key that seemed to name the last sender, but has counted up by one since."""
+    numbers = ((key, str(message.get(key))[:_LONGEST_LABEL]) for key in _COUNTER_KEYS)
+    levels = last_sender.split("/")
+    return next((key for key, n in numbers if n.isdecimal() and str(int(n) - 1) in levels), "")
 
 
 def record_identity(record: dict[Any, Any]) -> str:

@@ -10,8 +10,8 @@ MAX_FIELDS = 1_000
 MAX_NAME_BYTES = 512
 MAX_NAME_LEVELS = 64
 MAX_SYMBOL_LENGTH = 256
-MAX_MAGNITUDE = 1e100
-"""A number beyond this is a device's way of saying "no value", and its square would overflow."""
+MAX_MAGNITUDE = 1e30
+"""A number beyond this is a device's way of saying "no value". It is the library's limit."""
 
 # A broker drops a client that publishes to a topic with a control character or a non-character.
 _PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))

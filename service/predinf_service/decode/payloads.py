@@ -1,11 +1,11 @@
-"""From a device's bytes to fields: JSON, text, msgpack or Sparkplug."""
+"""From a device's bytes to fields: JSON, text or msgpack."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from .documents import Field, Record, flatten
+from .documents import NO_CONTEXT, Document, Field
 from .numbers import split_unit
 from .results import Reason, Refusal
 from .text_formats import read_formats
@@ -24,26 +24,29 @@ _json = msgspec.json.Decoder().decode
 _msgpack = msgspec.msgpack.Decoder().decode
 
 
-def read_payload(topic: str, payload: bytes) -> Record | list[Field]:
-    """A record, or values that are already named. Text goes first: "1" is also msgpack for 49."""
-    if topic.startswith("spBv1.0/") and not payload.startswith(b"{"):
-        from .sparkplug import sparkplug_fields  # protobuf is slow to import, and seldom needed
+class Nested(NamedTuple):
+    """A document whose fields have yet to be named."""
 
-        return sparkplug_fields(topic, payload)
+    document: Document
+
+
+def read_payload(topic: str, payload: bytes) -> Nested | list[Field]:
+    """Text goes first: "1" is also msgpack for 49."""
     body = payload.strip(_PADDING).removeprefix(_BYTE_ORDER_MARK)
     if not body:
         raise Refusal(Reason.BINARY if b"\x00" in payload else Reason.EMPTY)
     if _PLAIN_NUMBER(body):
-        return [(topic, float(body), {})]
+        return [(topic, float(body), NO_CONTEXT)]
     if body[0] in _JSON_STARTS and len(body) > 1:
         return _unwrapped(topic, read_json(body))
     if payload[0] and (text := read_text(body)) is not None:
-        return read_formats(topic, text)
+        content = read_formats(topic, text)
+        return Nested(content) if isinstance(content, dict) else content
     if payload[0] in _MSGPACK_STARTS:
         return _unwrapped(topic, read_msgpack(payload))
     text = body[:32].decode("latin-1")  # "21.5 °C" from a device that knows no UTF-8
     if len(body) < 32 and split_unit(text) and "°" in text:
-        return [(topic, text, {})]
+        return [(topic, text, NO_CONTEXT)]
     raise Refusal(Reason.BINARY)
 
 
@@ -79,7 +82,7 @@ def read_msgpack(payload: bytes) -> Any:
         raise Refusal(Reason.TOO_DEEP) from None
 
 
-def _unwrapped(topic: str, document: Any) -> Record | list[Field]:
-    if isinstance(document, dict):
-        return document
-    return flatten(topic, document) if isinstance(document, list) else [(topic, document, {})]
+def _unwrapped(topic: str, document: Any) -> Nested | list[Field]:
+    return (
+        Nested(document) if isinstance(document, dict | list) else [(topic, document, NO_CONTEXT)]
+    )

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     """Why a topic or a field is not learned. The set is fixed, so it can label a metric."""
 
     OWN_OUTPUT = "own output"
+    RESERVED = "under our prefix but not in/"
     COMMAND = "command topic"
     AVAILABILITY = "availability topic"
     BRIDGE = "bridge metadata"
@@ -18,6 +19,8 @@ class Reason(StrEnum):
     BROKER = "broker statistics"
     HOMIE = "Homie attribute"
     RETAINED = "retained replay"
+    STALE = "stale republication"
+    MERGED = "merged with another reading"
     EMPTY = "empty payload"
     MISSING = "missing value"
     BINARY = "binary payload"
@@ -43,12 +46,15 @@ class Reading(NamedTuple):
 
     A gap (None) belongs to a stream that already exists and should not create one.
     `time` is set only where the payload's own time is to be used instead of the arrival time.
+    `stamp` is a time that the payload gives, but that has yet to be checked against ours.
     """
 
     stream: str
     value: Value | list[Any]
     time: float | None = None
     merge_repeats: bool = True
+    stamp: float | None = None
+    unit: str = ""
 
 
 class Skip(NamedTuple):
@@ -63,6 +69,22 @@ class Decoded(NamedTuple):
 
     readings: list[Reading]
     skips: list[Skip]
+
+
+class Moved(NamedTuple):
+    """The stream `old`, if there is one, has proved to be `new`."""
+
+    topic: str
+    old: str
+    new: str
+
+
+class Separated(NamedTuple):
+    """These streams mixed several sensors. `messages` are their last, by time, under new names."""
+
+    topic: str
+    streams: set[str]
+    messages: list[tuple[float, list[Reading]]]
 
 
 class Refusal(Exception):

@@ -1,5 +1,6 @@
 """The user's choices about streams. Every pattern is an MQTT filter, with + and #."""
 
+import math
 import re
 from typing import Annotated, Literal
 
@@ -9,6 +10,7 @@ from predinf_service.common.filters import matches
 
 from .limits import name_fault
 from .numbers import DecimalMark
+from .units import LONGEST_UNIT
 
 _FILTER = re.compile(r"((\+|[^+#/]*)/)*(\+|#|[^+#/]*)")
 
@@ -22,6 +24,16 @@ class StreamRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     step: Annotated[float, msgspec.Meta(gt=0)] | None = None
     timestamp: str | None = None
     decimal: DecimalMark | None = None
+    min: float | None = None
+    max: float | None = None
+    sensitivity: Annotated[float, msgspec.Meta(gt=0, le=1e100)] | None = None
+    unit: Annotated[str, msgspec.Meta(max_length=LONGEST_UNIT)] = ""
+
+    def __post_init__(self) -> None:
+        low = -math.inf if self.min is None else self.min
+        high = math.inf if self.max is None else self.max
+        if not low <= high:
+            raise ValueError(f"min and max must be numbers in order, not {low} and {high}")
 
 
 _DEFAULT = StreamRule("#")

@@ -2,9 +2,10 @@
 
 import re
 
-from .documents import Field, Record, series_name
+from .documents import NO_CONTEXT, Context, Field, Record, series_name
 from .limits import MAX_FIELDS, MAX_NAME_BYTES
 from .results import Reason, Refusal
+from .times import read_time
 from .values import read_value
 
 # Possessive quantifiers keep every match linear in the length of the payload.
@@ -34,7 +35,7 @@ def read_formats(topic: str, text: str) -> Record | list[Field]:
             return fields
     if len(text) <= _LONGEST_LIST and (items := _items(text)):
         return dict(enumerate(items))
-    return [(topic, text, {})]
+    return [(topic, text, NO_CONTEXT)]
 
 
 def _items(text: str) -> list[str]:
@@ -68,9 +69,9 @@ def _line_protocol(topic: str, text: str) -> list[Field]:
         series = series_name(topic, _unescape(point[1]), tags)
         if len(series) > MAX_NAME_BYTES:
             raise Refusal(Reason.NAME_TOO_LONG)
-        record: Record = {"time": point[4]}
+        context = Context({"time": point[4]}, read_time(point[4]))
         for key, value in _FIELD.findall(point[3]):
-            fields.append((f"{series}/{_unescape(key)}", _field_value(value), record))
+            fields.append((f"{series}/{_unescape(key)}", _field_value(value), context))
         if len(fields) > MAX_FIELDS:
             raise Refusal(Reason.TOO_MANY_FIELDS)
     return fields

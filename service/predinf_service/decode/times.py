@@ -1,12 +1,25 @@
 """A payload's own time, as seconds since the Unix epoch."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 EARLIEST = 1e8
 LATEST = 1e10
 """Seconds from 1973 to 2286. The span is under 1,000-fold, so a count's size gives its unit."""
 
 _PER_SECOND = (1.0, 1e3, 1e6, 1e9)
+# In order of preference. A key for when a value last changed is not among them.
+_STAMP_WORDS = (
+    "source timestamp, timestamp, time stamp, time, ts, tst, date time, last seen, last reported, "
+    "last updated, last update, measured at, sampled at, recorded at, received at, created at, "
+    "updated at, epoch, unix time, utc, date, dt, t"
+)
+_STAMP_KEYS = {
+    spelling: rank
+    for rank, words in enumerate(_STAMP_WORDS.split(", "))
+    for joined in (words.title().replace(" ", ""),)
+    for spelling in (words.replace(" ", "_"), joined, joined.lower(), words[0] + joined[1:])
+}
 
 
 def epoch_unit(count: float) -> float | None:
@@ -26,4 +39,13 @@ def read_time(raw: object) -> float | None:
         return seconds if 0 <= seconds < LATEST else None
     if isinstance(raw, int | float) and (unit := epoch_unit(raw)):
         return raw / unit
+    return None
+
+
+def find_stamp(record: dict[Any, Any]) -> float | None:
+    """When a record says that it was taken."""
+    if keys := record.keys() & _STAMP_KEYS.keys():
+        for key in sorted(keys, key=lambda key: (_STAMP_KEYS[key], key)):
+            if (stamp := read_time(record[key])) is not None:
+                return stamp
     return None

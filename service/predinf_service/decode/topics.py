@@ -19,6 +19,8 @@ _PATTERNS = {
 }
 _SKIPPED = [(reason, re.compile(pattern, re.IGNORECASE)) for reason, pattern in _PATTERNS.items()]
 
+_BIRTH = re.compile(r"^(spBv1\.0/[^/]+/[ND])BIRTH/")
+
 _PRESENCE = frozenset({"online", "offline"})
 _PRESENCE_LEVELS = frozenset({"status", "available", "connection", "connected"})
 
@@ -27,6 +29,11 @@ def topic_fault(topic: str) -> Reason | None:
     """Why nothing on this topic is a reading, if that is so."""
     levels = f"/{topic}/"
     return next((reason for reason, pattern in _SKIPPED if pattern.search(levels)), None)
+
+
+def data_topic(topic: str) -> str:
+    """The topic whose messages a Sparkplug birth describes. Any other topic is its own."""
+    return _BIRTH.sub(r"\1DATA/", topic)
 
 
 def presence_words(name: str) -> frozenset[str]:

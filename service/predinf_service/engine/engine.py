@@ -2,13 +2,24 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
 from predinf_service.common.health import Counters
 from predinf_service.common.publication import Publication
 from predinf_service.config.settings import SECONDS_PER_DAY, Learning
-from predinf_service.decode import Decoder, Reading
+from predinf_service.decode import (
+    Decoder,
+    Moved,
+    Outcome,
+    Reading,
+    Reason,
+    Reception,
+    Sample,
+    matches,
+    receive,
+)
 from predinf_service.decode.availability import read_availability
 from predinf_service.engine.homeassistant import Discovery
 from predinf_service.incidents.availability import last_heard
@@ -23,6 +34,8 @@ from predinf_service.incidents.records import (
 from predinf_stream import AlarmEvent
 from predinf_stream.refit.job import Fit
 
+from .listening import Listening
+from .memories import TopicMemories
 from .outputs import Outputs
 from .records import (
     Configured,
@@ -34,19 +47,21 @@ from .records import (
     LearnedMany,
     Record,
     Refitted,
+    Remembered,
     Removed,
+    Touched,
 )
 from .replay import create, learn_many, take_events
 from .reporter import Reporter
-from .skipped import MERGED, TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
+from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
 from .table import BULK_READINGS, StreamTable
 from .tracked import Tracked
 from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
-_BRIEF_OUTAGE_SECONDS = 15.0
-# Ticks further apart than this mean that the clock was set, or the machine slept.
-_LONGEST_TICK_SECONDS = 30.0
+_BRIEF_WAIT_SECONDS = 15.0
+# A wait is stored in steps of this, so that restarts cannot hide a slow sensor's silence.
+_STORED_WAIT_SECONDS = 3_600.0
 
 
 class Engine:
@@ -62,10 +77,13 @@ class Engine:
         self.counters = Counters()
         self.skipped = SkipTable()
         self.coalesce_predictions = False
-        self._table = StreamTable(settings.max_streams)
+        self._table = StreamTable(settings.max_streams, f"{settings.prefix}/in/")
         self.streams, self.large_packed = self._table.streams, self._table.large_packed
         self._work = WorkQueue()
-        self._decoder = Decoder(settings.rules, settings.prefix, self.streams)
+        self._memories = TopicMemories()
+        self._decoder = Decoder(
+            settings.rules, settings.prefix, self.streams, self._memories.stored
+        )
         self._outputs = Outputs(settings.prefix, settings.output)
         self._discovery = Discovery(
             settings.home_assistant, settings.prefix, settings.home_assistant_prefix
@@ -74,12 +92,11 @@ class Engine:
             IncidentManager(settings.prefix, settings.output) if keeps_incidents else None
         )
         self._reporter = Reporter(self._report)
-        self._heard_until: float | None = None
         self._journal: list[Record] = []
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
-        self._listening_since: float | None = None
-        self._last_tick = 0.0
+        self._holding: set[Tracked] = set()  # Each has a reading that its burst may yet replace.
+        self._listening = Listening()
         self._outages, self._last_gap = 0, -1
 
     def ingest(
@@ -93,86 +110,154 @@ class Engine:
     ) -> None:
         """`late`: it waited in a backlog. `complete`: an outage lost nothing before it."""
         self.counters.messages += 1
-        readings, skips = self._decoder.decode(topic, payload, retained)
+        readings, skips = self._decoder.decode(topic, payload, retained, time)
         if not readings and (
             said := read_availability(topic, payload, retained, self.settings.rules)
         ):
             self._report(AvailabilityReport(*said, time), time)
         for name, reason in skips:
             self.skipped.add(name, reason)
-        for reading in readings:
-            tracked = self.streams.get(reading.stream) or self._admit(reading, topic, time)
-            if tracked is None:
-                continue
-            if tracked.outages_seen != self._outages:
-                # A backlog loses nothing, but a long wait in it is not the sensor's doing.
-                held_up = late and time - tracked.last_seen > _BRIEF_OUTAGE_SECONDS
-                after_gap = tracked.outages_seen < self._last_gap
-                self._bridge_outage(tracked, complete and not (held_up or after_gap))
-            try:
-                self._learn(tracked, reading, time, late)
-            except ValueError:
-                self.skipped.add(tracked.name, UNUSABLE_VALUE)
+        if self._decoder.corrections:
+            self._correct()
+        self._receive(topic, readings, time, late, complete)
 
-    def _admit(self, reading: Reading, topic: str, time: float) -> Tracked | None:
+    def _receive(
+        self, topic: str, readings: list[Reading], arrived: float, late: bool, complete: bool
+    ) -> None:
+        streams = self.streams
+        for reading in readings:
+            if reading.stream not in streams:
+                self._admit(reading, topic, arrived)
+        readings = [reading for reading in readings if reading.stream in streams]
+        owners = [streams[reading.stream] for reading in readings]
+        for tracked in owners:
+            if tracked.outages_seen != self._outages:
+                self._bridge_outage(tracked, complete)
+        if readings and isinstance(values := readings[0].value, list):
+            self._learn_array(owners[0], values, arrived)
+            return
+        outcomes = receive(readings, [tracked.reception for tracked in owners], arrived, late)
+        for tracked, outcome in zip(owners, outcomes, strict=True):
+            if Reason.STALE not in outcome:
+                tracked.last_seen, tracked.reception.waited = arrived, 0.0
+            self._learn_outcome(tracked, outcome)
+            self._memories.offer(tracked, self._decoder)
+
+    def _admit(self, reading: Reading, topic: str, time: float) -> None:
+        name = reading.stream
         if reading.value is None or reading.value == []:
-            return None
+            return
         if self._table.full:
-            if (evicted := self._table.eviction_candidate(time)) is None:
-                self.skipped.add(reading.stream, TOO_MANY_STREAMS)
-                return None
+            if (evicted := self._table.eviction_candidate(name, time)) is None:
+                self.skipped.add(name, TOO_MANY_STREAMS)
+                self._table.turn_away(name, time)
+                return
             self.skipped.add(evicted.name, TOO_MANY_STREAMS)
             self._remove(evicted, "evicted")
-        rule = self.settings.rules.for_stream(reading.stream)
-        record = Created(
-            reading.stream, topic, time, rule.kind, rule.bins, rule.step, self.settings.sensitivity
-        )
+            self._table.turn_away(evicted.name, evicted.reception.first_seen)
+        self._create(name, topic, time, Reception(first_seen=time))
+
+    def _create(
+        self, name: str, topic: str, time: float, reception: Reception, learned: bytes = b""
+    ) -> None:
+        rule, sensitivity = self.settings.rules.for_stream(name), self.settings.sensitivity
+        record = Created(name, topic, time, rule.kind, rule.bins, rule.step, sensitivity, learned)
         self._journal.append(record)
-        tracked = self.adopt(Tracked(record.name, create(record), topic, time))
-        tracked.outages_seen = self._outages
-        return tracked
+        tracked = self.adopt(Tracked(name, create(record), topic, time, reception=reception))
+        tracked.outages_seen, tracked.is_wanted = self._outages, True
+
+    def _correct(self) -> None:
+        """A topic has proved to be shared, or has named its metrics."""
+        corrections, self._decoder.corrections = self._decoder.corrections, []
+        for correction in corrections:
+            if isinstance(correction, Moved):
+                self._move(correction)
+                continue
+            for name in sorted(correction.streams & self.streams.keys()):
+                self._remove(self.streams[name], "renamed")
+            for time, readings in correction.messages:
+                self._receive(correction.topic, readings, time, late=False, complete=True)
+
+    def _move(self, move: Moved) -> None:
+        """What a stream has learned goes with it, unless its new name has other rules."""
+        topic, old, new = move
+        if old == new or (tracked := self.streams.get(old)) is None:
+            return
+        stream, rules = tracked.stream, map(self.settings.rules.for_stream, (old, new))
+        self._remove(tracked, "renamed")
+        alike = len({(rule.kind, rule.bins, rule.step) for rule in rules}) == 1
+        if alike and new not in self.streams and self._decoder.wants(topic, new):
+            stream.restore_incident(None)
+            self._create(new, topic, tracked.last_seen, tracked.reception, stream.to_bytes())
+            self.streams[new].outages_seen = tracked.outages_seen
 
     def _bridge_outage(self, tracked: Tracked, complete: bool) -> None:
-        tracked.outages_seen = self._outages
-        if not complete:
-            tracked.stream.interrupt()
-            self._journal.append(Interrupted(tracked.name))
+        if not complete or tracked.outages_seen < self._last_gap:
+            self._learn_outcome(tracked, tracked.reception.release())
+            self._break_history(tracked)
+        tracked.outages_seen, tracked.is_wanted = self._outages, True
 
-    def _learn(self, tracked: Tracked, reading: Reading, arrived: float, late: bool) -> None:
-        name, value, own_time, merge_repeats = reading
-        stream, time = tracked.stream, arrived if own_time is None else own_time
-        before = stream.n
-        if isinstance(value, list):
-            if not value:
-                return
-            last_step = learn_many(stream, tracked.history, value, arrived)
-            self._journal.append(LearnedMany(name, msgspec.msgpack.encode(value), arrived))
-            tracked.pack_after_use = len(value) >= BULK_READINGS
-            self._predict(tracked, time, *last_step)
+    def _break_history(self, tracked: Tracked) -> None:
+        tracked.stream.interrupt()
+        self._journal.append(Interrupted(tracked.name))
+
+    def _learn_outcome(self, tracked: Tracked, outcome: Outcome) -> None:
+        entries = len(self._journal)
+        for each in outcome:
+            if type(each) is not Sample:
+                self.skipped.add(tracked.name, str(each))
+                continue
+            try:
+                self._learn(tracked, each)
+            except ValueError:
+                self.skipped.add(tracked.name, UNUSABLE_VALUE)
+        if tracked.reception.held:
+            self._holding.add(tracked)
+        if len(self._journal) == entries:
+            self._note(tracked, Touched(tracked.name))
+
+    def _learn(self, tracked: Tracked, sample: Sample) -> None:
+        stream, value, known = tracked.stream, sample.value, sample.time
+        if known is None:
+            known = _time_in_backlog(tracked)
+        elif tracked.reception.lost_time:  # The pause since the last known time is not real.
+            self._break_history(tracked)
+        tracked.reception.lost_time = known is None
+        before, time = stream.n, tracked.last_seen if known is None else known
+        step = stream.update(value, known, merge_repeats=sample.merge_repeats)
+        self._journal.append(
+            Learned(tracked.name, value, time, sample.merge_repeats, known is not None)
+        )
+        tracked.pack_after_use = False
+        surprise, score = step.surprise_bits, step.anomaly_score
+        if step.learned:
+            expected, interval = self._predict(tracked, time, surprise, score)
+            tracked.history.record(time, value, surprise, score, expected, interval)
+        elif value is None:
+            tracked.history.record(time, None, surprise, score)
         else:
-            # A backlog arrives all at once, which would make true repeats look like a radio's.
-            merge_repeats = merge_repeats and not (late and own_time is None)
-            step = stream.update(value, time, merge_repeats=merge_repeats)
-            self._journal.append(Learned(name, value, time, merge_repeats))
-            tracked.pack_after_use = False
-            surprise, score = step.surprise_bits, step.anomaly_score
-            if step.learned:
-                expected, interval = self._predict(tracked, time, surprise, score)
-                tracked.history.record(time, value, surprise, score, expected, interval)
-            elif value is None:
-                tracked.history.record(time, None, surprise, score)
-            else:
-                self.skipped.add(name, MERGED)
-        self.counters.readings += (learned := stream.n - before)
+            self.skipped.add(tracked.name, Reason.MERGED)
+        self._after_learning(tracked, stream.n - before, time)
+
+    def _learn_array(self, tracked: Tracked, values: list[Any], arrived: float) -> None:
+        stream, before = tracked.stream, tracked.stream.n
+        tracked.last_seen, tracked.reception.waited = arrived, 0.0
+        last_step = learn_many(stream, tracked.history, values, arrived)
+        self._journal.append(LearnedMany(tracked.name, msgspec.msgpack.encode(values), arrived))
+        tracked.pack_after_use = len(values) >= BULK_READINGS
+        self._predict(tracked, arrived, *last_step)
+        self._after_learning(tracked, stream.n - before, arrived)
+
+    def _after_learning(self, tracked: Tracked, learned: int, time: float) -> None:
+        self.counters.readings += learned
         tracked.unsaved += learned or 1
-        tracked.last_seen = arrived
-        self._work.active[name] = tracked
-        if tracked.is_new:
+        self._work.active[tracked.name] = tracked
+        if tracked.is_new and tracked.n > 1:
             self._table.promote(tracked)
-        if events := take_events(stream, tracked.history, time):
-            self._raise(tracked, events, arrived)
+        if events := take_events(tracked.stream, tracked.history, time):
+            self._raise(tracked, events, tracked.last_seen)
         if tracked in self._reporter.following:
-            self._reporter.follow(tracked, arrived)
+            self._reporter.follow(tracked, tracked.last_seen)
         if tracked.pack_after_use:
             self._table.mark_used(tracked)
 
@@ -202,7 +287,7 @@ class Engine:
 
     def answer(self, survey: Survey) -> SurveyAnswer | None:
         """None while readings may be on their way to us."""
-        if self._heard_until is None or self._last_tick - self._heard_until > _BRIEF_OUTAGE_SECONDS:
+        if self._listening.lag > _BRIEF_WAIT_SECONDS:
             return None
         streams = self.streams.values() if survey.offline else ()
         times = ((t.name, t.last_seen) for t in streams if not t.is_new)
@@ -214,7 +299,7 @@ class Engine:
 
     def interrupt(self) -> None:
         """The source is down: that is one fault, and no sensor is blamed for its silence."""
-        self._listening_since = self._heard_until = None
+        self._listening.stop()
         self._outages += 1
 
     def note_gap(self) -> None:
@@ -223,7 +308,7 @@ class Engine:
         self._last_gap = self._outages
 
     def resume(self, now: float) -> None:
-        self._listening_since = self._last_tick = now
+        self._listening.start(now)
 
     def republish(self) -> None:
         """Send every retained message again, a few at a time: the broker may have lost them."""
@@ -235,33 +320,52 @@ class Engine:
         """We have been given all that arrived before `seen_until`, and all that was sent to the
         source before `sent_until` has arrived. No sensor is called silent beyond either.
         """
-        self._work.review(min(now, seen_until))
+        seen, heard = min(now, seen_until), min(now, seen_until, sent_until)
+        holding, self._holding = self._holding, set()
+        for tracked in holding:
+            if tracked.reception.held and self._table.holds(tracked):
+                self._learn_outcome(tracked, tracked.reception.release(seen))
+        self._work.review(seen)
         if self.incidents:
             self.incidents.tick(now)
-        if self._listening_since is None:
+        if not self._listening.advance(now, heard):
             return
-        if not 0 <= now - self._last_tick <= _LONGEST_TICK_SECONDS:
-            self._listening_since = now
-        self._last_tick = now
-        heard = self._heard_until = min(now, seen_until, sent_until)
         for tracked in (turn := self._table.next_round_robin(_CHECKS_PER_TICK)):
-            self._check(tracked, heard, heard - self._listening_since)
+            self._check(tracked, now, heard)
         self._reporter.tick(turn, now)
         self._table.pack_idle(turn, heard)
         for topic, payload in self._discovery.take(now, self.streams):
             self._outputs.publications.append(Publication(topic, payload, qos=1, retain=True))
 
-    def _check(self, tracked: Tracked, now: float, listened: float) -> None:
+    def _check(self, tracked: Tracked, now: float, heard: float) -> None:
         """Only time during which we were listening counts against a stream."""
-        idle, limit = now - tracked.last_seen, self.settings.expire_after
-        if idle >= limit and listened >= min(limit, SECONDS_PER_DAY):
-            self._remove(tracked, "expired", now)
+        reception, idle = tracked.reception, heard - tracked.last_seen
+        before, listened = reception.waited, self._listening.seconds
+        waited, tracked.checked_at = before + listened - tracked.checked_at, listened
+        clock_was_set_back = now < tracked.last_seen
+        reception.waited = waited = waited if clock_was_set_back else min(waited, max(idle, 0.0))
+        limit = self.settings.expire_after
+        if idle >= limit and waited >= min(limit, SECONDS_PER_DAY):
+            self._remove(tracked, "expired", heard)
             return
-        if (timeout := tracked.silence_timeout()) is not None and min(idle, listened) > timeout:
+        timeout = tracked.silence_timeout()
+        if waited // _STORED_WAIT_SECONDS > before // _STORED_WAIT_SECONDS and (
+            timeout is not None or waited < SECONDS_PER_DAY + _STORED_WAIT_SECONDS
+        ):
+            self._note(tracked, Touched(tracked.name))
+        if timeout is not None and waited > timeout and self._is_wanted(tracked):
             stream = tracked.stream
-            stream.check_silence(time := (stream.time or 0.0) + idle)
+            stream.check_silence(time := (stream.time or 0.0) + max(idle, waited))
             self._note(tracked, FoundSilent(tracked.name, time))
-            self._raise(tracked, take_events(stream, tracked.history, now), now)
+            self._raise(tracked, take_events(stream, tracked.history, heard), heard)
+
+    def _is_wanted(self, tracked: Tracked) -> bool:
+        """A stream that new settings have cut off is not silent. It only waits to expire."""
+        if tracked.is_wanted is None:
+            filters = (*self.settings.subscriptions, f"{self.settings.prefix}/in/#")
+            subscribed = any(matches(each, tracked.topic) for each in filters)
+            tracked.is_wanted = subscribed and self._decoder.wants(tracked.topic, tracked.name)
+        return tracked.is_wanted
 
     def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
         return self._work.next(needs)
@@ -313,6 +417,7 @@ class Engine:
         if tracked := self._table.remove(name):
             self._reporter.remove(tracked)
             self._unpredicted.pop(tracked, None)
+            self._memories.release(tracked, self._decoder)
 
     def adopt(self, tracked: Tracked) -> Tracked:
         """Put a new or restored stream in the table."""
@@ -320,12 +425,17 @@ class Engine:
             tracked.configure(record := Configured(tracked.name, self.settings.sensitivity))
             self._note(tracked, record)
         tracked.n_at_pause = tracked.estimate.n if tracked.estimate else 0
+        tracked.checked_at = self._listening.seconds
         self._table.add(tracked)
         self._reporter.add(tracked)
         if not tracked.history.reported:
             self._reporter.note_past(tracked, tracked.last_seen)
             tracked.history.reported = True
             tracked.unsaved += 1
+        self._memories.adopt(tracked, self._decoder)
+        self._decoder.expect_echoes(tracked.name)
+        if tracked.reception.held:
+            self._holding.add(tracked)
         self._work.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
         return tracked
@@ -354,6 +464,8 @@ class Engine:
         return self.incidents.take_outbox() + taken if self.incidents else taken
 
     def take_journal(self) -> list[Record]:
+        for keeper in self._memories.take_changed(self._decoder):
+            self._note(keeper, Remembered(keeper.name, keeper.topic_memory))
         taken, self._journal = self._journal, []
         return taken
 
@@ -364,8 +476,9 @@ class Engine:
     @property
     def unstored(self) -> bool:
         """Whether there is anything for the store."""
+        incidents = self.incidents and self.incidents.rows
         return bool(
-            self._journal or self.has_urgent_changes or (self.incidents and self.incidents.rows)
+            self._journal or self.has_urgent_changes or incidents or self._decoder.changed_topics
         )
 
     @property
@@ -374,3 +487,9 @@ class Engine:
         return bool(
             self._outputs.outbox or self._removed or (self.incidents and self.incidents.urgent)
         )
+
+
+def _time_in_backlog(tracked: Tracked) -> float | None:
+    """When a reading was taken that gave no time of its own, if we can tell."""
+    last, arrived = tracked.stream.time, tracked.last_seen
+    return arrived if last is None or arrived - last <= _BRIEF_WAIT_SECONDS else None

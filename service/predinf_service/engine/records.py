@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from predinf_service.decode import Reception
 from predinf_stream.refit.job import Fit
 
 from .summary import Estimate, StreamInfo
@@ -22,12 +23,14 @@ class Created(_Record, tag=0):
     bins: int | None
     step: float | None
     sensitivity: float
+    stream: bytes = b""  # What it had learned under another name.
 
 
 class Learned(_Record, tag=1):
     value: float | str | None
     time: float
     merge_repeats: bool
+    time_known: bool = True  # Else `time` is only when it came out of a backlog.
 
 
 class LearnedMany(_Record, tag=2):
@@ -67,6 +70,15 @@ class InfoCached(_Record, tag=9):
     last_seen: float
     # The stream's batch before this one, which shows whether any was lost. None in format 1.
     previous: int | None = None
+    reception: Reception | None = None
+
+
+class Touched(_Record, tag=20):
+    """Only what `InfoCached` holds has changed."""
+
+
+class Remembered(_Record, tag=21):
+    topic_memory: bytes
 
 
 Record = (
@@ -80,11 +92,13 @@ Record = (
     | Estimated
     | Configured
     | InfoCached
+    | Touched
+    | Remembered
 )
 
 
 def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
-    rare = [record for record in records if type(record) not in (Learned, InfoCached)]
+    rare = [record for record in records if type(record) not in (Learned, InfoCached, Touched)]
     size = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
     return len(records) + 10 * len(rare) + size // 40

@@ -1,5 +1,6 @@
 """Applies journal entries to a stream. Live arrays of readings take the same path."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any, cast
@@ -22,6 +23,8 @@ from .records import (
 
 
 def create(record: Created) -> Stream:
+    if record.stream:
+        return Stream.from_bytes(record.stream)
     return Stream(
         record.kind,
         auto_refit=False,
@@ -53,7 +56,8 @@ def take_events(stream: Stream, history: History, now: float) -> list[AlarmEvent
 
 def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None:
     values, times = [record.value for record in run], [record.time for record in run]
-    steps = stream.extend(values, times, merge_repeats=run[0].merge_repeats)
+    known = [record.time if record.time_known else math.nan for record in run]
+    steps = stream.extend(values, known, merge_repeats=run[0].merge_repeats)
     history.record_many(times, values, steps.surprise_bits, steps.anomaly_score)
     take_events(stream, history, times[-1])
 

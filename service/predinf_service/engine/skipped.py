@@ -11,12 +11,12 @@ log = logging.getLogger("predinf")
 
 NAMES_PER_REASON = 1_000
 MAX_NAME_CHARACTERS = 256
-MERGED = "merged with another reading"
 TOO_MANY_STREAMS = "too many streams"
 UNUSABLE_VALUE = "unusable value"
 
 # The rest are the everyday traffic of a broker, which is not worth a line in the log.
 _LOGGED = {
+    Reason.RESERVED,
     Reason.TOO_LARGE,
     Reason.TOO_DEEP,
     Reason.TOO_MANY_FIELDS,

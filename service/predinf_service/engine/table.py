@@ -1,12 +1,19 @@
 """The bounded table of streams, and which of them to pack or evict."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from itertools import islice
 
 from .tracked import Tracked
 
-ESTABLISHED_READINGS = 10
-NEWCOMER_GRACE_SECONDS = 3_600.0
+# A stream with so many readings over so long is established, and is never evicted. A phone's
+# Bluetooth address, or a job's id, may give many readings, but not for long.
+ESTABLISHED_READINGS, ESTABLISHED_SECONDS = 10, 7_200.0
+# Short of that, it may be evicted after this long without a reading. One that has had only a few
+# may go sooner, once it has missed several.
+LONG_QUIET_SECONDS = 3_600.0
+_FEW_READINGS, _MISSED_READINGS = 100, 10
+_EXAMINED_AT_ONCE = 32
 # When one-off topics fill the table, a new stream has this many more of them in which to repeat.
 _ONE_OFFS_PROTECTED = 1_000
 
@@ -18,11 +25,12 @@ _PACKED_AT_ONCE = 20
 
 
 class StreamTable:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, direct_prefix: str) -> None:
         self.streams: dict[str, Tracked] = {}
         self.large_packed: set[str] = set()  # Newly packed, and best left to a store.
-        self._limit = limit
-        self._newcomers: OrderedDict[str, Tracked] = OrderedDict()  # Longest idle first.
+        self._limit, self._direct_prefix = limit, direct_prefix
+        self._young: OrderedDict[str, Tracked] = OrderedDict()  # Not known to be established.
+        self._turned_away: OrderedDict[str, float] = OrderedDict()  # With when each was first seen.
         self._one_offs: dict[str, Tracked] = {}
         self._round: list[Tracked] = []
         self._last_used: Tracked | None = None
@@ -32,21 +40,26 @@ class StreamTable:
         return len(self.streams) >= self._limit
 
     def add(self, tracked: Tracked) -> None:
-        self.streams[tracked.name] = self._one_offs[tracked.name] = tracked
-        self.promote(tracked)
+        name = tracked.name
+        self.streams[name] = self._young[name] = self._one_offs[name] = tracked
+        if (first_seen := self._turned_away.pop(name, None)) is not None:
+            tracked.reception.first_seen = first_seen
+        if first_seen is not None or tracked.n > 1:
+            self.promote(tracked)
 
     def promote(self, tracked: Tracked) -> None:
-        """Call after each reading while the stream is `is_new`."""
-        n = tracked.n
-        if n > 1:
-            self._one_offs.pop(tracked.name, None)
-        self._newcomers.pop(tracked.name, None)
-        tracked.is_new = n < ESTABLISHED_READINGS
-        if tracked.is_new:
-            self._newcomers[tracked.name] = tracked
+        """It has come more than once."""
+        tracked.is_new = False
+        self._one_offs.pop(tracked.name, None)
+
+    def turn_away(self, name: str, first_seen: float) -> None:
+        """If this stream comes again, it has shown that it is live."""
+        self._turned_away.setdefault(name, first_seen)
+        if len(self._turned_away) > self._limit + _ONE_OFFS_PROTECTED:
+            self._turned_away.popitem(last=False)
 
     def remove(self, name: str) -> Tracked | None:
-        self._newcomers.pop(name, None)
+        self._young.pop(name, None)
         self._one_offs.pop(name, None)
         self.large_packed.discard(name)
         return self.streams.pop(name, None)
@@ -54,17 +67,30 @@ class StreamTable:
     def holds(self, tracked: Tracked) -> bool:
         return self.streams.get(tracked.name) is tracked
 
-    def eviction_candidate(self, now: float) -> Tracked | None:
+    def eviction_candidate(self, newcomer: str, now: float) -> Tracked | None:
         """A stream that may make room for a new one. It is never an established one.
 
         Of the one-offs it is a recent one, or else a fleet larger than the table, reporting in
         turn, would have every stream evicted just before its second reading.
         """
-        idlest = next(iter(self._newcomers.values()), None)
-        if idlest and now - idlest.last_seen > NEWCOMER_GRACE_SECONDS:
-            return idlest
+        has_repeated = newcomer in self._turned_away
+        quiet = [each for each in self._next_young() if _is_quiet(each, now, has_repeated)]
+        if quiet:
+            return min(quiet, key=lambda tracked: tracked.last_seen)
         depth = min(_ONE_OFFS_PROTECTED, len(self._one_offs) // 2)
         return next(islice(reversed(self._one_offs.values()), depth, None), None)
+
+    def _next_young(self) -> Iterator[Tracked]:
+        for name, tracked in list(islice(self._young.items(), _EXAMINED_AT_ONCE)):
+            on_purpose = tracked.n >= _FEW_READINGS and tracked.topic.startswith(
+                self._direct_prefix
+            )
+            lasting = tracked.last_seen - tracked.reception.first_seen >= ESTABLISHED_SECONDS
+            if on_purpose or (lasting and tracked.n >= ESTABLISHED_READINGS):
+                del self._young[name]
+            else:
+                self._young.move_to_end(name)
+                yield tracked
 
     def mark_used(self, tracked: Tracked) -> None:
         """Packs the stream that was used before this one, which may itself be used again."""
@@ -96,3 +122,12 @@ class StreamTable:
         taken = self._round[-count:]
         del self._round[-count:]
         return [tracked for tracked in taken if self.holds(tracked)]
+
+
+def _is_quiet(tracked: Tracked, now: float, newcomer_is_live: bool) -> bool:
+    idle = now - tracked.last_seen
+    interval = (tracked.last_seen - tracked.reception.first_seen) / max(tracked.n - 1, 1)
+    if idle < _MISSED_READINGS * interval:
+        return False
+    has_few = not tracked.is_new and tracked.n < _FEW_READINGS
+    return idle > LONG_QUIET_SECONDS or (newcomer_is_live and has_few)

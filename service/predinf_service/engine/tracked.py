@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from predinf_service.common.topics import escape
+from predinf_service.decode import Reception
 from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
 from predinf_stream.state import FORMAT_VERSION
@@ -38,6 +39,8 @@ class _Checkpoint(msgspec.Struct):
     history: SavedHistory
     stream: bytes = b""  # Only format 1 keeps it in here, compressed.
     stream_checksum: int = 0
+    reception: Reception = msgspec.field(default_factory=Reception)
+    topic_memory: bytes = b""
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -90,10 +93,14 @@ class Tracked:
     last_seen: float
     history: History = field(default_factory=History)
     estimate: Estimate | None = None
+    reception: Reception = field(default_factory=Reception)
+    topic_memory: bytes = b""
+    checked_at: float = 0.0  # How long we had listened when it was last checked for silence.
+    is_wanted: bool | None = None  # Whether the settings still let readings reach it, once known.
     unsaved: int = 0
     outages_seen: int = -1
     n_at_pause: int = 0  # `n` when it last paused.
-    is_new: bool = True
+    is_new: bool = True  # It has had one reading at most.
     wants_estimate: bool = False
     just_refitted: bool = False
     pack_after_use: bool = False  # Its last use was big enough to be worth unpacking it for.
@@ -183,6 +190,7 @@ class Tracked:
             self.name, self.topic, self.last_seen, packed.info, self.estimate, self.history.save()
         )
         saved.stream_checksum = zlib.crc32(packed.checkpoint)
+        saved.reception, saved.topic_memory = self.reception, self.topic_memory
         formats, fields = bytes((FORMAT, FORMAT_VERSION)), _encode(saved)
         header = len(fields).to_bytes(4, "little") + fields
         return formats + _checksum(formats, header) + header + packed.checkpoint
@@ -203,7 +211,9 @@ class Tracked:
             packed = Packed(StreamInfo.of(stream), stream.to_bytes())
             on_damage(describe_lost_section(saved.name, " and ".join(lost) or "stored"))
         history = History.load(saved.history)
-        return cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
+        self = cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
+        self.reception, self.topic_memory = saved.reception, saved.topic_memory
+        return self
 
 
 def describe_lost_section(name: str, section: str) -> str:

@@ -1,18 +1,19 @@
 """Files of messages, MQTT logs and JSON lines, which go through the daemon's own decoder."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from predinf_service.common.errors import UserError
-from predinf_service.decode import Decoded, Decoder, Reading, Reason, Skip, Value
-from predinf_service.decode.documents import flatten
-from predinf_service.decode.identity import record_identity
+from predinf_service.decode import Decoded, Decoder, Outcome, Reason, Reception, Value, receive
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.decode.payloads import read_json
 from predinf_service.decode.results import Refusal
@@ -30,11 +31,16 @@ _TOPIC = re.compile(r'(?=.*[^\W\d])[^,;"{}\t]*/[^,;"{}\t]*')
 _PAYLOAD_HEADINGS = ("payload", "message")
 
 
+_MOST_PASSES = 4
+
+Decode: TypeAlias = Callable[[Decoder, Any, float], Decoded]
+
+
 @dataclass
 class _Gathered:
+    reception: Reception = field(default_factory=Reception)
     values: list[Value] = field(default_factory=list)
-    messages: list[int] = field(default_factory=list)
-    own_times: list[float | None] = field(default_factory=list)
+    times: list[float | None] = field(default_factory=list)
     merge_repeats: bool = True
 
 
@@ -77,20 +83,23 @@ def read_mqtt_table(grid: Grid, options: Options, contents: FileContents) -> boo
 
 def read_json_records(text: str, name: str, options: Options, contents: FileContents) -> None:
     """One JSON record on each line, or one JSON array of them."""
-    decoder = Decoder(options.rules, options.prefix)
     time_keys: dict[tuple[str, ...], str | None] = {}
 
-    def decode(record: Any) -> tuple[str | None, Decoded]:
+    def take_time(record: Any) -> str | None:
         if not isinstance(record, dict):
-            return None, decoder.decode(f"{options.prefix}/in/{name}", msgspec.json.encode(record))
+            return None
         if (keys := tuple(record)) not in time_keys:
             time_keys[keys] = options.time or _time_key(record)
         time = record.pop(time_keys[keys], None)
-        return None if time is None else str(time), _decode_record(decoder, record)
+        return None if time is None else str(time)
 
-    timed = _gather(map(decode, _records(text, contents)), options, contents)
-    if options.time not in (None, "none") and not timed:
+    records = list(_records(text, contents))
+    stamps = list(map(take_time, records))
+    if options.time not in (None, "none") and not any(stamps):
         raise UserError(f"--time {options.time}: no record has that key")
+    _gather(
+        stamps, records, partial(_decode_record, f"{options.prefix}/in/{name}"), options, contents
+    )
 
 
 def _split_log_line(line: str) -> tuple[str | None, str, str]:
@@ -116,9 +125,11 @@ def _split_log_line(line: str) -> tuple[str | None, str, str]:
 def _read_messages(
     messages: Iterable[tuple[str | None, str, str]], options: Options, contents: FileContents
 ) -> None:
-    decode = Decoder(options.rules, options.prefix).decode
-    decoded = ((time, decode(topic, payload.encode())) for time, topic, payload in messages)
-    _gather(decoded, options, contents)
+    def decode(decoder: Decoder, message: tuple[object, str, str], time: float) -> Decoded:
+        return decoder.decode(message[1], message[2].encode(), False, time)
+
+    listed = list(messages)
+    _gather([stamp for stamp, _, _ in listed], listed, decode, options, contents)
 
 
 def _records(text: str, contents: FileContents) -> Iterator[Any]:
@@ -160,48 +171,83 @@ def _time_key(record: dict[str, Any]) -> str | None:
     return None
 
 
-def _decode_record(decoder: Decoder, record: dict[str, Any]) -> Decoded:
+def _decode_record(direct_topic: str, decoder: Decoder, record: Any, time: float) -> Decoded:
+    if not isinstance(record, dict):
+        return decoder.decode(direct_topic, msgspec.json.encode(record))
     topic, payload = record.get("topic"), record.get("payload", record.get("message"))
     if isinstance(topic, str) and payload is not None:
         data = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
-        return decoder.decode(topic, data, record.get("retain") in (1, "true"))
-    try:
-        fields = flatten(record_identity(record), record)
-    except Refusal as refusal:
-        return Decoded([], [Skip("a record", refusal.reason)])
-    readings, skips = decoder.select("", [(name[1:], raw, owner) for name, raw, owner in fields])
-    return Decoded([Reading(name, value, time, False) for name, value, time, _ in readings], skips)
+        return decoder.decode(topic, data, record.get("retain") in (1, "true"), time)
+    readings, skips = decoder.decode_record(record, time)
+    return Decoded([each._replace(merge_repeats=False, stamp=None) for each in readings], skips)
 
 
 def _gather(
-    messages: Iterable[tuple[str | None, Decoded]], options: Options, contents: FileContents
-) -> bool:
-    """Sorts the readings into series, and says whether the messages had times."""
-    stamps: list[str | None] = []
+    stamps: list[str | None],
+    messages: Sequence[Any],
+    decode: Decode,
+    options: Options,
+    contents: FileContents,
+) -> None:
+    """Sorts the messages' readings into series."""
+    arrivals = _arrivals(stamps, options).tolist()
     streams: dict[str, _Gathered] = {}
-    for index, (stamp, (readings, skips)) in enumerate(messages):
-        stamps.append(stamp)
-        contents.skipped.update(skips)
-        for name, value, time, merge_repeats in readings:
-            stream = streams.get(name) or streams.setdefault(name, _Gathered())
-            values = value if isinstance(value, list) else [value]
-            stream.values += values
-            stream.messages += [index] * len(values)
-            stream.own_times += [time] * len(values)
-            stream.merge_repeats &= merge_repeats
-        if len(streams) > MAX_STREAMS:
-            raise UserError(f"it has over {MAX_STREAMS:,} streams: exclude some with --config")
-    arrivals = _arrivals(stamps, options)
+    decoder = Decoder(options.rules, options.prefix)
+    # Where a topic proves to be shared, its first messages too are then read under the right names.
+    for _ in range(_MOST_PASSES):
+        decoder.corrections.clear()
+        streams.clear()
+        skipped: Counter[tuple[str, Reason]] = Counter()
+        for message, time in zip(messages, arrivals, strict=True):
+            _add(decode(decoder, message, time), time, streams, skipped)
+        if not decoder.corrections:
+            break
+        decoder.restart()
     for name, stream in streams.items():
-        times = np.array(stream.own_times, dtype=np.float64)
-        times = np.where(np.isnan(times), arrivals[stream.messages], times)
+        _keep(name, stream, stream.reception.release(), skipped)
+        times = np.array(stream.times, dtype=np.float64)
         numeric = str not in map(type, stream.values)
-        whole = np.array(stream.values, dtype=np.float64) if numeric else stream.values
-        if np.isnan(times).any():
-            contents.series.append(Series(name, whole))
+        values = np.array(stream.values, dtype=np.float64) if numeric else stream.values
+        timed = not np.isnan(times).any()
+        merge = timed and stream.merge_repeats
+        contents.series.append(Series(name, values, times if timed else None, merge))
+    contents.skipped.update(skipped)
+
+
+def _add(
+    decoded: Decoded,
+    time: float,
+    streams: dict[str, _Gathered],
+    skipped: Counter[tuple[str, Reason]],
+) -> None:
+    readings, skips = decoded
+    skipped.update(skips)
+    own = [streams.get(r.stream) or streams.setdefault(r.stream, _Gathered()) for r in readings]
+    if len(streams) > MAX_STREAMS:
+        raise UserError(f"it has over {MAX_STREAMS:,} streams: exclude some with --config")
+    if readings and isinstance(values := readings[0].value, list):
+        own[0].values += values
+        own[0].times += [time] * len(values)
+        own[0].merge_repeats = False
+        return
+    untimed = math.isnan(time)
+    if untimed:  # With no arrivals to check them against, the payloads' own times are all we have.
+        readings = [r._replace(time=r.time or r.stamp, merge_repeats=False) for r in readings]
+    outcomes = receive(readings, [stream.reception for stream in own], time, untimed)
+    for reading, stream, outcome in zip(readings, own, outcomes, strict=True):
+        _keep(reading.stream, stream, outcome, skipped)
+
+
+def _keep(
+    name: str, stream: _Gathered, outcome: Outcome, skipped: Counter[tuple[str, Reason]]
+) -> None:
+    for each in outcome:
+        if isinstance(each, Reason):
+            skipped[name, each] += 1
         else:
-            contents.series.append(Series(name, whole, times, stream.merge_repeats))
-    return any(stamps)
+            stream.values.append(each.value)
+            stream.times.append(each.time)
+            stream.merge_repeats &= each.merge_repeats
 
 
 def _arrivals(stamps: list[str | None], options: Options) -> np.ndarray:

@@ -6,6 +6,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +43,7 @@ async def serve(
     commit_seconds: float,
 ) -> None:
     with open_database(state) as database:
-        runtime = Runtime(Engine(learning), stopping)
+        runtime = Runtime(Engine(replace(learning, subscriptions=tuple(filters))), stopping)
         async with serve_http(runtime, http.host, http.port, http.token) as port:
             host = f"[{http.host}]" if ":" in http.host else http.host
             log.info("serving on http://%s:%d, with the state in %s", host, port, state)

@@ -102,7 +102,10 @@ class CommitPlanner:
             if tracked := self._engine.streams.get(name):
                 self._unsaved_since.setdefault(name, self._batch)
                 previous, self._latest[name] = self._latest.get(name, 0), self._batch
-                change.records.append(InfoCached(name, tracked.info(), tracked.last_seen, previous))
+                info, reception = tracked.info(), tracked.reception.copy()
+                change.records.append(
+                    InfoCached(name, info, tracked.last_seen, previous, reception)
+                )
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
         change.checkpoints = self._save_some(saving_seconds) + self._save_large()
         self._to_leave = {

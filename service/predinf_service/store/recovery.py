@@ -14,7 +14,9 @@ from predinf_service.engine.records import (
     InfoCached,
     Interrupted,
     Refitted,
+    Remembered,
     Removed,
+    Touched,
     replay_cost,
 )
 from predinf_service.engine.tracked import NewerCheckpoint, Packed
@@ -32,6 +34,7 @@ class _Tail:
     entries: list[Record] = field(default_factory=list)
     estimates: list[Estimated] = field(default_factory=list)
     notes: list[InfoCached] = field(default_factory=list)
+    topic_memory: bytes = b""
     latest: int = 0  # The last batch that speaks of it.
     has_gap: bool = False
 
@@ -116,6 +119,10 @@ class Recovery:
                     tail.notes.append(record)
                 elif type(record) is Estimated:
                     tail.estimates.append(record)
+                elif type(record) is Remembered:
+                    tail.topic_memory = record.topic_memory
+                elif type(record) is Touched:
+                    pass
                 elif type(record) is Removed:
                     del tails[name]
                 elif type(record) is Created:
@@ -152,6 +159,8 @@ class Recovery:
         notes = [InfoCached(name, packed.info, tracked.last_seen), *tail.notes]
         packed.entries = tail.entries
         packed.info, tracked.last_seen = notes[-1].info, notes[-1].last_seen
+        tracked.reception = notes[-1].reception or tracked.reception
+        tracked.topic_memory = tail.topic_memory or tracked.topic_memory
         for record in tail.estimates:
             tracked.note_estimate(record.estimate, record.time)
         if tail.has_gap or is_repaired or any(note.previous is None for note in tail.notes):

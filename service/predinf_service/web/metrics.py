@@ -25,7 +25,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # increase() misses the first count of a series that was not there before, so these start at 0.
 _DROPS = ("overload", "refused")
 _FAILURES = ("connection", "access", "client id", "subscription", "publish", "storage", "damage")
-_REMOVALS = ("expired", "evicted", "forgotten")
+_REMOVALS = ("expired", "evicted", "forgotten", "renamed")
 _ALARMS = ("surprise", "level", "change", "stuck", "silent")
 
 
