@@ -76,6 +76,21 @@ def test_crashes_between_logging_and_acknowledging_count_nothing_twice(deploymen
     assert [code == BREAK for code in window[-3:]] == [True, False, False]
 
 
+def test_no_transition_is_learned_across_a_hole_in_the_brokers_queue(deployment):
+    broker, cycle = deployment.broker, [("predinf/in/a", word) for word in ["x", "y", "z"] * 20]
+    broker.configure("max_queued_messages 10")
+    broker.restart()
+    worker = deployment.worker()
+    assert deployment.connected_bridge().stop() == 0
+    broker.publish(cycle[:30])
+    deployment.connected_bridge()
+    broker.publish(cycle[30:])
+    worker.wait_for("a", 40)
+    assert worker.stop() == 0
+    window = stored_streams(deployment.nats)["a"].snapshot().window
+    assert [index for index, code in enumerate(window[-41:]) if code == BREAK] == [10]
+
+
 def all_end_with_last(worker, expected):
     rows = fetch_json(f"{worker.url}/api/streams")["streams"]
     return sum(r["value"] == "last" and r["n"] >= expected[r["stream"]] for r in rows) == len(

@@ -249,6 +249,16 @@ async def test_a_huge_payload_costs_only_itself(mosquitto):
     assert [len(payload) for payload in listener.payloads] == [MAX_PAYLOAD_BYTES + 1, 4]
 
 
+@pytest.mark.parametrize("qos", [0, 1])
+async def test_the_broker_is_told_to_keep_what_would_not_fit_in_memory(mosquitto, monkeypatch, qos):
+    monkeypatch.setattr(connection, "MAX_BYTES", 10_000)
+    async with Listener(mosquitto.url) as listener:
+        await listener.ready()
+        await send(mosquitto, *[("camera", b"1" * 20_000)] * 30, ("a", b"next"), qos=qos)
+        await listener.receive(b"next")
+    assert (listener.payloads, listener.health.counters.connects) == ([b"next"], 1)
+
+
 async def test_the_brokers_limits_are_kept(start_mosquitto):
     broker = start_mosquitto("max_packet_size 500")
     with broker.subscribe("out") as out:

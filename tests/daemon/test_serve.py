@@ -5,11 +5,15 @@ import resource
 import signal
 import socket
 from contextlib import ExitStack
+from itertools import pairwise
 
 import pytest
 
 from benchmarks.kills import survive
+from predinf_service.store.database import open_database
+from predinf_service.store.recovery import Recovery
 from predinf_stream import processes
+from predinf_stream.machine.limits import BREAK
 from tests.support.daemon import Served
 from tests.support.network import fetch
 from tests.support.programs import error_line, run_predinf
@@ -66,6 +70,26 @@ def test_kills_under_load_lose_nothing_and_count_nothing_twice(compiled_kernels)
     sent, counted, _ = survive(kills=3, version="5")
     assert sent.total() > 100
     assert counted == sent
+
+
+def test_a_hole_in_the_brokers_queue_is_reported_and_not_learned_across(start_mosquitto, serve):
+    broker, cycle = start_mosquitto("max_queued_messages 100"), ["red", "green", "amber"] * 300
+    served = serve(broker).ready()
+    broker.publish(("predinf/in/light", symbol) for symbol in cycle[:600])
+    served.wait_for("light", 600)
+    assert served.stop() == 0
+    broker.publish(("predinf/in/light", symbol) for symbol in cycle[600:750])
+    served = serve(broker).ready()
+    served.wait_for("light", 700)
+    broker.publish(("predinf/in/light", symbol) for symbol in cycle[750:])
+    served.wait_for("light", 850)
+    assert served.metric('predinf_dropped_total{reason="broker"}') == 50
+    assert "max_queued_messages" in served.output
+    assert served.stop() == 0
+    with open_database(served.state) as database:
+        [snapshot] = [tracked.stream.snapshot() for tracked in Recovery(database)]
+    pairs = {pair for pair in pairwise(snapshot.window.tolist()) if BREAK not in pair}
+    assert len(pairs) == 3
 
 
 def test_a_full_disk_pauses_learning_and_loses_nothing(mosquitto, serve):

@@ -231,6 +231,7 @@ class Partition:
         if len(self._outages) >= _REMEMBERED_TOPICS:
             self._outages.clear()
         self._outages[record.topic] = outage
+        self._flush()  # So that the slot lists the streams that were just created.
         for tracked in self._streams(self._slot_of(record)):
             if tracked.topic == record.topic and tracked.last_seen < outage:
                 tracked.stream.interrupt()
