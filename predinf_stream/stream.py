@@ -6,7 +6,7 @@ many, but only as far as nothing out of the ordinary happens.
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from predinf_stream import information
 from predinf_stream.detect.incidents import ALARM, NOTICE, AlarmEvent, Finding, Incidents, Source
 from predinf_stream.detect.silence import SHORTEST_ALARM, UnusableRun, silence
+from predinf_stream.forecast import from_modes
 from predinf_stream.forecast.prediction import (
     Forecast,
     Prediction,
@@ -34,6 +35,9 @@ from predinf_stream.learn.symbols import SavedSymbolModel, SymbolModel
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.modes.forecast import Wait
+from predinf_stream.modes.outlook import Mode
+from predinf_stream.modes.stage import Modes, SavedModes
 from predinf_stream.refit.job import Fit, RefitJob
 from predinf_stream.score import judge, reasons
 from predinf_stream.score.detector import Detector
@@ -69,6 +73,7 @@ class StreamState(msgspec.Struct):
 _SETTINGS, _STATE = Section("settings", StreamSettings), Section("state", StreamState)
 _TIMING, _SYMBOLS = Section("timing", Fields), Section("symbols", SavedSymbolModel)
 _DETECTOR, _INCIDENTS = Section("detector", dict[str, Fields]), Section("incidents", Incidents)
+_MODES = Section("modes", SavedModes)
 _SMALL = Section("small_machine", list[SmallMachine])
 
 
@@ -118,6 +123,7 @@ class Stream:
     ) -> None:
         self._state, self._timing = StreamState(), Timing()
         self._detector, self._incidents = Detector(), Incidents()
+        self._modes = Modes()
         self._small: list[SmallMachine] = []  # The last one asked for, if any.
         self._configure(
             StreamSettings(
@@ -127,7 +133,8 @@ class Stream:
         self._symbols = SymbolModel(kind, self._settings.bins, self._settings.auto_refit)
 
     def _configure(self, settings: StreamSettings) -> None:
-        self._settings = settings.checked()
+        self._settings = settings = settings.checked()
+        self._modes.configure(settings.unit, settings.timezone, settings.sensitivity)
         self._detector.set_sensitivity(min(self._settings.sensitivity, 1e100))
 
     def update(self, value: object, time: Any = None, *, merge_repeats: bool = False) -> Step:
@@ -193,6 +200,7 @@ class Stream:
             value = self._symbols.read_word(value)
         if value is None:
             self._break()
+            self._modes.interrupt()
             if self._detector.measures:
                 self._detector.numbers.gauge["ticks"] += 1
             return Step(0.0, 1.0, True, False) if self._note_unusable(None, time) else IGNORED
@@ -261,6 +269,8 @@ class Stream:
         state.last_value, state.broken = value, False
         state.n += 1
         signal, code, surprise, change = symbols.take(value, span)
+        if not math.isnan(time):
+            self._modes_of_its_kind().take(value, time)
         if bool(detector.measures) != bool(symbols.quantiser):
             detector.measures = None
             if symbols.quantiser:
@@ -279,6 +289,15 @@ class Stream:
         if symbols.quantiser and symbols.quantiser.until_review <= 0:
             self._review(symbols.quantiser, time)
         return Step(surprise, score, alarm, True)
+
+    def _modes_of_its_kind(self) -> Modes:
+        """The modes start afresh when the readings turn out to be of another kind."""
+        quantiser = self._symbols.quantiser
+        kind = "counter" if quantiser and quantiser.state.counter else self._symbols.kind
+        if kind not in (self._modes.kind, "auto"):
+            self._modes = Modes(kind)
+            self._configure(self._settings)
+        return self._modes
 
     def _announce(self, event: int, time: float, n: int, signal: float) -> bool:
         when, quantiser = None if math.isnan(time) else time, self._symbols.quantiser
@@ -331,6 +350,7 @@ class Stream:
         if times is not None:
             self._timing.arrive_many(table[judge.TIME, :count], same, merge, spans)
             state.time = float(times[count - 1])
+            self._modes_of_its_kind().take_many(values[:count], times[:count])
         surprises, changes = symbols.take_many(
             values[:count], spans[0, :count], table[judge.SIGNAL, :count], codes
         )
@@ -347,10 +367,35 @@ class Stream:
         state.last_value = float(values[count - 1]) if numbers else values[count - 1]
         return count
 
-    def predict(self, horizon: int = 1) -> Prediction:
-        """The reading `horizon` readings from now."""
+    @overload
+    def predict(self, horizon: int = 1) -> Prediction: ...
+    @overload
+    def predict(self, horizon: int = 1, *, after: float | None) -> Prediction | None: ...
+    def predict(self, horizon: int = 1, *, after: float | None = None) -> Prediction | None:
+        """The reading `horizon` readings from now, or else `after` so many seconds.
+
+        Only `after` can give None: it needs readings with times.
+        """
         if not isinstance(horizon, int | np.integer) or horizon < 1:
             raise ValueError(f"horizon must be a whole number from 1 up, not {horizon!r}")
+        if after is not None:
+            if not 0 <= after < readings.LATEST:
+                raise ValueError(f"after must be a number of seconds from 0 up, not {after!r}")
+            if not (cadence := self._settings.step or self._timing.cadence):
+                return None
+            horizon = max(round(after / cadence), 1)
+        # A symbol's next chance stays the learner's, by which its surprise is charged.
+        next_symbol = horizon == 1 and after is None and self.kind == "symbol"
+        if next_symbol or (outlook := self._modes.outlook()) is None:
+            return self._predict_without_modes(horizon)
+        *known, new = self._symbols.distribution(1).tolist()
+        learned = Prediction(Probabilities(zip(self._symbols.names, known, strict=True)), new)
+        if quantiser := self._symbols.quantiser:
+            mixture = outlook.numbers(horizon, after)
+            return from_modes.predict_numbers(mixture, quantiser.state, learned)
+        return from_modes.predict_symbols(outlook.symbols(horizon, after), learned)
+
+    def _predict_without_modes(self, horizon: int) -> Prediction:
         *known, new = self._symbols.distribution(horizon).tolist()
         probabilities = Probabilities(zip(self._symbols.names, known, strict=True))
         if not self._symbols.quantiser or not self._detector.measures:
@@ -374,6 +419,28 @@ class Stream:
         if quantiser.state.exact and self._detector.watch[0]["surprise"] < _FORESEEN_BITS:
             expected = near_certain(chances, quantiser.state.exact, otherwise=expected)
         return quantiser.in_units((expected, min(low, expected), max(high, expected)), span)
+
+    @property
+    def modes(self) -> list[Mode]:
+        """Empty unless the readings have times, and dwell at levels."""
+        return self._modes.modes
+
+    @property
+    def mode(self) -> str | None:
+        """The present mode's name."""
+        return outlook.mode if (outlook := self._modes.outlook()) else None
+
+    def time_left(self, now: Any = None) -> Wait | None:
+        """Seconds until the present mode ends, from the last reading or else from `now`."""
+        outlook = self._modes.outlook(None if now is None else readings.as_time(now))
+        return outlook.time_left() if outlook else None
+
+    def time_until(self, target: object) -> Wait | None:
+        """Seconds until the readings next cross this number, or this symbol next comes."""
+        value = readings.as_symbol(target) if self.kind == "symbol" else readings.as_reading(target)
+        if value is None:
+            raise ValueError(f"time_until needs a number or a symbol, not {target!r}")
+        return outlook.time_until(value) if (outlook := self._modes.outlook()) else None
 
     def expected_wait(self, symbol: object) -> float:
         """The expected number of readings up to and including the next `symbol`."""
@@ -506,6 +573,7 @@ class Stream:
         If it came back at `until`, the wait for the next reading starts again from then.
         """
         self._break()
+        self._modes.interrupt()
         self._timing.interrupt(None if until is None else readings.as_time(until) or 0.0)
 
     def refit(self, full: bool = True) -> None:
@@ -560,6 +628,7 @@ class Stream:
                 _SYMBOLS: self._symbols.save(),
                 _DETECTOR: self._detector.save(),
                 _INCIDENTS: self._incidents,
+                _MODES: self._modes.save(),
                 _SMALL: self._small,
             }
         )
@@ -580,6 +649,7 @@ class Stream:
         self._timing = reader.load(_TIMING, Timing.load) or self._timing
         self._detector = reader.load(_DETECTOR, Detector.load) or self._detector
         self._incidents = reader.load(_INCIDENTS, lambda saved: saved) or self._incidents
+        self._modes = reader.load(_MODES, Modes.load) or self._modes
         self._small = reader.load(_SMALL, list) or []
         self._configure(settings)
         return self

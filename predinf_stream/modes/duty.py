@@ -30,7 +30,7 @@ class DutyCycle(msgspec.Struct):
     cycles: int = 0
 
     def restart_block(self) -> None:
-        self.working = self.resting = self.cycles = 0
+        self.working, self.resting, self.cycles = 0.0, 0.0, 0
 
     def add(self, length: float, resting: bool) -> bool:
         """Count a stay, and say whether a block is complete."""

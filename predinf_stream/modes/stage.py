@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from predinf_stream import phrases
 from predinf_stream.kernel import Floats
+from predinf_stream.machine.symbols import number_name
 from predinf_stream.modes import runs as r
 from predinf_stream.modes.forecast import Forecaster, Now
 from predinf_stream.modes.habits import RECOVERED, Habits, ModeFinding, Scene
@@ -47,11 +48,11 @@ class SavedModes(msgspec.Struct):
 class Modes:
     """Takes numbers, strings or a counter's totals, as `kind` says, each with its time.
 
-    A counter is only seen to count or to rest. `unit`, `timezone` and `sensitivity` may be set.
+    A counter is only seen to count or to rest.
     """
 
     def __init__(self, kind: str = "number") -> None:
-        self.kind, self.unit, self.sensitivity = kind, "", 1.0
+        self.kind, self._unit, self._sensitivity = kind, "", 1.0
         self._timezone: str | None = None
         self._recorder, self._progress = Recorder(KINDS.index(kind)), Progress()
         self._model: ModeModel | None = None
@@ -61,23 +62,26 @@ class Modes:
         self._forecaster: Forecaster | None = None
         self._present: tuple[ModeId, float] | None = None
 
-    @property
-    def timezone(self) -> str | None:
-        return self._timezone
-
-    @timezone.setter
-    def timezone(self, zone: str | None) -> None:
-        self._timezone, self._forecaster = zone, None
+    def configure(self, unit: str, timezone: str | None, sensitivity: float) -> None:
+        self._unit, self._timezone, self._sensitivity = unit, timezone, sensitivity
+        self._forecaster = None
+        self._arm()
 
     def take(self, value: float | str, time: float) -> float:
         """Returns the level that a number belongs to, or NaN if the modes do not explain it."""
-        number = self._code(value) if isinstance(value, str) else value
+        if self.kind == "symbol":
+            number = self._code(value if isinstance(value, str) else number_name(value))
+        elif isinstance(value, str):
+            self.interrupt()
+            return math.nan
+        else:
+            number = value
         recorder = self._recorder
         if r.advance(recorder.state, recorder.runs, recorder.bands, number, time):
             self._attend(number, time, 0)
         return self._level
 
-    def take_many(self, values: Floats | Sequence[str], times: Floats) -> Floats:
+    def take_many(self, values: Floats | Sequence[Any], times: Floats) -> Floats:
         """What `take` gives one by one."""
         if self.kind == "symbol":
             codes = {symbol: self._code(str(symbol)) for symbol in dict.fromkeys(values)}
@@ -100,8 +104,9 @@ class Modes:
 
     def interrupt(self) -> None:
         """Readings may have been missed since the last."""
-        self._progress.interrupted = True
-        self._recorder.state[r.WAKE_AT] = -math.inf
+        if self._model:
+            self._progress.interrupted = True
+            self._recorder.state[r.WAKE_AT] = -math.inf
 
     def take_findings(self) -> list[ModeFinding]:
         findings, self._findings = self._findings, []
@@ -266,7 +271,7 @@ class Modes:
     def _scene(self, model: ModeModel) -> Scene:
         return Scene(
             model,
-            self.sensitivity,
+            self._sensitivity,
             self.kind,
             self._write,
             self._local_time,
@@ -285,7 +290,7 @@ class Modes:
             symbols = list(self._progress.symbols)
             return phrases.quoted(symbols[int(value)]) if value < len(symbols) else "a new symbol"
         values = [level.value for level in self._model.levels] if self._model else [0.0, 0.0]
-        return phrases.number(value, self.unit, scale=float(np.diff(values).min()))
+        return phrases.number(value, self._unit, scale=float(np.diff(values).min()))
 
     @property
     def in_force(self) -> bool:
@@ -329,9 +334,7 @@ class Modes:
         symbols, hours = saved.progress.symbols, saved.habits.hours
         require(list(symbols.values()) == list(range(len(symbols))), "list of symbols")
         require(all(len(days) == 24 for days in hours.values()), "record of hours")
-        waiting_for = recorder.state[r.LOW :].copy()
         self._arm()
-        recorder.state[r.LOW :] = waiting_for
         return self
 
 
