@@ -57,7 +57,7 @@ async def test_a_message_just_before_a_pings_reply_does_not_leave_us_behind(mosq
         await eventually(lambda: len(listener.got) > 30)
         await send(mosquitto, ("a", b"2"))
         await listener.receive(b"2")
-        assert not any(delivery.late for delivery in listener.got)
+        assert not listener.link.inbound.backlog.behind
         assert listener.link.up_to_date_at >= listener.got[-1].time
 
 
@@ -156,6 +156,14 @@ async def test_overlapping_filters_are_no_sign_of_loss(mosquitto, version):
         await send(mosquitto, *[*numbered(10, "a/a"), ("a/b", b"both")] * 3, ("a/a", b"end"))
         await listener.receive(b"end")
     assert (len(listener.got), gaps(listener), listener.health.counters.failures) == (34, [], {})
+
+
+async def test_a_reading_sent_under_our_prefix_is_passed_on_to_be_listed(mosquitto):
+    async with Listener(mosquitto.url) as listener:
+        await listener.ready()
+        await send(mosquitto, ("predinf/machine/a", b"{}"), ("predinf/kitchen", b"21"))
+        await listener.receive(b"21")
+    assert listener.payloads == [b"21"]
 
 
 @both_versions

@@ -6,6 +6,7 @@ import pytest
 from paho.mqtt.client import topic_matches_sub
 
 from predinf_service.common import filters
+from predinf_service.mqtt.backlog import Backlog
 from predinf_service.mqtt.gathering import GATHER_SECONDS, Gathering
 from predinf_service.mqtt.inbox import Delivery, Inbox
 from predinf_service.mqtt.packet_ids import PacketIds
@@ -101,6 +102,18 @@ def test_a_repeat_may_come_after_newer_messages_and_after_another_crash():
 def test_only_a_jump_in_counted_packet_ids_is_a_loss(packet_ids, dropped):
     ids = PacketIds()
     assert sum(ids.skipped_before(each, False) for each in packet_ids) == dropped
+
+
+def test_a_full_window_means_behind_and_only_a_lasting_one_means_late():
+    backlog, seen = Backlog(Inbox(), resumed=False), []
+    for now, refilled in enumerate([20, 20, 20, 20, 3]):
+        for _ in range(refilled):
+            backlog.note_received()
+        late = backlog.is_late(now * 0.4)
+        backlog.note_ping_reply(backlog.acknowledged)
+        backlog.note_acknowledged(refilled)
+        seen.append((late, backlog.behind))
+    assert seen == [(False, True)] * 3 + [(True, True), (True, False)]
 
 
 def test_a_noisy_topic_neither_delays_nor_displaces_a_quiet_one():

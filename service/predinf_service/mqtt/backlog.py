@@ -5,6 +5,7 @@ from .inbox import Delivery, Inbox
 # Below any broker's default queue and window. A longer backlog may have filled the queue.
 _SHORT_BACKLOG = 20
 _SMALLEST_WINDOW = 10
+_LATE_SECONDS = 1.0
 
 
 class Backlog:
@@ -23,6 +24,13 @@ class Backlog:
         self._complete = self._catching_up = self._end_unmarked = resumed
         self._first: list[Delivery] | None = [] if resumed else None
         self._received = self._most_in_flight = 0
+        self._on_time_at = 0.0
+
+    def is_late(self, now: float) -> bool:
+        """Whether a message that arrives now may have waited. A brief burst does not count."""
+        if not self.behind:
+            self._on_time_at = now
+        return self._catching_up or now - self._on_time_at > _LATE_SECONDS
 
     def note_received(self) -> None:
         self._received += 1

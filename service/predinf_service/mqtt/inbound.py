@@ -89,7 +89,8 @@ class Inbound:
             receipt = packet_id and receipt_for(packet_id, topic, payload)
             if len(payload) > MAX_PAYLOAD_BYTES:
                 payload = _TOO_LARGE
-            delivery = Delivery(topic, payload, message.retain, time.time(), backlog.behind)
+            now = time.time()
+            delivery = Delivery(topic, payload, message.retain, now, backlog.is_late(now))
             if not receipt:
                 self._queue_qos0(delivery)
             elif self._receipts.accept(receipt, message.dup):

@@ -15,6 +15,7 @@ from predinf_service.common.errors import UserError
 from predinf_service.common.health import Health
 from predinf_service.common.publication import Publication
 from predinf_service.config.settings import Broker
+from predinf_service.decode import is_own_topic
 
 from .connection import Connection, Lost, Unreadable
 from .inbound import Inbound
@@ -50,8 +51,8 @@ class Link:
     """Take messages from `inbound.inbox`, store them, then `inbound.acknowledge` a mark.
 
     `on_messages()` is called when some may be waiting, `on_up(session_present)` once subscribed,
-    and `on_down()` when that ends. The link keeps `<prefix>/status` true, and passes on nothing
-    from under the prefix but `<prefix>/in/#`.
+    and `on_down()` when that ends. The link keeps `<prefix>/status` true, and does not pass on our
+    own output.
     """
 
     def __init__(
@@ -65,8 +66,7 @@ class Link:
     ) -> None:
         self._broker, self._session, self._health = broker, session, health
         self._on_messages, self._on_up, self._on_down = on_messages, on_up, on_down
-        self._own, self._input = f"{session.prefix}/", f"{session.prefix}/in/"
-        wanted = [*session.filters, *[f"{self._input}#"] * session.direct]
+        wanted = [*session.filters, *[f"{session.prefix}/in/#"] * session.direct]
         self._subscriptions = Subscriptions(wanted, session.former_filters, health)
         self._connection: Connection | None = None
         self._delay = _FIRST_DELAY
@@ -145,7 +145,7 @@ class Link:
         connection = Connection(
             self._session.client_id,
             v5,
-            f"{self._own}ping",
+            f"{self._session.prefix}/ping",
             self.inbound.receive,
             self._after_reading,
         )
@@ -214,7 +214,7 @@ class Link:
         raise Lost("we closed it, to return to MQTT 5")
 
     def _wanted(self, topic: str, message: MQTTMessage) -> bool:
-        if topic.startswith(self._own) and not topic.startswith(self._input):
+        if is_own_topic(self._session.prefix, topic):
             self._note_own(topic, message)
             return False
         if self._subscriptions.is_unasked(topic):
