@@ -1,6 +1,7 @@
 """The accuracy of I_pred on fresh suites, and the rate–distortion curve beside embo's."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ CURVE_TOLERANCE = 0.001
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     yield from accuracy(suites=1 if quick else 10)
     yield from young_streams(suites=1 if quick else 3)
+    yield from second_suite(suites=1 if quick else 8)
     yield from independent_symbols(runs=1 if quick else 5)
     yield from beside_embo(repeats=1 if quick else 3)
     yield from latency(shared)
@@ -48,8 +50,8 @@ def judge(estimate: information.Information, truth: float) -> tuple[float, bool]
 def accuracy(suites: int) -> Iterator[Row]:
     scheduled, searched, counted = [], [], []
     for seed in range(FIRST_SEED, FIRST_SEED + 2 * suites, 2):
-        for machine in processes.suite(seed).values():
-            sample, truth = machine.sample(10_000, seed), machine.excess_entropy
+        for index, machine in enumerate(processes.suite(seed).values()):
+            sample, truth = machine.sample(10_000, 100 * seed + index), machine.excess_entropy
             stream = Stream("symbol")
             stream.extend(sample)
             scheduled.append(judge(stream.information(), truth))
@@ -68,7 +70,8 @@ def accuracy(suites: int) -> Iterator[Row]:
             bool(average(errors) <= target),
         )
     share = float(np.mean(covered))
-    yield Row("Its 95% interval covers the truth", f"{share:.1%}", "", "≥ 90%", share >= 0.9)
+    met = 0.92 <= share <= 0.98
+    yield Row("Its 95% interval covers the truth", f"{share:.1%}", "", "92 to 98%", met)
     work = "The same samples with only the scheduled refits: median and mean error, and coverage"
     error, share = np.array(scheduled).T
     yield Row(work, f"{np.median(error):.4f} and {error.mean():.4f} bits, {share.mean():.1%}")
@@ -84,6 +87,39 @@ def young_streams(suites: int) -> Iterator[Row]:
     )
     work = f"I_pred at 1,000 symbols, {len(error)} runs: median and mean error, and coverage"
     yield Row(work, f"{np.median(error):.4f} and {error.mean():.4f} bits, {covered.mean():.1%}")
+
+
+def second_suite(suites: int) -> Iterator[Row]:
+    """At 30,000 symbols, with the scheduled refits alone. Every member's growth is finite."""
+    families = defaultdict(list)
+    for seed in range(FIRST_SEED, FIRST_SEED + suites):
+        for index, (name, process) in enumerate(processes.second_suite(seed).items()):
+            stream = Stream("symbol")
+            stream.extend(process.sample(30_000, 100 * seed + index))
+            found, rate = stream.information(), process.entropy_rate
+            low, high = found.entropy_rate_interval
+            families[name.partition("/")[0]].append(
+                (
+                    *judge(found, process.excess_entropy),
+                    abs(found.entropy_rate - rate) <= 0.02,
+                    low <= rate <= high,
+                    found.growth in ("logarithmic", "power"),
+                )
+            )
+    for name, runs in (*families.items(), ("all", np.vstack([*families.values()]))):
+        error, covered, close, rate_covered, wrong = np.mean(runs, axis=0)
+        yield Row(
+            f"Second suite, {name}, {len(runs)} runs: I_pred covered; h within 0.02; wrong class",
+            f"{covered:.0%}; {close:.0%}; {wrong:.0%}",
+            f"mean error of I_pred {error:.3f}; h covered {rate_covered:.0%}",
+            "≥ 90%; ≥ 90%; ≤ 2%" if name == "all" else "",
+            bool(min(covered, close) >= 0.9 and wrong <= 0.02) if name == "all" else None,
+        )
+    for name in ("thue_morse", "period_doubling"):
+        found = learned(getattr(processes, name)(30_000)).information()
+        met = found.growth == "logarithmic" and found.entropy_rate <= 0.02
+        measured = f"{found.growth}, h = {found.entropy_rate:.3f}"
+        yield Row(f"`{name}`, 30,000 symbols", measured, "", "logarithmic, h = 0", met)
 
 
 def independent_symbols(runs: int) -> Iterator[Row]:

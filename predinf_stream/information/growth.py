@@ -18,6 +18,9 @@ _MAX_MISFIT = 2.0
 _EXPONENTS = np.linspace(-3, 2, 251)
 # Fewer parameters than this left to learn count as none.
 _NEGLIGIBLE_PARAMETERS = 0.1
+# Nearer to 1, most of what the power law claims would lie beyond the lengths that were seen.
+_STEEPEST = 0.75
+_MIN_DOUBLINGS, _STEADY = 3, 0.35
 
 
 class Growth(NamedTuple):
@@ -34,6 +37,8 @@ def classify(words: Words) -> Growth:
     Scaled by 2 ln 2 T², the curvature is K for (K/2) log2 T, grows as T^α for a power α, and dies
     away where S1 has a limit.
     """
+    if (far := classify_long_words(words)).kind != "undecided":
+        return far
     if words.supported and words.surprise[words.supported - 1] < 1e-9:
         return Growth("finite")
     lengths, curvature, noise = scaled_curvature(words)
@@ -53,13 +58,26 @@ def classify(words: Words) -> Growth:
         return Growth("undecided")
     if abs(best) < 0.2 and plausible[0] > -0.45 and plausible[-1] < 0.45:
         return Growth("logarithmic", coefficient=_weighted_mean(curvature, noise)[0] / 2)
-    if plausible[0] > 0.15 and best < 1:
+    if plausible[0] > 0.15 and best < _STEEPEST:
         return Growth("power", exponent=round(best, 2))
+    return Growth("undecided")
+
+
+def classify_long_words(words: Words) -> Growth:
+    """Where long words recur, h is 0, and S(2T) − S(T) dies away or holds at the coefficient."""
+    if len(words.doublings) and words.doublings[-1] == 0:
+        return Growth("finite")
+    if len(words.doublings) >= _MIN_DOUBLINGS:
+        level = float(np.median(words.doublings))
+        if np.abs(words.doublings - level).max() < _STEADY * level:
+            return Growth("logarithmic", coefficient=level)
     return Growth("undecided")
 
 
 def extrapolated_rate(words: Words, growth: Growth) -> float:
     """The entropy rate, allowing for what S1 has yet to gain beyond the supported lengths."""
+    if classify_long_words(words).kind != "undecided":
+        return 0.0
     if growth.kind == "finite":  # The longest words would only add noise.
         return words.held_out_rate if words.surprise[-1] > 0 else 0.0
     if growth.kind == "undecided":

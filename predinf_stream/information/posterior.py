@@ -1,4 +1,4 @@
-"""A learned machine's excess entropy, with the bias and the error that its counts imply."""
+"""A learned machine's measures, with the bias and the errors that its counts imply."""
 
 import math
 from typing import NamedTuple
@@ -23,20 +23,31 @@ class Measured(NamedTuple):
     error: float
 
 
+class MachineMeasures(NamedTuple):
+    excess_entropy: Measured
+    entropy_rate: Measured
+    statistical_complexity: Measured
+
+
 def excess_entropy(machine: EpsilonMachine, visits: Floats) -> Measured:
+    return measure(machine, visits).excess_entropy
+
+
+def measure(machine: EpsilonMachine, visits: Floats) -> MachineMeasures:
     """`visits` counts the symbols seen in each state.
 
     Each √p has a standard error of 1 / (2 √visits). Moving them all by that much, both ways,
     gives the slope, and so the error, and the curvature, and so the bias.
     """
-    if len(machine.states) < 2:
-        return Measured(0.0, 0.0)
+    if not machine.edges:
+        return MachineMeasures(*[Measured(0.0, 0.0)] * 3)
+    rate, complexity = machine.entropy_rate, machine.statistical_complexity
     probability, next_state = machine.tables
     width = int(np.clip(_VALUE_WORK // probability.size, _MIN_WIDTH, _MAX_WIDTH))
     value = float(unifilar.information_gains(probability, next_state, machine.shares, width).sum())
     free = (probability > 0) & (np.count_nonzero(probability, axis=1) > 1)[:, None]
     if not free.any():
-        return Measured(value, 0.0)
+        return MachineMeasures(*(Measured(exact, 0.0) for exact in (value, rate, complexity)))
 
     step = 0.5 / np.sqrt(visits + 1)
     # A probe must stay well short of taking a rare edge's √p to 0.
@@ -50,11 +61,17 @@ def excess_entropy(machine: EpsilonMachine, visits: Floats) -> Measured:
         np.array([_probe(np.sqrt(probability) + move, next_state, width) for move in side])
         for side in (moves, -moves)
     )
-    error = math.sqrt(np.mean((up - down) ** 2)) / (2 * gain)
-    bias = float(np.mean(up + down) / 2 - centre) / gain**2
-    sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * error)
-    corrected = min(max(value - bias, 0.0), machine.statistical_complexity)
-    return Measured(corrected, math.hypot(error, bias / 2, sampling))
+    slopes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / (2 * gain)
+    biases = (np.mean(up + down, axis=0) / 2 - centre) / gain**2
+    sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * slopes[0])
+    errors = np.hypot(slopes, biases / 2).tolist()
+    corrected = min(max(value - float(biases[0]), 0.0), complexity)
+    return MachineMeasures(
+        Measured(corrected, math.hypot(errors[0], sampling)),
+        Measured(rate, errors[1]),
+        # At its maximum the slope is 0, and the whole error is in the curvature.
+        Measured(complexity, math.hypot(errors[2], 2 * biases[2])),
+    )
 
 
 def _directions(edges: int) -> Floats:
@@ -63,10 +80,10 @@ def _directions(edges: int) -> Floats:
     return np.hstack(blocks)[:, :edges]
 
 
-def _probe(roots: Floats, next_state: Ints, width: int) -> float:
+def _probe(roots: Floats, next_state: Ints, width: int) -> Floats:
+    """The three measures, in the order of `MachineMeasures`."""
     probability = roots**2 / np.vecdot(roots, roots)[:, None]
     start = unifilar.stationary(probability, next_state)
     width //= _PROBE_SHARE
-    return float(
-        unifilar.information_gains(probability, next_state, start, width, _PROBE_STEPS).sum()
-    )
+    gains = unifilar.information_gains(probability, next_state, start, width, _PROBE_STEPS)
+    return np.array([gains.sum(), start @ unifilar.entropy(probability), unifilar.entropy(start)])

@@ -46,6 +46,8 @@ class Words:
     """`surprise` again, from a predictor that is not shown the symbol it predicts: too high."""
     far_information: Measured
     """The best I_pred(T, T) shown by doubling the longest words, if they are supported; else 0."""
+    doublings: Floats
+    """S(2T) − S(T) for T = 32, 64..., as far as those words recur."""
 
     @property
     def held_out_rate(self) -> float:
@@ -89,16 +91,18 @@ def count_words(codes: Codes, alphabet: int) -> Words:
         if surprise <= 0 or (unseen > _MAX_UNSEEN and held_out > best - _WORTHWHILE):
             break
         best = min(best, held_out)
-    far = Measured(0.0, 0.0)
+    far, doublings = Measured(0.0, 0.0), np.zeros(0)
     if len(rows) == MAX_LENGTH:
-        far = _double_words(labels[: len(codes) - MAX_LENGTH + 1], len(count))
+        far, doublings = _double_words(labels[: len(codes) - MAX_LENGTH + 1], len(count))
     surprises, spreads, distinct, unseens, shortfalls, held_outs = np.array(rows).reshape(-1, 6).T
-    return Words(samples, surprises, spreads, distinct, unseens, shortfalls, held_outs, far)
+    return Words(
+        samples, surprises, spreads, distinct, unseens, shortfalls, held_outs, far, doublings
+    )
 
 
-def _double_words(labels: Labels, distinct: int) -> Measured:
+def _double_words(labels: Labels, distinct: int) -> tuple[Measured, Floats]:
     """Join neighbouring words for as long as the results recur, which finds long, clean cycles."""
-    length, best = MAX_LENGTH, Measured(0.0, 0.0)
+    length, best, doublings = MAX_LENGTH, Measured(0.0, 0.0), []
     while 4 * length < len(labels) and distinct < BREAK:
         second = labels[length:].astype(np.uint16)  # A gap's −1 becomes BREAK.
         count, first, _ = _lengthen(second, labels, distinct, distinct)
@@ -108,6 +112,7 @@ def _double_words(labels: Labels, distinct: int) -> Measured:
             break
         halves = _entropy(np.bincount(first, count)) + _entropy(np.bincount(second[labels >= 0]))
         shared = halves - _entropy(count) - unseen * math.log2(total)
+        doublings.append(_entropy(count) - halves / 2 if len(count) != distinct else 0.0)
         # A few lone events also seem to predict each other, by about the share that one word spans.
         error = length / total
         if shared - 2 * error > best.value - 2 * best.error:
@@ -115,7 +120,12 @@ def _double_words(labels: Labels, distinct: int) -> Measured:
         if len(count) == distinct:  # Nothing longer adds anything.
             break
         distinct = len(count)
-    return best
+    return best, np.array(doublings)
+
+
+def conditional_entropy(counts: Floats) -> float:
+    """The entropy of the column given the row, from a table of counts."""
+    return max(0.0, _entropy(counts.ravel()) - _entropy(counts.sum(1)))
 
 
 def _entropy(counts: NDArray[np.number]) -> float:
