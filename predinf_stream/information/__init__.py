@@ -14,9 +14,11 @@ from predinf_stream.information.growth import (
     classify_long_words,
     extrapolated_rate,
 )
+from predinf_stream.information.learners import learner_curve, regression_curve
 from predinf_stream.information.learning import LearningCurve
 from predinf_stream.information.live import Analysis, Information, described_codes
 from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
+from predinf_stream.information.response import ResponseInformation, response_information
 from predinf_stream.information.selection import explain
 from predinf_stream.information.small import SmallMachine
 from predinf_stream.information.table import Table
@@ -35,6 +37,7 @@ __all__ = [
     "LearningCurve",
     "Model",
     "Point",
+    "ResponseInformation",
     "SmallMachine",
     "Solution",
     "Table",
@@ -42,7 +45,10 @@ __all__ = [
     "entropy_curve",
     "estimate",
     "hierarchy",
+    "learner_curve",
     "learning_curve",
+    "regression_curve",
+    "response_information",
     "small_machine",
     "tabulate",
 ]

@@ -52,7 +52,7 @@ class Sample:
 
     @property
     def short_trials(self) -> bool:
-        return self.longest_stretch <= min(MAX_LENGTH, self.n // 4)
+        return 0 < self.longest_stretch <= min(MAX_LENGTH, self.n // 4)
 
     def penalty(self, parameters: int) -> float:
         """Bits to state that many probabilities as exactly as the sample does."""

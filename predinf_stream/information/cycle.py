@@ -72,7 +72,7 @@ def _pool_phases(counts: Floats) -> tuple[float, Floats, int]:
 
 def _by_phase(codes: Codes, period: int, alphabet: int) -> Floats:
     cells: Ints = np.arange(len(codes)) % period * alphabet + codes
-    return np.bincount(cells, minlength=period * alphabet).reshape(period, alphabet) + 0.0
+    return np.bincount(cells, minlength=period * alphabet).reshape(period, -1).astype(np.float64)
 
 
 @kernel

@@ -69,7 +69,9 @@ def classify_long_words(words: Words) -> Growth:
         return Growth("finite")
     if len(words.doublings) >= _MIN_DOUBLINGS:
         level = float(np.median(words.doublings))
-        if np.abs(words.doublings - level).max() < _STEADY * level:
+        strays = np.abs(words.doublings - level)
+        strays[-1] *= 0.6  # The longest words feel the ends of the sample.
+        if strays.max() < _STEADY * level:
             return Growth("logarithmic", coefficient=level)
     return Growth("undecided")
 

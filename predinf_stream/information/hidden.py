@@ -50,14 +50,15 @@ def _candidate(sample: Sample, rows: Floats) -> Rival:
         return Measures(*(Measured(value, scale * error) for value, error in (rate, excess)))
 
     penalty = sample.penalty(rows.size - 2 * len(rows))
-    return Rival(*model.filter(sample.codes, sample.watched), penalty, "hidden", measure)
+    surprise, expected, _ = model.filter(sample.codes, sample.watched)
+    return Rival(surprise, expected, penalty, "hidden", measure)
 
 
 def _first_guess(sample: Sample, states: int) -> Floats:
     """States that last, and lean to different symbols. A row holds transitions, then emissions."""
     stay = _FIRST_STAY * np.eye(states) + (1 - _FIRST_STAY) / states
     rank = np.argsort(np.argsort(-sample.counts, kind="stable"))
-    apart = np.linspace(0, 1, states)[:, None] - rank / max(np.count_nonzero(sample.counts) - 1, 1)
+    apart = np.linspace(0, 1, states)[:, None] - rank / max(int(rank[sample.counts > 0].max()), 1)
     emission = (sample.counts + 1) * np.exp(-min(states, sample.alphabet) * np.abs(apart))
     return _normalised(np.c_[stay, emission])
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from predinf_stream.information.candidate import Candidate, Measures, Rival, Sample, ratio
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.table import clear_of_gaps
 from predinf_stream.information.words import Words
-from predinf_stream.machine.limits import BREAK
 
 _MOST_CELLS = 1 << 18
 
@@ -18,8 +18,7 @@ def fit_markov(sample: Sample, words: Words, elsewhere: Candidate) -> Rival | No
     order = int((bits + sample.penalty(1) * parameters).argmin()) if longest else 0
     if order == 0 or size ** (order + 1) > _MOST_CELLS:
         return None
-    gaps = np.r_[0, np.cumsum(codes == BREAK)]
-    at = np.flatnonzero(gaps[order + 1 :] == gaps[: -order - 1]) + order
+    at = clear_of_gaps(codes, size, order, 1)
     context = sum(
         codes[at - back].astype(np.int64) * size ** (back - 1) for back in range(1, order + 1)
     )

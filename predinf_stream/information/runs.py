@@ -36,7 +36,8 @@ def fit_runs(sample: Sample, elsewhere: Candidate) -> Rival | None:
 
     price = math.log2(len(starts)) / 2 + _BITS_PER_STEP
     # Each symbol's hazards lie end to end. Age a of symbol x is entry first[x] + a − 1.
-    hazards, first, steps = [], np.zeros(size, np.int64), 0
+    hazards: list[Floats] = []
+    first, steps = np.zeros(size, np.int64), 0
     for x in np.unique(symbol).tolist():
         first[x] = sum(map(len, hazards))
         hazard, found = _hazard(np.bincount(lengths[symbol == x])[1:], price)

@@ -41,9 +41,9 @@ def select(sample: Sample, words: Words, graph: Graph, binned: bool = False) -> 
         return Selection(Residuals(0.0, 0.0, 0.0, 0.0), math.inf)
     model, states = _as_hidden(graph), len(graph.ids)
     penalty = sample.penalty(len(model.symbol) - states) + len(model.symbol) * math.log2(states)
-    filtered = model.filter(sample.codes, sample.watched)
+    surprise, expected, _ = model.filter(sample.codes, sample.watched)
     best: Candidate
-    best = machine = Candidate(*filtered, penalty - _HEAD_START)
+    best = machine = Candidate(surprise, expected, penalty - _HEAD_START)
     contexts = label_contexts(sample)
     residuals = examine(sample, machine, contexts)
     # Where no state is sure of its next symbol, the states may only be steps along a continuum.
@@ -65,7 +65,9 @@ def select(sample: Sample, words: Words, graph: Graph, binned: bool = False) -> 
 
 def explain(sample: Sample, words: Words) -> Rival | None:
     """A model with memory that passes the tests, for a sample of which no machine was learned."""
-    memoryless = replace(Graph.memoryless(sample.alphabet), counts=sample.counts[:, None] + 0.0)
+    memoryless = replace(
+        Graph.memoryless(sample.alphabet), counts=sample.counts[:, None].astype(float)
+    )
     found = select(sample, words, memoryless)
     passed = found.rival_residuals and found.rival_residuals.passed
     return found.rival if passed and not sample.short_trials else None

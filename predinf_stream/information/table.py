@@ -82,19 +82,23 @@ class Table:
         """Count a sequence. A code that names no symbol is a gap, which no word spans."""
         _check_lengths(past, future)
         past, future = _choose_lengths(codes, len(symbols), past, future)
-        gaps = np.r_[0, np.cumsum(codes >= len(symbols))]
-        span = past + future
-        now = np.flatnonzero(gaps[span:] == gaps[: max(len(gaps) - span, 0)]) + past
+        now = clear_of_gaps(codes, len(symbols), past, future)
         if len(now) == 0:
             return cls(np.ones((1, 1)), ((),), ((),), past, future, 0)
-        row, before = _pool(codes, now - 1, -1, past)
-        column, after = _pool(codes, now, 1, future)
+        row, before = pool_words(codes, now - 1, -1, past)
+        column, after = pool_words(codes, now, 1, future)
         counts = np.bincount(row * len(after) + column, minlength=len(before) * len(after))
         histories = tuple(tuple(symbols[code] for code in word[::-1]) for word in before)
         futures = tuple(tuple(symbols[code] for code in word) for word in after)
         joint = counts.reshape(len(before), len(after)) / len(now)
         moves = _count_moves(row, now, codes, symbols)
         return cls(joint, histories, futures, past, future, len(now), moves)
+
+
+def clear_of_gaps(codes: Codes, alphabet: int, past: int, future: int) -> Ints:
+    """The positions with `past` symbols before them, and `future` symbols from them on."""
+    gaps, span = np.r_[0, np.cumsum(codes >= alphabet)], past + future
+    return np.flatnonzero(gaps[span:] == gaps[: max(len(gaps) - span, 0)]) + past
 
 
 def _count_moves(row: Ints, now: Ints, codes: Codes, symbols: Sequence[str]) -> tuple[Move, ...]:
@@ -154,7 +158,7 @@ def _relabel(keys: Ints) -> tuple[Ints, Ints]:
     return (np.cumsum(counts > 0) - 1)[keys], counts[counts > 0]
 
 
-def _pool(codes: Codes, start: Ints, step: int, length: int) -> tuple[Ints, list[Codes]]:
+def pool_words(codes: Codes, start: Ints, step: int, length: int) -> tuple[Ints, list[Codes]]:
     """Label the word read from each start, cutting rare ones short to leave at most `MAX_WORDS`."""
     label, levels = np.zeros(len(start), np.int64), []
     for offset in range(length):

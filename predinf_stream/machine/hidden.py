@@ -1,6 +1,7 @@
 """Hidden Markov models: machines in which a state and a symbol need not fix the next state."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -22,6 +23,8 @@ class Filtered(NamedTuple):
     surprise: Floats
     expected: Floats
     """The probabilities of the symbols that were asked for, a column for each."""
+    likeliest: Ints
+    """The state after the symbol, or −1 at a gap."""
 
 
 class Smoothed(NamedTuple):
@@ -60,13 +63,14 @@ class HiddenMarkov:
     def shares(self) -> Floats:
         size = int(self.source.max()) + 1
         moves = np.bincount(self.source * size + self.target, self.probability, size * size)
-        return unifilar.stationary(moves.reshape(size, size) + 0.0, np.arange(size)[None])
+        return unifilar.stationary(moves.reshape(size, size).astype(float), np.arange(size)[None])
 
-    def filter(self, codes: Codes, watched: Ints) -> Filtered:
+    def filter(self, codes: Codes, watched: Sequence[int] | Ints = ()) -> Filtered:
         emission = np.zeros((len(self.shares), self.alphabet))
         np.add.at(emission, (self.source, self.symbol), self.probability)
-        found = Filtered(np.zeros(len(codes)), np.zeros((len(codes), len(watched))))
-        _filter(*self._edges, codes, emission.take(watched, axis=1), *found)
+        n = len(codes)
+        found = Filtered(np.zeros(n), np.zeros((n, len(watched))), np.full(n, -1))
+        _filter(*self._edges, codes, emission.take(np.array(watched, np.int64), axis=1), *found)
         return found
 
     def smooth(self, codes: Codes) -> Smoothed:
@@ -150,6 +154,7 @@ def _filter(
     emission: Floats,
     surprise: Floats,
     expected: Floats,
+    likeliest: Ints,
 ) -> None:
     beliefs = np.empty((2, len(shares)))
     for t in range(len(codes)):
@@ -165,7 +170,10 @@ def _filter(
                     expected[t, column] += beliefs[now, s] * emission[s, column]
         low, high = first[codes[t]], first[codes[t] + 1]
         chance = _advance(low, high, source, target, probability, shares, beliefs, now, 1 - now)
-        surprise[t] = max(0.0, -math.log2(chance))
+        surprise[t], best = max(0.0, -math.log2(chance)), 0
+        for s in range(len(shares)):
+            best = s if beliefs[1 - now, s] > beliefs[1 - now, best] else best
+        likeliest[t] = best
 
 
 @kernel

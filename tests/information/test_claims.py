@@ -110,6 +110,9 @@ def test_smoothing_matches_a_sum_over_paths():
         assert found == pytest.approx([*surprise, 0, *surprise], abs=1e-4)
     assert smoothed.information == pytest.approx([*shared, 0, *shared], abs=1e-4)
     assert smoothed.edge_counts == pytest.approx(2 * counts.ravel(), abs=1e-4)
+    ends = [sum(p for edges, p in paths(word[:t]) if edges[-1][2]) for t in range(1, 6)]
+    likeliest = [int(end * 2 ** bits(word[:t]) > 0.5) for t, end in enumerate(ends, 1)]
+    assert filtered.likeliest.tolist() == [*likeliest, -1, *likeliest]
     assert filtered.expected[1, 0] == pytest.approx(2 ** -surprise[1], abs=1e-4)
 
 
