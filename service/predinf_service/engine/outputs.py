@@ -25,6 +25,8 @@ class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     new_symbol: float
     expected: float | None = None
     interval: tuple[float, float] | None = None
+    mode: str | None = None
+    time_left: dict[str, Any] | None = None
 
 
 class Outputs:
@@ -55,6 +57,8 @@ class Outputs:
             forecast.expected,
             forecast.interval,
         )
+        if left := stream.time_left():
+            message.mode, message.time_left = stream.mode, left._asdict()
         topic = self._predictions + tracked.escaped
         self.publications.append(Publication(topic, self._encode(message)))
         return message.expected, message.interval

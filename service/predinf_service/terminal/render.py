@@ -11,6 +11,8 @@ from rich.text import Text
 
 from predinf_service.common.text import printable
 from predinf_service.decode.times import EARLIEST, LATEST
+from predinf_service.terminal import modes
+from predinf_stream import phrases
 
 Json = Mapping[str, Any]
 
@@ -77,6 +79,13 @@ def print_stream(console: Console, detail: Json, hierarchy: Json | None = None) 
     """Everything known about one stream."""
     console.print(plain(detail["stream"], "bold"))
     console.print(_facts([*_now(detail), *_measures(detail["information"])]))
+    if detail["modes"]:
+        rows = zip(
+            (_share(mode["share"]) for mode in detail["modes"]),
+            modes.mode_lines(detail),
+            strict=True,
+        )
+        _section(console, "Modes", table("Time>|Mode, length (90%) and what follows", rows))
     if small := detail.get("small_machine"):
         title = (
             f"Small machine, which holds {_share(small['efficiency'])} of what"
@@ -86,8 +95,8 @@ def print_stream(console: Console, detail: Json, hierarchy: Json | None = None) 
     if detail["machine"]["edges"]:
         _section(console, "Machine", _machine(detail["machine"], detail["state"]))
     if detail["alarms"]:
-        rows = ((moment(a["time"]), a["event"], a["kind"], a["reason"]) for a in detail["alarms"])
-        _section(console, "Alarms", table("Time (UTC)|Event|Kind|Reason", rows))
+        alarms = ((moment(a["time"]), a["event"], a["kind"], a["reason"]) for a in detail["alarms"])
+        _section(console, "Alarms", table("Time (UTC)|Event|Kind|Reason", alarms))
     if hierarchy is not None:
         _print_blocks(console, detail["entropy_curve"])
         print_hierarchy(console, hierarchy)
@@ -143,7 +152,7 @@ def _facts(facts: Iterable[tuple[str, str]]) -> Table:
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     for label, text in facts:
-        grid.add_row(label, plain(text))
+        grid.add_row(plain(label), plain(text))
     return grid
 
 
@@ -153,15 +162,33 @@ def _now(detail: Json) -> Iterable[tuple[str, str]]:
     if detail["value"] is not None:
         when = f" at {moment(detail['time'])}" if detail["time"] is not None else ""
         yield "Last", f"{plain(detail['value'])}{when}"
-    if prediction["expected"] is not None and prediction["interval"]:
-        low, high = map(_number, prediction["interval"])
-        yield "Next", f"{_number(prediction['expected'])} (90% between {low} and {high})"
-    elif prediction["next"]:
-        yield "Next", _chances(prediction["next"].items())
+    if prediction["next"]:
+        yield "Next", _outcome(prediction, prediction["next"])
+    if detail["mode"]:
+        yield "Mode", f"{detail['mode']}, with {modes.wait(detail['time_left'])} left"
+    if forecast := detail.get("forecast"):
+        yield from _forecast(forecast)
     if detail.get("mean_surprise_bits") is not None:
         yield "Mean surprise", f"{_bits(detail['mean_surprise_bits'])} bits a reading"
     if detail["incident"]:
         yield "Open incident", detail["incident"]["reason"]
+
+
+def _forecast(found: Json) -> Iterable[tuple[str, str]]:
+    unknown = "not known yet"
+    if found["after"] is not None:
+        text = _outcome(found, found["probabilities"]) if found["probabilities"] else unknown
+        yield f"In {phrases.duration(found['after'])}", text
+    if found["until"] is not None:
+        wait = found["time_until"]
+        yield f"Until {found['until']}", modes.wait(wait) if wait else unknown
+
+
+def _outcome(prediction: Json, chances: Json) -> str:
+    if prediction["expected"] is None or not prediction["interval"]:
+        return _chances(chances.items())
+    low, high = map(_number, prediction["interval"])
+    return f"{_number(prediction['expected'])} (90% between {low} and {high})"
 
 
 def _measures(found: Json) -> Iterable[tuple[str, str]]:

@@ -16,6 +16,7 @@ from predinf_service.web.replies import answer, read_query
 from predinf_service.web.source import Source, summaries_in_turns
 
 Result = TypeVar("Result")
+LONGEST_FORECAST = 1e9  # seconds
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
@@ -27,6 +28,11 @@ class _HierarchyQuery(_Named):
     past: Positive | None = None
     future: Positive | None = None
     states: Positive | None = None
+
+
+class _ForecastQuery(_Named):
+    after: Annotated[float, msgspec.Meta(ge=0, le=LONGEST_FORECAST)] | None = None
+    until: str | None = None
 
 
 class Api:
@@ -42,6 +48,7 @@ class Api:
             web.get("/api/streams", self._streams),
             web.get("/api/stream", self._stream),
             web.delete("/api/stream", self._forget),
+            web.get("/api/forecast", self._forecast),
             web.get("/api/hierarchy", self._hierarchy),
             web.get("/api/skipped", self._skipped),
             *IncidentRoutes(self._source, self._aside).routes(),
@@ -81,6 +88,11 @@ class Api:
         moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
         measured = moment.snapshot, tracked.estimate
         return answer(await self._aside(lambda: moment.describe(views.measure(*measured))))
+
+    async def _forecast(self, request: web.Request) -> web.Response:
+        query = read_query(request, _ForecastQuery)
+        found = views.forecast(self._find(query.name).stream, query.after, query.until)
+        return answer({"stream": query.name} | found)
 
     async def _hierarchy(self, request: web.Request) -> web.Response:
         query = read_query(request, _HierarchyQuery)

@@ -10,8 +10,10 @@ from predinf_service.common.errors import UserError
 from predinf_service.engine import Summary
 from predinf_service.engine.history import History
 from predinf_service.engine.summary import Estimate, small_machine
-from predinf_stream import Stream, information
+from predinf_stream import Prediction, Stream, information
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.modes.forecast import Wait
+from predinf_stream.symbolise.readings import parsed
 
 Json = dict[str, Any]
 Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]
@@ -71,6 +73,10 @@ class Moment(NamedTuple):
         prediction = stream.predict()
         facts = msgspec.structs.asdict(summary) | {
             "state": stream.state,
+            "unit": stream.unit,
+            "modes": [mode._asdict() for mode in stream.modes],
+            "mode": stream.mode,
+            "time_left": _wait(stream.time_left()),
             "prediction": {
                 "next": prediction.probabilities,
                 "new_symbol": prediction.new_symbol,
@@ -85,6 +91,31 @@ class Moment(NamedTuple):
 
     def describe(self, measures: Json) -> Json:
         return self.facts | {"machine": self.snapshot.machine.to_dict()} | measures
+
+
+def forecast(stream: Stream, after: float | None, until: str | None) -> Json:
+    """What /api/forecast gives. Spans count from `time`, and what is not known yet is None."""
+    prediction = stream.predict(after=after)
+    return (prediction._asdict() if prediction else dict.fromkeys(Prediction._fields)) | {
+        "time": stream.time,
+        "after": after,
+        "mode": stream.mode,
+        "time_left": _wait(stream.time_left()),
+        "until": until,
+        "time_until": None if until is None else _wait(stream.time_until(_target(stream, until))),
+    }
+
+
+def _target(stream: Stream, text: str) -> float | str:
+    if stream.kind != "number":
+        return text
+    if not isinstance(number := parsed(text), float):
+        raise UserError(f"this stream's readings are numbers, and {text!r} is not one")
+    return number
+
+
+def _wait(wait: Wait | None) -> Json | None:
+    return wait._asdict() if wait else None
 
 
 def measure(snapshot: Snapshot, previous: Estimate | None = None) -> Json:
