@@ -13,6 +13,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 import click
 
@@ -232,6 +233,23 @@ sensitivity_option = option(
 )
 
 
+def check_timezone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a zone such as Europe/Berlin") from None
+
+
+def _machine_timezone() -> str | None:
+    import tzlocal
+
+    try:
+        return check_timezone(tzlocal.get_localzone_name() or "UTC")
+    except (KeyError, ValueError) as error:  # A muddled machine is no reason not to start.
+        click.echo(f"predinf: taking the time zone as UTC; pass --timezone ({error})", err=True)
+        return None
+
+
 def load_rules() -> "Rules":
     """The rules for streams in the file of `config_option`."""
     import msgspec
@@ -268,6 +286,12 @@ def notify_options(notify_file: Path | None) -> tuple[str, ...]:
     ),
     sensitivity_option,
     option(
+        "--timezone",
+        type=check_timezone,
+        metavar="ZONE",
+        help="Where daily habits are kept, such as Europe/Berlin.  [default: this machine's]",
+    ),
+    option(
         "--max-streams",
         type=click.IntRange(min=1),
         default=settings.DEFAULT_MAX_STREAMS,
@@ -300,6 +324,7 @@ def learning_options(
     prefix: str,
     output: settings.Output,
     sensitivity: float,
+    timezone: str | None,
     max_streams: int,
     expire_days: float,
     home_assistant: tuple[str, ...],
@@ -311,6 +336,7 @@ def learning_options(
         prefix=prefix,
         output=output,
         sensitivity=sensitivity,
+        timezone=timezone or _machine_timezone(),
         max_streams=max_streams,
         expire_after=expire_days * settings.SECONDS_PER_DAY,
         home_assistant=home_assistant,

@@ -138,6 +138,7 @@ class Learning:
     sensitivity: float = 1.0
     max_streams: int = DEFAULT_MAX_STREAMS
     expire_after: float = DEFAULT_EXPIRY_DAYS * SECONDS_PER_DAY
+    timezone: str | None = None
     subscriptions: tuple[str, ...] = ("#",)
     home_assistant: tuple[str, ...] = ()
     home_assistant_prefix: str = "homeassistant"

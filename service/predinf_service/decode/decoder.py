@@ -71,13 +71,18 @@ class Decoder:
         self.rules = rules
         self.corrections: list[Moved | Separated] = []
         self.changed_topics: set[str] = set()  # Their `memory` is new.
-        self._exists: Callable[[str], bool] = lambda name: rules.renamed(name) in streams
+        self._exists: Callable[[str], bool] = lambda name: self.rules.renamed(name) in streams
         self._prefix, self._stored = prefix, stored
         self._memories: OrderedDict[str, TopicMemory] = OrderedDict()
         self._turns = Turns(CACHED_NAMES)
         self._devices: dict[str, None] = {}
         self._route = lru_cache(CACHED_NAMES)(self._make_route)
         self._plan = lru_cache(CACHED_NAMES)(self._make_plan)
+
+    def set_rules(self, rules: Rules) -> None:
+        self.rules = rules
+        self._route.cache_clear()
+        self._plan.cache_clear()
 
     def decode(
         self, topic: str, payload: bytes, retained: bool = False, time: float = math.nan

@@ -12,7 +12,7 @@ from .values import read_value
 
 _Number: TypeAlias = Annotated[float, msgspec.Meta(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE)]
 _Symbol: TypeAlias = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SYMBOL_LENGTH)]
-_Plain: TypeAlias = _Number | _Symbol | list[_Number | _Symbol]
+_Plain: TypeAlias = _Number | _Symbol | list[_Number | _Symbol | None]
 
 # Clean readings are decoded and checked in one pass, with no Python work per item.
 _plain_json = msgspec.json.Decoder(_Plain).decode
@@ -32,7 +32,8 @@ def direct_readings(name: str, payload: bytes) -> Decoded:
         return _checked(name, _document(payload))
     if value == []:
         raise Refusal(Reason.EMPTY)
-    return Decoded([Reading(name, value, None, False)], [])
+    has_gaps = type(value) is list and None in value
+    return Decoded([Reading(name, value, None, False)], [Skip(name, Reason.MISSING)] * has_gaps)
 
 
 def _document(payload: bytes) -> Any:

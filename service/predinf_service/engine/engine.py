@@ -1,7 +1,8 @@
 """Takes messages and the time, and keeps the table of streams."""
 
+import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from predinf_service.decode import (
     Reading,
     Reason,
     Reception,
+    Rules,
     Sample,
     matches,
     receive,
@@ -36,6 +38,7 @@ from predinf_stream.refit.job import Fit
 
 from .listening import Listening
 from .memories import TopicMemories
+from .options import StreamOptions
 from .outputs import Outputs
 from .records import (
     Configured,
@@ -59,6 +62,7 @@ from .tracked import Tracked
 from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
+_ARRAY_STEP = 5_000
 _BRIEF_WAIT_SECONDS = 15.0
 # A wait is stored in steps of this, so that restarts cannot hide a slow sensor's silence.
 _STORED_WAIT_SECONDS = 3_600.0
@@ -109,6 +113,16 @@ class Engine:
         complete: bool = False,
     ) -> None:
         """`late`: it waited in a backlog. `complete`: an outage lost nothing before it."""
+        for _ in self.ingest_in_steps(topic, payload, retained, time, late, complete):
+            pass
+
+    def ingest_in_steps(
+        self, topic: str, payload: bytes, retained: bool, time: float, late: bool, complete: bool
+    ) -> Iterable[None]:
+        """As `ingest`, but a long array is learned only as the result is iterated.
+
+        Until that is done, ingest nothing else and store nothing.
+        """
         self.counters.messages += 1
         readings, skips = self._decoder.decode(topic, payload, retained, time)
         if not readings and (
@@ -119,11 +133,11 @@ class Engine:
             self.skipped.add(name, reason)
         if self._decoder.corrections:
             self._correct()
-        self._receive(topic, readings, time, late, complete)
+        return self._receive(topic, readings, time, late, complete)
 
     def _receive(
         self, topic: str, readings: list[Reading], arrived: float, late: bool, complete: bool
-    ) -> None:
+    ) -> Iterable[None]:
         streams = self.streams
         for reading in readings:
             if reading.stream not in streams:
@@ -134,14 +148,16 @@ class Engine:
             if tracked.outages_seen != self._outages:
                 self._bridge_outage(tracked, complete)
         if readings and isinstance(values := readings[0].value, list):
-            self._learn_array(owners[0], values, arrived)
-            return
+            return self._learn_array(owners[0], values, arrived)
         outcomes = receive(readings, [tracked.reception for tracked in owners], arrived, late)
         for tracked, outcome in zip(owners, outcomes, strict=True):
             if Reason.STALE not in outcome:
-                tracked.last_seen, tracked.reception.waited = arrived, 0.0
+                tracked.note_arrival(arrived)
+            if tracked.reception.unit != tracked.unit:
+                self._configure(tracked)
             self._learn_outcome(tracked, outcome)
             self._memories.offer(tracked, self._decoder)
+        return ()
 
     def _admit(self, reading: Reading, topic: str, time: float) -> None:
         name = reading.stream
@@ -164,7 +180,7 @@ class Engine:
         record = Created(name, topic, time, rule.kind, rule.bins, rule.step, sensitivity, learned)
         self._journal.append(record)
         tracked = self.adopt(Tracked(name, create(record), topic, time, reception=reception))
-        tracked.outages_seen, tracked.is_wanted = self._outages, True
+        tracked.outages_seen = self._outages
 
     def _correct(self) -> None:
         """A topic has proved to be shared, or has named its metrics."""
@@ -195,7 +211,7 @@ class Engine:
         if not complete or tracked.outages_seen < self._last_gap:
             self._learn_outcome(tracked, tracked.reception.release())
             self._break_history(tracked)
-        tracked.outages_seen, tracked.is_wanted = self._outages, True
+        tracked.outages_seen = self._outages
 
     def _break_history(self, tracked: Tracked) -> None:
         tracked.stream.interrupt()
@@ -239,14 +255,20 @@ class Engine:
             self.skipped.add(tracked.name, Reason.MERGED)
         self._after_learning(tracked, stream.n - before, time)
 
-    def _learn_array(self, tracked: Tracked, values: list[Any], arrived: float) -> None:
-        stream, before = tracked.stream, tracked.stream.n
-        tracked.last_seen, tracked.reception.waited = arrived, 0.0
-        last_step = learn_many(stream, tracked.history, values, arrived)
-        self._journal.append(LearnedMany(tracked.name, msgspec.msgpack.encode(values), arrived))
-        tracked.pack_after_use = len(values) >= BULK_READINGS
-        self._predict(tracked, arrived, *last_step)
-        self._after_learning(tracked, stream.n - before, arrived)
+    def _learn_array(self, tracked: Tracked, values: list[Any], arrived: float) -> Iterator[None]:
+        tracked.note_arrival(arrived)
+        for start in range(0, len(values), _ARRAY_STEP):
+            if start:
+                yield
+                if not self._table.holds(tracked):
+                    return
+            stream, before, part = tracked.stream, tracked.n, values[start : start + _ARRAY_STEP]
+            last_step = learn_many(stream, tracked.history, part, arrived)
+            self._journal.append(LearnedMany(tracked.name, msgspec.msgpack.encode(part), arrived))
+            tracked.pack_after_use = len(values) >= BULK_READINGS
+            if start + _ARRAY_STEP >= len(values):
+                self._predict(tracked, arrived, *last_step)
+            self._after_learning(tracked, stream.n - before, arrived)
 
     def _after_learning(self, tracked: Tracked, learned: int, time: float) -> None:
         self.counters.readings += learned
@@ -421,9 +443,7 @@ class Engine:
 
     def adopt(self, tracked: Tracked) -> Tracked:
         """Put a new or restored stream in the table."""
-        if tracked.info().sensitivity != self.settings.sensitivity:
-            tracked.configure(record := Configured(tracked.name, self.settings.sensitivity))
-            self._note(tracked, record)
+        self._configure(tracked)
         tracked.n_at_pause = tracked.estimate.n if tracked.estimate else 0
         tracked.checked_at = self._listening.seconds
         self._table.add(tracked)
@@ -439,6 +459,24 @@ class Engine:
         self._work.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
         return tracked
+
+    def _configure(self, tracked: Tracked) -> None:
+        settings, info = self.settings, tracked.info()
+        rule = settings.rules.for_stream(tracked.name)
+        sensitivity = rule.sensitivity or settings.sensitivity
+        options = StreamOptions.chosen(rule, settings.timezone, tracked.reception.unit)
+        tracked.unit = tracked.reception.unit
+        if (info.sensitivity, info.options) != (sensitivity, options):
+            tracked.configure(record := Configured(tracked.name, sensitivity, options))
+            self._note(tracked, record)
+
+    def set_rules(self, rules: Rules) -> None:
+        """As after a restart with these rules."""
+        self.settings = dataclasses.replace(self.settings, rules=rules)
+        self._decoder.set_rules(rules)
+        for tracked in self.streams.values():
+            tracked.is_wanted = None
+            self._configure(tracked)
 
     def save(self, name: str) -> bytes:
         tracked = self.streams[name]

@@ -7,6 +7,7 @@ import msgspec
 from predinf_service.decode import Reception
 from predinf_stream.refit.job import Fit
 
+from .options import StreamOptions
 from .summary import Estimate, StreamInfo
 
 
@@ -61,6 +62,7 @@ class Estimated(_Record, tag=7):
 
 class Configured(_Record, tag=8):
     sensitivity: float
+    options: StreamOptions = StreamOptions()
 
 
 class InfoCached(_Record, tag=9):

@@ -34,6 +34,11 @@ def create(record: Created) -> Stream:
     )
 
 
+def configure(stream: Stream, record: Configured) -> None:
+    stream.sensitivity = record.sensitivity
+    record.options.apply(stream)
+
+
 def learn_many(
     stream: Stream, history: History, values: list[Any], time: float
 ) -> tuple[float, float]:
@@ -75,7 +80,7 @@ def _apply(stream: Stream, history: History, record: Record) -> None:
         case Interrupted():
             stream.interrupt()
         case Configured():
-            stream.sensitivity = record.sensitivity
+            configure(stream, record)
 
 
 def _run_key(record: Record) -> bool | None:

@@ -8,6 +8,8 @@ from predinf_stream import AlarmEvent, Stream, information
 from predinf_stream.information import SmallMachine
 from predinf_stream.machine.snapshot import Snapshot
 
+from .options import StreamOptions
+
 # A machine with more states than this is too large to read, and a small one is shown first.
 READABLE_STATES = 12
 
@@ -88,6 +90,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
     sensitivity: float
     silence_timeout: float | None
     notice: AlarmEvent | None = None
+    options: StreamOptions = StreamOptions()
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
@@ -103,6 +106,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             stream.sensitivity,
             silence_timeout(stream),
             stream.notice,
+            StreamOptions.of(stream),
         )
 
     def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:

@@ -17,7 +17,7 @@ from predinf_stream.state import FORMAT_VERSION
 
 from .compression import decompress
 from .records import Configured, Created, Record, Refitted
-from .replay import create, replay
+from .replay import configure, create, replay
 from .summary import NO_ESTIMATE, Estimate, StreamInfo, Summary, silence_timeout
 
 log = logging.getLogger("predinf")
@@ -95,6 +95,7 @@ class Tracked:
     estimate: Estimate | None = None
     reception: Reception = field(default_factory=Reception)
     topic_memory: bytes = b""
+    unit: str = ""  # That of its readings when it was last configured.
     checked_at: float = 0.0  # How long we had listened when it was last checked for silence.
     is_wanted: bool | None = None  # Whether the settings still let readings reach it, once known.
     unsaved: int = 0
@@ -128,6 +129,9 @@ class Tracked:
             self.state, self.estimate = Stream(auto_refit=False), None
         return self.state
 
+    def note_arrival(self, time: float) -> None:
+        self.last_seen, self.reception.waited, self.is_wanted = time, 0.0, True
+
     def pack(self) -> None:
         self.state = self._packed()
 
@@ -149,9 +153,11 @@ class Tracked:
     def configure(self, record: Configured) -> None:
         if isinstance(self.state, Packed):
             self.state.entries.append(record)
-            self.state.info.sensitivity = record.sensitivity
+            self.state.info = msgspec.structs.replace(
+                self.state.info, sensitivity=record.sensitivity, options=record.options
+            )
         else:
-            self.state.sensitivity = record.sensitivity
+            configure(self.state, record)
 
     def info(self) -> StreamInfo:
         state = self.state

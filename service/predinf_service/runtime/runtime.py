@@ -5,7 +5,7 @@ import gc
 import logging
 import sys
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -98,12 +98,19 @@ class Runtime:
         self.counters.queued = host.waiting()
 
     def feed(self, deliveries: Iterable[Delivery]) -> None:
-        ingest = self.engine.ingest
+        for _ in self.feed_in_steps(deliveries):
+            pass
+
+    def feed_in_steps(self, deliveries: Iterable[Delivery]) -> Iterator[None]:
+        """Pauses within each long array. Until it is done, feed nothing else and store nothing."""
+        ingest = self.engine.ingest_in_steps
         for each in deliveries:
             if each.after_gap:
                 self.engine.note_gap()
             try:
-                ingest(each.topic, each.payload, each.retained, each.time, each.late, each.complete)
+                yield from ingest(
+                    each.topic, each.payload, each.retained, each.time, each.late, each.complete
+                )
             except Exception as error:  # Else its redelivery would stop us for ever.
                 self.health.warn("message", f"failed on {each.topic[:200]}: {error!r}")
 

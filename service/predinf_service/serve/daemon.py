@@ -5,7 +5,7 @@ import contextlib
 import logging
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -89,6 +89,8 @@ class Daemon:
         self._writer = Background("store")
         self._loop = asyncio.get_running_loop()
         self._commit_due = asyncio.Event()
+        self._feeding: Iterator[None] | None = None  # Messages that are partly learned.
+        self._fed = asyncio.Event()
         self._commit_timer: asyncio.TimerHandle | None = None
         self._pump_planned = self._paused = self._closing = False
 
@@ -117,13 +119,20 @@ class Daemon:
         return self._link.up_to_date_at
 
     def feed_next(self) -> bool:
-        self._runtime.feed(self._inbox.take(_SLICE_MESSAGES))
-        return bool(self._inbox)
+        is_resumed = self._feeding is not None
+        if self._feeding is None:
+            self._feeding = self._runtime.feed_in_steps(self._inbox.take(_SLICE_MESSAGES))
+        for _ in self._feeding:
+            self._fed.clear()
+            return True
+        self._feeding = None
+        self._fed.set()
+        return bool(self._inbox) and not is_resumed  # A commit may have been waiting.
 
     def _pump(self) -> None:
-        if self._inbox and not self._paused and not self._pump_planned:
+        if (self._feeding or (self._inbox and not self._paused)) and not self._pump_planned:
             self._runtime.feed_slice(self)
-            if self._inbox:
+            if self._inbox or self._feeding:
                 self._pump_planned = True
                 self._loop.call_soon(self._pump_again)
         elif self._inbound.needs_commit:
@@ -165,6 +174,8 @@ class Daemon:
 
     async def _commit(self, saving_seconds: float = _SAVING_SECONDS) -> None:
         self._cancel_timer()
+        while self._feeding:
+            await self._fed.wait()
         if not (self._inbound.needs_commit or self._planner.pending):
             return
         mark = self._inbound.mark()
