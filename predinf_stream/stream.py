@@ -567,6 +567,16 @@ class Stream:
             alarm_at = self._timing.heard_at + SHORTEST_ALARM
             self.check_silence(max(min(self._deadlines()), alarm_at if alarm_at < until else 0))
 
+    @property
+    def period(self) -> float | None:
+        """The seconds from one reading to the next, if they come regularly."""
+        return self._timing.cadence if self._timing.is_regular else None
+
+    def heartbeat(self, time: float) -> None:
+        """Readings without times came at this time. If no more come, that is a silence."""
+        self._state.time = time = float(time)
+        self._timing.arrive(time, True, False)
+
     def interrupt(self, until: float | None = None) -> None:
         """The transport was down: break the history, and learn nothing from the pause.
 

@@ -242,6 +242,10 @@ class Timing:
         return float(self._records["cadence"][0])
 
     @property
+    def is_regular(self) -> bool:
+        return _regular(self._records.view(np.recarray)[0])
+
+    @property
     def heard_at(self) -> float:
         """When the wait for the next reading began."""
         return float(self._records["heard_at"][0])

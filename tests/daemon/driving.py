@@ -9,8 +9,8 @@ from predinf_service.engine import Engine
 DAY = 86_400.0
 
 
-def make_engine(**settings):
-    engine = Engine(Learning(Rules(), **settings))
+def make_engine(rules=None, **settings):
+    engine = Engine(Learning(rules or Rules(), **settings))
     engine.resume(0.0)
     return engine
 

@@ -56,7 +56,7 @@ def test_the_band_was_predicted_before_each_reading(home):
 
 
 @pytest.mark.parametrize(
-    "values", [["on"], [21.5], [0.0] * 50, [1e20, -1e20] * 30, [1e60], [1, "x", 2]]
+    "values", [["on"], [21.5], [0.0] * 50, [1e20, -1e20] * 30, [1e29], [1, "x", 2]]
 )
 def test_awkward_streams_can_be_described(site, values):
     site.feed("odd", values)

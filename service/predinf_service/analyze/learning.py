@@ -11,6 +11,7 @@ import numpy as np
 from predinf_service.common.errors import UserError
 from predinf_service.decode import StreamRule
 from predinf_service.engine import Summary, summarise
+from predinf_service.engine.options import StreamOptions
 from predinf_service.files import Series
 from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream
@@ -53,6 +54,7 @@ def learn(
     series: Series,
     rule: StreamRule,
     sensitivity: float,
+    timezone: str | None,
     listeners: Sequence[Listener],
     with_forecasts: bool = False,
 ) -> AnalyzedStream:
@@ -63,7 +65,10 @@ def learn(
     take = _one_by_one if with_forecasts and numeric else _all_at_once
     size = min(CHUNK, max(_SMALLEST_CHUNK, math.ceil(len(series.values) / _STOPS)))
     try:
-        stream = Stream(rule.kind, sensitivity=sensitivity, bins=rule.bins, step=rule.step)
+        stream = Stream(
+            rule.kind, sensitivity=rule.sensitivity or sensitivity, bins=rule.bins, step=rule.step
+        )
+        StreamOptions.chosen(rule, timezone, series.unit).apply(stream)
         for start in range(0, len(series.values), size):
             part = series.part(start, start + size)
             chunk = Chunk(stream, part, start, *take(stream, part, shift))

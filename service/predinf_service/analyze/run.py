@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,6 +46,7 @@ class Request:
 def analyze(path: Path | None, contents: FileContents, options: Options, request: Request) -> None:
     """`path` is None for standard input."""
     _check_outputs(path, request.html, request.readings)
+    options = replace(options, timezone=contents.timezone)
     notices = Console(stderr=True, highlight=False, soft_wrap=True)
     chosen = _choose(contents.series, request.streams)
     skipped = [Skipped(name, reason, count) for (name, reason), count in contents.skipped.items()]
@@ -116,7 +117,7 @@ def _learn(
         listeners = [*listeners, lambda chunk: _remember(chunk, history)]
     forecasts = bool(request.readings or (request.html and len(series.values) <= _BANDED))
     rule = options.rules.for_stream(series.name)
-    learned = learn(series, rule, request.sensitivity, listeners, forecasts)
+    learned = learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts)
     for event in learned.events if request.html else ():
         if event.severity == "alarm":
             history.note_alarm(msgspec.structs.replace(event, time=event.time or float(event.n)))

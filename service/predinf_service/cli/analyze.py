@@ -51,7 +51,7 @@ def _delimiter(text: str) -> str:
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--time", metavar="COLUMN", help="The column or key with the time, or none.")
 @click.option("--date-order", type=click.Choice(["ymd", "dmy", "mdy"]), help="For 01/02/03.")
-@click.option("--timezone", metavar="ZONE", help="For times that give none.  [default: UTC]")
+@click.option("--timezone", metavar="ZONE", help="For daily habits, and times that give none.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="Names the stream. May be repeated.")
 @click.option(
     "--column", "columns", metavar="COLUMN", multiple=True, help="Has readings. May be repeated."

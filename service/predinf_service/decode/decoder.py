@@ -107,10 +107,10 @@ class Decoder:
         except Refusal as refusal:
             return Decoded([], [Skip(route.direct or topic, fault or refusal.reason)])
 
-    def decode_record(self, record: Record, time: float = math.nan) -> Decoded:
-        """The same for a record that has no topic. Its streams are named by its keys alone."""
+    def decode_record(self, payload: bytes, time: float = math.nan) -> Decoded:
+        """The same for a JSON record that has no topic. Its streams are named by its keys alone."""
         try:
-            return self._decode("", (time, msgspec.json.encode(record)))
+            return self._decode("", (time, payload))
         except Refusal as refusal:
             return Decoded([], [Skip("a record", refusal.reason)])
 

@@ -146,7 +146,7 @@ class Engine:
         owners = [streams[reading.stream] for reading in readings]
         for tracked in owners:
             if tracked.outages_seen != self._outages:
-                self._bridge_outage(tracked, complete)
+                self._bridge_outage(tracked, arrived, complete)
         if readings and isinstance(values := readings[0].value, list):
             return self._learn_array(owners[0], values, arrived)
         outcomes = receive(readings, [tracked.reception for tracked in owners], arrived, late)
@@ -207,10 +207,14 @@ class Engine:
             self._create(new, topic, tracked.last_seen, tracked.reception, stream.to_bytes())
             self.streams[new].outages_seen = tracked.outages_seen
 
-    def _bridge_outage(self, tracked: Tracked, complete: bool) -> None:
+    def _bridge_outage(self, tracked: Tracked, arrived: float, complete: bool) -> None:
         if not complete or tracked.outages_seen < self._last_gap:
             self._learn_outcome(tracked, tracked.reception.release())
             self._break_history(tracked)
+            # A stream with a `step` needs times, so its backlog is taken to start on the beat.
+            starts_backlog = complete and arrived - tracked.last_seen > _BRIEF_WAIT_SECONDS
+            has_step = self.settings.rules.for_stream(tracked.name).step
+            tracked.reception.lost_time = not (starts_backlog and has_step)
         tracked.outages_seen = self._outages
 
     def _break_history(self, tracked: Tracked) -> None:
@@ -529,5 +533,14 @@ class Engine:
 
 def _time_in_backlog(tracked: Tracked) -> float | None:
     """When a reading was taken that gave no time of its own, if we can tell."""
-    last, arrived = tracked.stream.time, tracked.last_seen
+    stream, arrived = tracked.stream, tracked.last_seen
+    last, period = stream.time, stream.period
+    # After a silence, there is no telling how many beats were missed.
+    if (
+        last is not None
+        and period
+        and stream.silent_at is not None
+        and not tracked.reception.lost_time
+    ):
+        return min(last + period, arrived)
     return arrived if last is None or arrived - last <= _BRIEF_WAIT_SECONDS else None

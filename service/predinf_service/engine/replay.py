@@ -44,6 +44,8 @@ def learn_many(
 ) -> tuple[float, float]:
     """Returns the last reading's surprise and score. The readings have an order but no times."""
     steps = stream.extend(values)
+    if stream.value is not None:
+        stream.heartbeat(time)
     history.record_many(time, values, steps.surprise_bits, steps.anomaly_score)
     return float(steps.surprise_bits[-1]), float(steps.anomaly_score[-1])
 

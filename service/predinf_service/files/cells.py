@@ -15,6 +15,7 @@ from predinf_service.decode.numbers import (
     base_unit,
     is_unit,
 )
+from predinf_service.decode.units import tidy_unit
 from predinf_service.decode.values import GAP
 
 from .series import Floats
@@ -63,27 +64,33 @@ def quantities(cells: pl.Series) -> pl.DataFrame:
 
 def proven_marks(columns: Iterable[pl.Series]) -> set[DecimalMark]:
     """The decimal marks that some cell cannot be read without."""
-    digits = pl.concat([quantities(cells)["digits"] for cells in columns])
-    return _proven(digits)
+    return _proven(quantities(pl.concat(columns, rechunk=True))["digits"])
 
 
-def to_numbers(cells: pl.Series, decimal: DecimalMark | None, usual: DecimalMark | None) -> Floats:
-    """The cells as numbers, NaN where there is none.
+def to_numbers(
+    cells: pl.Series, decimal: DecimalMark | None, usual: DecimalMark | None
+) -> tuple[Floats, str]:
+    """The cells as numbers, NaN where there is none, and their unit.
 
     `decimal` is the user's choice. `usual` is the rest of the file's habit, which decides only
     where these cells do not.
     """
     numbers = cells.cast(pl.Float64, strict=False)
-    odd = cells.filter(numbers.is_null()).drop_nulls().unique()
-    if "," in (decimal, usual) or is_number(odd).any():
+    unit, has_odd = "", numbers.null_count() > cells.null_count()
+    if "," in (decimal, usual) or (
+        has_odd and is_number(cells.filter(numbers.is_null()).unique()).any()
+    ):
         distinct = cells.drop_nulls().unique(maintain_order=True)
         parts = quantities(distinct)
         mark = decimal or _decimal_mark(cells.name, parts["digits"], usual)
         values = _read(parts["digits"], mark)
         numbers = cells.replace_strict(distinct, values, return_dtype=pl.Float64)
-        if parts["unit"].drop_nulls().n_unique() > 1:
-            numbers *= _to_commonest_unit(cells.replace_strict(distinct, parts["unit"]))
-    return _finite(numbers)
+        if len(units := parts["unit"].drop_nulls().unique()) > 1:
+            factors, unit = _to_commonest_unit(cells.replace_strict(distinct, parts["unit"]))
+            numbers *= factors
+        else:
+            unit = "".join(units)
+    return _finite(numbers), "" if unit in _MULTIPLIERS else tidy_unit(unit)
 
 
 def _finite(numbers: pl.Series) -> Floats:
@@ -122,7 +129,7 @@ def _decimal_mark(name: str, digits: pl.Series, usual: DecimalMark | None) -> De
     )
 
 
-def _to_commonest_unit(units: pl.Series) -> pl.Series:
+def _to_commonest_unit(units: pl.Series) -> tuple[pl.Series, str]:
     """Each cell's factor, where a column moves between MiB and GiB; null for another quantity."""
     counts = units.drop_nulls().alias("unit").value_counts().sort("count", "unit", descending=True)
     bases = {
@@ -133,4 +140,5 @@ def _to_commonest_unit(units: pl.Series) -> pl.Series:
         bases.pop("", None)  # the unit was just left off
     wanted, size = next(iter(bases.values()))
     factors = {unit: own / size for unit, (base, own) in bases.items() if base == wanted}
-    return units.replace_strict({"": 1.0} | factors, default=None, return_dtype=pl.Float64)
+    scaled = units.replace_strict({"": 1.0} | factors, default=None, return_dtype=pl.Float64)
+    return scaled, next(iter(bases))

@@ -42,10 +42,13 @@ def lay_out(grid: Grid, options: Options) -> ColumnLayout:
     """Follows the options, and works the rest out from headings and cells."""
     layout = ColumnLayout(values=[find(grid, name, "--column") for name in options.columns])
     layout.keys = [find(grid, name, "--by") for name in options.by]
-    samples = {cells.name: _sample(cells) for cells in grid.cells}
-    free = {n: s for n, s in samples.items() if len(s) and n not in layout.values + layout.keys}
-    dated = [name for name, sample in free.items() if _mostly(is_stamp(sample))]
-    clocks = [name for name, sample in free.items() if _mostly(sample.str.contains(CLOCK_ONLY))]
+    taken = {*layout.values, *layout.keys}
+    plain = grid.plain
+    samples = {c.name: c if c.name in plain else _sample(c) for c in grid.cells.get_columns()}
+    free = {n: s for n, s in samples.items() if len(s) and n not in taken}
+    texts = {name: sample for name, sample in free.items() if name not in plain}
+    dated = [name for name, sample in texts.items() if _mostly(is_stamp(sample))]
+    clocks = [name for name, sample in texts.items() if _mostly(sample.str.contains(CLOCK_ONLY))]
     if options.time is None:
         layout.time = _time_columns(grid, free, dated, clocks)
     elif options.time != "none":
@@ -62,7 +65,8 @@ def lay_out(grid: Grid, options: Options) -> ColumnLayout:
         if name in dated or name in clocks or (layout.time and key_role(name) is Role.CLOCK):
             layout.skipped[name] = Reason.TIMESTAMP
             del free[name]
-    _assign(grid, free, layout, find_keys=not options.by, find_values=not options.columns)
+    numeric = {name for name, sample in free.items() if name in plain or _is_numeric(sample)}
+    _assign(grid, free, numeric, layout, find_keys=not options.by, find_values=not options.columns)
     return layout
 
 
@@ -84,7 +88,7 @@ def is_value_heading(name: str) -> bool:
 
 def _sample(cells: pl.Series) -> pl.Series:
     filled = cells.drop_nulls()
-    return filled.gather_every(max(1, len(filled) // _SAMPLE))
+    return filled if len(filled) < 2 * _SAMPLE else filled.gather_every(len(filled) // _SAMPLE)
 
 
 def _known(cells: pl.Series) -> Floats:
@@ -115,7 +119,10 @@ def _time_columns(
 
 def _counts_time(grid: Grid, name: str, sample: pl.Series) -> bool:
     """Whether a column of numbers is the time, unlike "response time" or a meter's total."""
-    counts = _known(sample)
+    named = name in grid.timed or snake_case(name) in ("t", "t_s", "t_ms")
+    if grid.headed and not named:
+        return False
+    counts = _known(sample := _sample(sample))
     if 2 * len(counts) <= len(sample):
         return name in grid.timed and key_role(name) is Role.CLOCK and "up" not in name.lower()
     epoch = any(low <= np.median(counts) < high for low, high in _EPOCHS)
@@ -123,8 +130,7 @@ def _counts_time(grid: Grid, name: str, sample: pl.Series) -> bool:
     ordered = min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) // 10 and steps.any()
     if not grid.headed:
         return bool(ordered and (epoch or _are_spreadsheet_minutes(counts)))
-    named = name in grid.timed or snake_case(name) in ("t", "t_s", "t_ms")
-    return bool(named and (epoch or ordered))
+    return bool(epoch or ordered)
 
 
 def _are_spreadsheet_minutes(days: Floats) -> bool:
@@ -134,12 +140,17 @@ def _are_spreadsheet_minutes(days: Floats) -> bool:
 
 
 def _assign(
-    grid: Grid, free: dict[str, pl.Series], layout: ColumnLayout, find_keys: bool, find_values: bool
+    grid: Grid,
+    free: dict[str, pl.Series],
+    numeric: set[str],
+    layout: ColumnLayout,
+    find_keys: bool,
+    find_values: bool,
 ) -> None:
     """Shares out the remaining columns between keys, values and skips."""
-    numeric = {name for name, sample in free.items() if _is_numeric(sample)}
+    has_value = any(map(is_value_heading, grid.cells.columns))
     keys = _influx_keys(free, numeric) or [
-        name for name in free if _is_key(grid, name, name in numeric, layout.time)
+        name for name in free if _is_key(grid, name, name in numeric, layout.time, has_value)
     ]
     reasons = {
         name: reason
@@ -150,7 +161,8 @@ def _assign(
     if find_values:
         # With no other values, which sensor fired is itself the reading.
         layout.values = values or keys or list(free)
-    layout.skipped |= {name: why for name, why in reasons.items() if name not in layout.values}
+    chosen = set(layout.values)
+    layout.skipped |= {name: why for name, why in reasons.items() if name not in chosen}
     if not find_keys:
         return
     unnamed = any(map(is_value_heading, layout.values)) or "_measurement" in free
@@ -174,14 +186,14 @@ def _influx_keys(free: dict[str, pl.Series], numeric: set[str]) -> list[str]:
     return [name for name in ("_measurement", *tags, "_field") if name in free]
 
 
-def _is_key(grid: Grid, name: str, numeric: bool, time: list[str]) -> bool:
+def _is_key(grid: Grid, name: str, numeric: bool, time: list[str], has_value: bool) -> bool:
     """Whether a column says which stream its row belongs to."""
     words, cells = snake_case(name), grid.cells
     if is_value_heading(name) or _DESCRIPTION.search(words):
         return False
     role = key_role(name)
     # Numbers under "sensor" may be its readings, unless another column is called the value.
-    names = not numeric or any(map(is_value_heading, cells.columns))
+    names = not numeric or has_value
     named = role is Role.IDENTIFIER or (names and _KEY.fullmatch(words))
     named = named or (role is Role.LABEL and not numeric)
     if numeric and not (named or _KEY.fullmatch(words)):
@@ -213,7 +225,9 @@ def _objection(grid: Grid, name: str, numeric: bool, free: dict[str, pl.Series])
 
 
 def _numbers_rows(grid: Grid, name: str) -> bool:
-    numbers = _known(grid.cells[name].head(_SAMPLE))
+    plain = grid.plain.get(name)
+    numbers = _known(grid.cells[name].head(_SAMPLE)) if plain is None else plain[:_SAMPLE]
+    numbers = numbers[~np.isnan(numbers)]
     words = snake_case(name)
     if len(numbers) < 3 or _COUNTER.search(words) or np.mean(np.abs(np.diff(numbers)) == 1) < 0.95:
         return False

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from predinf_service.decode.times import EARLIEST, LATEST, epoch_unit
 
 from .cells import plain_numbers
 from .series import Floats, Options
+from .zones import offsets_of_letters, zone_of
 
 DAY = 86_400
 _SPREADSHEET_DAYS = (20_000, 80_000)
@@ -27,7 +29,8 @@ _DATE = (
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s?(?P<half>[ap]m)?\s?(?P<zone>Z|UTC|GMT)?"
-    r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?)?(?: [a-z]{3,4})?"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?)?"
+    r"(?: (?P<letters>[a-z]{3,5}))?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 STAMP = rf"{_WEEKDAY}(?P<date>{_DATE})(?:[T ,_]+{_CLOCK})?"
@@ -44,6 +47,12 @@ _SECONDS = re.compile(r"\b(m?s|secs?|seconds|elapsed|millis)\b|_m?s$", re.IGNORE
 _CLEARLY_SHORTER = 5
 
 
+class Times(NamedTuple):
+    seconds: Floats
+    zone: str | None = None
+    elapsed: bool = False  # They count from some start, and are no dates.
+
+
 def is_stamp(cells: pl.Series) -> pl.Series:
     """Which cells are a date, with or without a time. 1.234.567 is a number."""
     return cells.str.contains(_STAMP) & ~cells.str.contains(
@@ -51,15 +60,16 @@ def is_stamp(cells: pl.Series) -> pl.Series:
     )
 
 
-def to_seconds(cells: pl.Series, options: Options) -> Floats:
+def to_seconds(cells: pl.Series, options: Options) -> Times:
     """Each cell's time, or NaN. The series' name is its heading, which may give a zone or unit."""
     sample = cells.drop_nulls().head(200)
     if 2 * sample.str.contains(_COMPACT).sum() > len(sample) > 0 and len(sample[0]) != 10:
         cells = _spelled_out(cells)
     elif 2 * sample.str.contains(CLOCK_ONLY).sum() > len(sample):
-        seconds = _from_stamps("1970-01-01 " + cells, Options())
+        seconds = _from_stamps("1970-01-01 " + cells, Options()).seconds
         midnights = pl.Series(seconds).fill_nan(None).forward_fill().diff() < -DAY / 2
-        return seconds + np.cumsum(midnights.fill_null(False).to_numpy(), dtype=np.float64) * DAY
+        days = np.cumsum(midnights.fill_null(False).to_numpy(), dtype=np.float64)
+        return Times(seconds + days * DAY, elapsed=True)
     elif 2 * is_stamp(sample).sum() <= len(sample):
         return _from_counts(cells)
     return _from_stamps(cells, options)
@@ -73,39 +83,39 @@ def _spelled_out(cells: pl.Series) -> pl.Series:
     return parts.select(text.alias(cells.name)).to_series()
 
 
-def _from_counts(cells: pl.Series) -> Floats:
+def _from_counts(cells: pl.Series) -> Times:
     """Epoch counts, a spreadsheet's days, or seconds from some start."""
     counts = plain_numbers(cells)
     known = counts[np.isfinite(counts)]
     if not len(known):
-        return np.full(len(cells), np.nan)
+        return Times(np.full(len(cells), np.nan))
     if unit := epoch_unit(float(np.median(known))):
-        return np.where(
-            (counts >= EARLIEST * unit) & (counts < LATEST * unit), counts / unit, np.nan
-        )
+        dates = (counts >= EARLIEST * unit) & (counts < LATEST * unit)
+        return Times(np.where(dates, counts / unit, np.nan))
     if (
         _SPREADSHEET_DAYS[0] < known.min()
         and known.max() < _SPREADSHEET_DAYS[1]
         and not _SECONDS.search(cells.name)
     ):
-        return np.round((counts - _SPREADSHEET_EPOCH) * DAY)
+        return Times(np.round((counts - _SPREADSHEET_EPOCH) * DAY))
     words = re.findall("[a-z]+", cells.name.lower())
     scale = next((_HEADING_UNITS[word] for word in words if word in _HEADING_UNITS), 1)
-    return np.where(np.abs(counts) < LATEST, counts * scale, np.nan)
+    return Times(np.where(np.abs(counts) < LATEST, counts * scale, np.nan), elapsed=True)
 
 
-def _from_stamps(cells: pl.Series, options: Options) -> Floats:
+def _from_stamps(cells: pl.Series, options: Options) -> Times:
     wall, offset = _iso(cells) or _any_style(cells, options)
     if stated := _HEADING_OFFSET.search(cells.name):
         sign, hours, minutes = stated.groups("0")
         usual: Floats | int = int(f"{sign}1") * (int(hours) * 3600 + int(minutes) * 60)
     else:
         usual = _zone_offsets(wall, options.timezone) if options.timezone else 0
-    seconds = wall - np.where(np.isnan(offset), usual, offset)
-    return np.where(seconds < LATEST, seconds, np.nan)
+    offset = np.where(np.isnan(offset), usual, offset)
+    seconds = np.where(wall - offset < LATEST, wall - offset, np.nan)
+    return Times(seconds, options.timezone or zone_of(seconds, offset))
 
 
-def _iso(cells: pl.Series) -> tuple[Floats, float] | None:
+def _iso(cells: pl.Series) -> tuple[Floats, Floats] | None:
     """The quick way, for a column that is all in one ISO 8601 style."""
     style = _ISO.fullmatch(cells.drop_nulls()[0])
     if not style:
@@ -115,10 +125,12 @@ def _iso(cells: pl.Series) -> tuple[Floats, float] | None:
     tails = cells.str.slice(_ISO_WIDTH)
     distinct = tails.unique()
     extra = _parsed("1970-01-01 00:00:00" + distinct, f"%F %T%.f{'%#z' if style[2] else ''}")
-    seconds += tails.replace_strict(distinct, extra) if len(distinct) > 1 else extra
-    if seconds.null_count() > cells.null_count():
+    extra = tails.replace_strict(distinct, extra) if len(distinct) > 1 else extra
+    if (seconds + extra).null_count() > cells.null_count():
         return None
-    return seconds.to_numpy(), 0.0 if style[2] else np.nan
+    offset = -np.floor(extra.to_numpy())  # The rest of the tail is a fraction of a second.
+    wall = (seconds + extra).to_numpy() + offset
+    return wall, np.broadcast_to(offset if style[2] else np.nan, len(wall))
 
 
 def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
@@ -140,12 +152,25 @@ def _any_style(cells: pl.Series, options: Options) -> tuple[Floats, Floats]:
     parts = cells.str.extract_groups(_STAMP).struct.unnest()
     parts = parts.select(
         "date",
+        letters=pl.col("letters").str.extract("^([A-Z]+T|UTC|MSK|WIB|MES?Z)$"),
         clock=pl.when(valid).then(hour * 3600 + number("minute") * 60 + number("second")),
         offset=(sign * (number("zone_hour") * 3600 + number("zone_minute") * 60)).fill_null(
             pl.when(pl.col("zone").is_not_null()).then(0)
         ),
     )
-    return _wall_clock(parts, options.date_order), parts["offset"].to_numpy()
+    wall, offset = _wall_clock(parts, options.date_order), parts["offset"]
+    letters = set(parts["letters"].filter(offset.is_null()).drop_nulls())
+    if letters and not np.isnan(wall).all():
+        year = 1970 + int(np.clip(np.nanmedian(wall) / (365.25 * DAY), 0, 300))
+        known = offsets_of_letters(letters, year, options.timezone)
+        if not options.timezone and (unknown := letters - known.keys()):
+            raise UserError(
+                f"the letters {min(unknown)} after its times do not name one zone: "
+                "pass --timezone with a name such as Europe/Berlin"
+            )
+        stated = parts["letters"].replace_strict(known, default=None, return_dtype=pl.Float64)
+        offset = offset.fill_null(stated)
+    return wall, offset.to_numpy()
 
 
 def _wall_clock(parts: pl.DataFrame, order: str | None) -> Floats:

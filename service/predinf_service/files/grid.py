@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import multimode
 
 import clevercsv
@@ -12,14 +13,17 @@ import polars as pl
 
 from predinf_service.common.errors import UserError
 from predinf_service.decode.keys import snake_case
+from predinf_service.decode.limits import MAX_MAGNITUDE
 from predinf_service.decode.numbers import is_unit
+from predinf_service.decode.units import tidy_unit
 
 from .cells import is_gap, is_number
 from .dates import CLOCK_ONLY, is_stamp
-from .series import FileContents, Options
+from .series import FileContents, Floats, Options
 
-MAX_COLUMNS = 10_000
+MAX_COLUMNS = 50_000
 SAMPLE_ROWS = 200
+_CELLS_AT_ONCE = 1_000_000
 TIME_HEADING = re.compile(
     r"(^|_)((date_?)?time(_?stamp)?|date|ts|tst|epoch|elapsed|zeit(stempel)?|datum|fecha|heure"
     r"|last_(changed|updated)|(created|recorded|received|measured)_at)(_|$)|^(seconds|millis)$"
@@ -37,6 +41,25 @@ class Grid:
     timed: set[str]
     """The columns that some row of the heading calls a time."""
     headed: bool
+    units: dict[str, str]
+
+    @cached_property
+    def plain(self) -> dict[str, Floats]:
+        """The columns in which every cell is empty (NaN) or a bare number.
+
+        A call to polars costs as much as a thousand cells, so a wide table is read in few calls.
+        """
+        columns, height, found = self.cells.get_columns(), self.cells.height, {}
+        together = max(1, _CELLS_AT_ONCE // max(height, 1))
+        for start in range(0, len(columns), together):
+            batch = columns[start : start + together]
+            numbers = pl.concat(batch, rechunk=True).cast(pl.Float64, strict=False).to_numpy()
+            rows = numbers.reshape(len(batch), height)
+            counts = (np.abs(rows) < MAX_MAGNITUDE).sum(axis=1).tolist()
+            for cells, row, count in zip(batch, rows, counts, strict=True):
+                if 0 < count == height - cells.null_count():
+                    found[cells.name] = row
+        return found
 
 
 def find_delimiter(lines: list[str]) -> str | None:
@@ -62,7 +85,7 @@ def read_grid(text: str, delimiter: str, options: Options, contents: FileContent
     start, heading = _locate(rows, [line for line, _ in head], options.header)
     if start == len(rows):
         raise UserError("it has a heading but no rows of data")
-    names = _unique(rows[heading] if heading is not None else [""] * width)
+    names = unique_names(rows[heading] if heading is not None else [""] * width)
     first_line = head[start][0]
     body = _split(text[line_start(text, first_line - 1) :], delimiter, width + 1, first_line)
     known = len(head[heading][1]) if heading is not None else width
@@ -73,8 +96,16 @@ def read_grid(text: str, delimiter: str, options: Options, contents: FileContent
         for column, name in enumerate(names)
         if any(TIME_HEADING.search(snake_case(row[column])) for row in rows[:start])
     }
-    cells = body.select(pl.nth(index + 1).alias(name) for index, name in enumerate(names))
-    return Grid(cells, body["line"], timed, heading is not None)
+    cells = body.drop("line", body.columns[-1])
+    cells.columns = names
+    below_heading = rows[heading + 1 : start] if heading is not None else []
+    units = {
+        name: unit
+        for row in below_heading
+        for name, unit in zip(names, map(tidy_unit, row), strict=True)
+        if unit and is_unit(unit)
+    }
+    return Grid(cells, body["line"], timed, heading is not None, units)
 
 
 def line_start(text: str, lines: int) -> int:
@@ -113,9 +144,10 @@ def _locate(rows: list[list[str]], lines: list[int], header: int | None) -> tupl
         first = next((at for at, row in enumerate(rows) if not row[0].startswith("#")), 0)
         return first + 1, first
     start = is_data.index(True)
+    data_width = 1 + max(at for row in rows[start:] for at, cell in enumerate(row) if cell)
 
     def merit(at: int) -> tuple[int, bool, int, int]:
-        words = {cell for cell in rows[at] if is_name(cell)}
+        words = {cell for cell in rows[at][:data_width] if is_name(cell)}
         names_time = any(TIME_HEADING.search(snake_case(rows[at][c])) for c in time_columns)
         blank_lines_above = lines[at] - at
         return len(words), names_time, blank_lines_above, -at
@@ -170,7 +202,7 @@ def column_name(heading: str) -> str:
     return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
-def _unique(headings: list[str]) -> list[str]:
+def unique_names(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
     for column, heading in enumerate(headings, 1):
         name = column_name(heading) or f"column {column}"
@@ -223,11 +255,17 @@ def _without_overflow(
 def _without_trimmings(body: pl.DataFrame, heading: list[str]) -> pl.DataFrame:
     """Drops empty rows, repeats of the heading, comment lines and a closing row of totals."""
     cells = pl.exclude("line")
-    keep = pl.any_horizontal(cells.is_not_null())
-    keep &= ~pl.nth(1).str.contains("^#( |[a-z]+$)").fill_null(False)
-    if same := [pl.nth(at + 1).eq_missing(name) for at, name in enumerate(heading) if name]:
-        keep &= ~pl.all_horizontal(same)
-    body = body.filter(keep)
+    body = body.filter(~pl.nth(1).str.contains("^#( |[a-z]+$)").fill_null(False))
+    # Each test of whole rows comes after a quick one, since it is slow on a wide table.
+    if body.to_series(1).has_nulls():
+        body = body.filter(pl.any_horizontal(cells.is_not_null()))
+    named = [(at + 1, name) for at, name in enumerate(heading) if name]
+    if named and named[0][1] in body.to_series(named[0][0]):
+        body = body.filter(~pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in named))
+    if (
+        body.is_empty()
+        or not pl.Series(body.row(-1)[1:], dtype=pl.String).str.contains(_SUMMARY_ROW).any()
+    ):
+        return body
     summary = pl.any_horizontal(cells.str.contains(_SUMMARY_ROW).fill_null(False))
-    last_rows = body.tail(SAMPLE_ROWS).select(summary).to_series()
-    return body.head(-1) if last_rows.sum() == 1 and last_rows[-1] else body
+    return body.head(-1) if body.tail(SAMPLE_ROWS).select(summary).to_series().sum() == 1 else body

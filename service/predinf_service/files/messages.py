@@ -3,10 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 
 from predinf_service.common.errors import UserError
 from predinf_service.decode import Decoded, Decoder, Outcome, Reason, Reception, Value, receive
+from predinf_service.decode.availability import read_availability
 from predinf_service.decode.keys import Role, key_role, snake_case
 from predinf_service.decode.payloads import read_json
 from predinf_service.decode.results import Refusal
@@ -33,11 +33,16 @@ _PAYLOAD_HEADINGS = ("payload", "message")
 
 _MOST_PASSES = 4
 
-Decode: TypeAlias = Callable[[Decoder, Any, float], Decoded]
+
+class _Logged(NamedTuple):
+    topic: str | None  # None for a JSON record that is no MQTT message.
+    payload: bytes
+    retained: bool = False
 
 
 @dataclass
 class _Gathered:
+    topic: str
     reception: Reception = field(default_factory=Reception)
     values: list[Value] = field(default_factory=list)
     times: list[float | None] = field(default_factory=list)
@@ -97,9 +102,8 @@ def read_json_records(text: str, name: str, options: Options, contents: FileCont
     stamps = list(map(take_time, records))
     if options.time not in (None, "none") and not any(stamps):
         raise UserError(f"--time {options.time}: no record has that key")
-    _gather(
-        stamps, records, partial(_decode_record, f"{options.prefix}/in/{name}"), options, contents
-    )
+    direct_topic = f"{options.prefix}/in/{name}"
+    _gather(stamps, [_as_message(record, direct_topic) for record in records], options, contents)
 
 
 def _split_log_line(line: str) -> tuple[str | None, str, str]:
@@ -125,11 +129,9 @@ def _split_log_line(line: str) -> tuple[str | None, str, str]:
 def _read_messages(
     messages: Iterable[tuple[str | None, str, str]], options: Options, contents: FileContents
 ) -> None:
-    def decode(decoder: Decoder, message: tuple[object, str, str], time: float) -> Decoded:
-        return decoder.decode(message[1], message[2].encode(), False, time)
-
     listed = list(messages)
-    _gather([stamp for stamp, _, _ in listed], listed, decode, options, contents)
+    logged = [_Logged(topic, payload.encode()) for _, topic, payload in listed]
+    _gather([stamp for stamp, _, _ in listed], logged, options, contents)
 
 
 def _records(text: str, contents: FileContents) -> Iterator[Any]:
@@ -171,35 +173,44 @@ def _time_key(record: dict[str, Any]) -> str | None:
     return None
 
 
-def _decode_record(direct_topic: str, decoder: Decoder, record: Any, time: float) -> Decoded:
+def _as_message(record: Any, direct_topic: str) -> _Logged:
     if not isinstance(record, dict):
-        return decoder.decode(direct_topic, msgspec.json.encode(record))
+        return _Logged(direct_topic, msgspec.json.encode(record))
     topic, payload = record.get("topic"), record.get("payload", record.get("message"))
-    if isinstance(topic, str) and payload is not None:
+    if isinstance(topic, str) and topic and payload is not None:
         data = payload.encode() if isinstance(payload, str) else msgspec.json.encode(payload)
-        return decoder.decode(topic, data, record.get("retain") in (1, "true"), time)
-    readings, skips = decoder.decode_record(record, time)
-    return Decoded([each._replace(merge_repeats=False, stamp=None) for each in readings], skips)
+        return _Logged(topic, data, record.get("retain") in (1, "true"))
+    return _Logged(None, msgspec.json.encode(record))
 
 
 def _gather(
     stamps: list[str | None],
-    messages: Sequence[Any],
-    decode: Decode,
+    messages: list[_Logged],
     options: Options,
     contents: FileContents,
 ) -> None:
     """Sorts the messages' readings into series."""
-    arrivals = _arrivals(stamps, options).tolist()
+    arrivals = _arrivals(stamps, options, contents).tolist()
     streams: dict[str, _Gathered] = {}
     decoder = Decoder(options.rules, options.prefix)
     # Where a topic proves to be shared, its first messages too are then read under the right names.
     for _ in range(_MOST_PASSES):
         decoder.corrections.clear()
         streams.clear()
+        contents.availability.clear()
         skipped: Counter[tuple[str, Reason]] = Counter()
         for message, time in zip(messages, arrivals, strict=True):
-            _add(decode(decoder, message, time), time, streams, skipped)
+            topic, payload, retained = message
+            if topic is None:
+                _add(decoder.decode_record(payload, time), "", time, streams, skipped)
+                continue
+            decoded = decoder.decode(topic, payload, retained, time)
+            _add(decoded, topic, time, streams, skipped)
+            said = not decoded.readings and read_availability(
+                topic, payload, retained, options.rules
+            )
+            if said and not math.isnan(time):
+                contents.availability.append((*said, time))
         if not decoder.corrections:
             break
         decoder.restart()
@@ -210,19 +221,23 @@ def _gather(
         values = np.array(stream.values, dtype=np.float64) if numeric else stream.values
         timed = not np.isnan(times).any()
         merge = timed and stream.merge_repeats
-        contents.series.append(Series(name, values, times if timed else None, merge))
+        topic, unit = stream.topic, stream.reception.unit
+        contents.series.append(Series(name, values, times if timed else None, merge, topic, unit))
     contents.skipped.update(skipped)
 
 
 def _add(
     decoded: Decoded,
+    topic: str,
     time: float,
     streams: dict[str, _Gathered],
     skipped: Counter[tuple[str, Reason]],
 ) -> None:
     readings, skips = decoded
     skipped.update(skips)
-    own = [streams.get(r.stream) or streams.setdefault(r.stream, _Gathered()) for r in readings]
+    own = [
+        streams.get(r.stream) or streams.setdefault(r.stream, _Gathered(topic)) for r in readings
+    ]
     if len(streams) > MAX_STREAMS:
         raise UserError(f"it has over {MAX_STREAMS:,} streams: exclude some with --config")
     if readings and isinstance(values := readings[0].value, list):
@@ -231,7 +246,9 @@ def _add(
         own[0].merge_repeats = False
         return
     untimed = math.isnan(time)
-    if untimed:  # With no arrivals to check them against, the payloads' own times are all we have.
+    if not topic:  # The rows of a file are neither a radio's repeats nor stale.
+        readings = [r._replace(merge_repeats=False, stamp=None) for r in readings]
+    elif untimed:  # The payloads' own times are all we have.
         readings = [r._replace(time=r.time or r.stamp, merge_repeats=False) for r in readings]
     outcomes = receive(readings, [stream.reception for stream in own], time, untimed)
     for reading, stream, outcome in zip(readings, own, outcomes, strict=True):
@@ -250,11 +267,12 @@ def _keep(
             stream.merge_repeats &= each.merge_repeats
 
 
-def _arrivals(stamps: list[str | None], options: Options) -> np.ndarray:
+def _arrivals(stamps: list[str | None], options: Options, contents: FileContents) -> np.ndarray:
     """Each message's time. One that has none takes its neighbour's."""
     if options.time == "none" or not any(stamps):
         return np.full(len(stamps), np.nan)
-    seconds = pl.Series(to_seconds(pl.Series(stamps, dtype=pl.String), options)).fill_nan(None)
+    times, zone, contents.elapsed = to_seconds(pl.Series(stamps, dtype=pl.String), options)
+    seconds, contents.timezone = pl.Series(times).fill_nan(None), contents.timezone or zone
     if not seconds.count():
         first = next(filter(None, stamps))
         raise UserError(f"cannot read the time {first[:40]!r}: pass --time KEY, or --time none")

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from zoneinfo import available_timezones
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .grid import SAMPLE_ROWS, find_delimiter, line_start, read_grid
 from .lines import read_lines
 from .messages import is_mqtt_log, read_json_records, read_mqtt_log, read_mqtt_table
 from .series import FileContents, Options, Series
+from .sideways import upright
 from .source import read_source
 from .tables import read_table
 
@@ -40,7 +42,9 @@ def read_text(text: str, name: Path, options: Options) -> FileContents:
     """The series in the text of the file called `name`."""
     if fenced := _FENCE.match(text):
         text = fenced[1]
-    contents = FileContents()
+    if options.timezone and options.timezone not in available_timezones():
+        raise UserError(f"--timezone {options.timezone} is not a zone such as Europe/Berlin")
+    contents = FileContents(timezone=options.timezone)
     _read(text, name, options, contents)
     contents.series = [series.in_time_order() for series in contents.series if _has_values(series)]
     _warn_of_lookalikes("streams", (series.name for series in contents.series), contents)
@@ -74,7 +78,7 @@ def _read(text: str, name: Path, options: Options, contents: FileContents) -> No
         if grid.cells.height == 1 and not grid.headed and grid.cells.width > _WIDEST_ROW:
             raise UserError("its readings are all on one line: put each on its own")
         if not read_mqtt_table(grid, options, contents):
-            read_table(grid, delimiter, options, contents)
+            read_table(upright(grid), delimiter, options, contents)
     else:
         read_lines(text, name.stem, suffix in _TABLES and form != "lines", options, contents)
 

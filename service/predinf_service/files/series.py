@@ -12,7 +12,7 @@ from predinf_service.decode.numbers import DecimalMark
 
 Floats: TypeAlias = NDArray[np.float64]
 
-MAX_STREAMS = 10_000
+MAX_STREAMS = 50_000
 _SHUFFLED = 0.1
 """With more than this share of steps going back in time, the rows are in no order at all."""
 
@@ -45,6 +45,7 @@ class Series:
     merge_repeats: bool = False
     topic: str = ""
     """Where its readings came from, if the file is a log of messages."""
+    unit: str = ""
 
     def part(self, start: int, stop: int) -> "Series":
         times = None if self.times is None else self.times[start:stop]
@@ -77,5 +78,9 @@ class FileContents:
     skipped: Counter[tuple[str, Reason]] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     """Sentences about rows or cells that were meant as readings but could not be read."""
+    timezone: str | None = None
+    """The zone that the file's own offsets fit."""
+    elapsed: bool = False
+    """Its times are seconds from some start, and no dates."""
     availability: list[tuple[str, bool, float]] = field(default_factory=list)
     """Each device that said whether it was online, what it said, and when."""

@@ -1,5 +1,7 @@
 """Turns a table into series: one for each value column, and for each entry of the key columns."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from predinf_service.common.errors import UserError
 from predinf_service.decode import Reason, Value
 from predinf_service.decode.limits import MAX_SYMBOL_LENGTH
 from predinf_service.decode.numbers import DecimalMark
+from predinf_service.decode.units import tidy_unit, unit_in_name
 
 from .cells import is_gap, proven_marks, to_numbers
 from .columns import ColumnLayout, is_value_heading, lay_out
@@ -14,12 +17,13 @@ from .dates import to_seconds
 from .grid import SAMPLE_ROWS, Grid
 from .series import MAX_STREAMS, FileContents, Floats, Options, Series
 
+_UNIT_HEADING = re.compile("units?|uom|unit_of_measurement", re.IGNORECASE)
 _CODES = 32
 """Up to this many different whole numbers, mixed with words, are codes and not measurements."""
 
 
 def read_table(grid: Grid, delimiter: str, options: Options, contents: FileContents) -> None:
-    """Adds the table's series to `contents`."""
+    """Adds the table's series to `contents`. Beside a time, an empty cell is no reading."""
     layout = lay_out(grid, options)
     for name, reason in layout.skipped.items():
         contents.skipped[name, reason] += grid.cells.height
@@ -27,23 +31,38 @@ def read_table(grid: Grid, delimiter: str, options: Options, contents: FileConte
         raise UserError(f"no column has readings: {', '.join(grid.cells.columns[:20])}")
     times = _times(grid, layout, options, contents)
     usual = options.decimal or _usual_mark(grid, layout, delimiter, contents)
+    unit_column = next((name for name in layout.skipped if _UNIT_HEADING.fullmatch(name)), None)
     for key, rows in _groups(grid, layout, times):
+        shared_times = None if times is None else times[rows]
         for column in layout.values:
             alone = key and len(layout.values) == 1 and is_value_heading(column)
             name = "/".join(key if alone else [*key, column])
             if options.rules.excludes(name):
                 contents.skipped[name, Reason.EXCLUDED] += len(rows)
                 continue
-            name, cells = options.rules.renamed(name), _take(grid.cells[column], rows)
-            own = rows
-            if (
-                times is not None and cells.has_nulls()
-            ):  # an empty cell: this stream had no reading at that time
-                own, cells = rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
-            if cells.is_empty():
-                continue
-            values = read_column(name, cells, _take(grid.lines, own), usual, options, contents)
-            contents.series.append(Series(name, values, None if times is None else times[own]))
+            name = options.rules.renamed(name)
+            rule = options.rules.for_stream(name)
+            values: Floats | list[Value]
+            if column in grid.plain and rule.kind != "symbol" and "," not in (usual, rule.decimal):
+                values, unit = grid.plain[column][rows], ""
+                filled = ~np.isnan(values)
+                own = rows if times is None or filled.all() else rows[filled]
+                values = values if own is rows else values[filled]
+                contents.skipped[name, Reason.MISSING] += int(np.isnan(values).sum())
+            else:
+                own, cells = rows, _take(grid.cells[column], rows)
+                if times is not None and cells.has_nulls():
+                    own, cells = rows[cells.is_not_null().to_numpy()], cells.drop_nulls()
+                if cells.is_empty():
+                    continue
+                values, unit = read_column(
+                    name, cells, _take(grid.lines, own), usual, options, contents
+                )
+            if unit_column and len(own) and is_value_heading(column):
+                unit = unit or tidy_unit(grid.cells[unit_column][int(own[-1])])
+            unit = unit or grid.units.get(column) or unit_in_name(column)
+            own_times = shared_times if own is rows or times is None else times[own]
+            contents.series.append(Series(name, values, own_times, unit=unit))
 
 
 def _take(cells: pl.Series, rows: np.ndarray) -> pl.Series:
@@ -57,12 +76,13 @@ def read_column(
     usual: DecimalMark | None,
     options: Options,
     contents: FileContents,
-) -> Floats | list[Value]:
-    """A stream's cells as numbers if most of them are numbers, and otherwise as symbols."""
+) -> tuple[Floats | list[Value], str]:
+    """A stream's cells as numbers, with their unit, if most are numbers; or else as symbols."""
     rule = options.rules.for_stream(name)
     if rule.kind == "number" or (rule.kind == "auto" and not _all_words(cells)):
-        numbers = to_numbers(cells, options.decimal or rule.decimal, usual)
-        odd = np.flatnonzero(np.isnan(numbers))
+        numbers, unit = to_numbers(cells, options.decimal or rule.decimal, usual)
+        if not len(odd := np.flatnonzero(np.isnan(numbers))):
+            return numbers, unit
         words = odd[~is_gap(cells.gather(odd), among_numbers=True).to_numpy()]
         if rule.kind == "number" or _are_measurements(numbers, len(odd), len(words)):
             contents.skipped[name, Reason.MISSING] += len(odd) - len(words)
@@ -73,16 +93,18 @@ def read_column(
                     f"{name}: {cells[first][:40]!r} on line {lines[first]} is not a number like "
                     f"the rest; {len(words):,} such read as gaps"
                 )
-            return numbers
+            return numbers, unit
     distinct = cells.unique()
     if len(gaps := distinct.filter(is_gap(distinct))):
         cells = cells.replace(gaps, None)
         contents.skipped[name, Reason.MISSING] += cells.null_count()
-    return to_symbols(cells)
+    return to_symbols(cells), ""
 
 
 def _all_words(cells: pl.Series) -> bool:
     """A quick way past the reading of numbers, for a column that plainly has none."""
+    if any(map(str.isdigit, cells[0] or "")):
+        return False
     return not any(part.unique().str.contains(r"\d").any() for part in (cells.head(100), cells))
 
 
@@ -112,7 +134,8 @@ def _times(
     cells = grid.cells[layout.time[0]]
     if len(layout.time) == 2:
         cells = cells + " " + grid.cells[layout.time[1]]
-    times = to_seconds(cells, options)
+    times, zone, contents.elapsed = to_seconds(cells, options)
+    contents.timezone = contents.timezone or zone
     bad = np.flatnonzero(np.isnan(times))
     if len(bad):
         first = int(bad[0])
@@ -128,7 +151,10 @@ def _usual_mark(
     grid: Grid, layout: ColumnLayout, delimiter: str, contents: FileContents
 ) -> DecimalMark | None:
     """The decimal mark for a column in which every number could be read both ways."""
-    samples = [grid.cells[name].drop_nulls().head(SAMPLE_ROWS) for name in layout.values]
+    if delimiter != ";" and all(name in grid.plain for name in layout.values):
+        return None
+    columns = (grid.cells[name] for name in layout.values)
+    samples = [(each.drop_nulls() if each.has_nulls() else each)[:SAMPLE_ROWS] for each in columns]
     if proven := proven_marks(samples):
         return proven.pop() if len(proven) == 1 else None
     if delimiter != ";":
