@@ -2,6 +2,8 @@
 
 from predinf_stream.detect.incidents import AlarmEvent
 from predinf_stream.forecast.prediction import Prediction
+from predinf_stream.links.model import Link
+from predinf_stream.links.search import links
 from predinf_stream.machine.epsilon import Edge, EpsilonMachine
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.refit.job import Fit, RefitJob
@@ -13,10 +15,12 @@ __all__ = [
     "Edge",
     "EpsilonMachine",
     "Fit",
+    "Link",
     "Prediction",
     "RefitJob",
     "Snapshot",
     "Step",
     "Steps",
     "Stream",
+    "links",
 ]

@@ -1,0 +1,1 @@
+"""Which stream predicts which: finding links, and using and watching those that are proved."""

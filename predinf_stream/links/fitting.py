@@ -1,0 +1,100 @@
+"""Fits the model that uses and watches a target's proved links."""
+
+import math
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.links.model import (
+    BIAS_RATE,
+    HARMONICS,
+    Check,
+    Model,
+    Term,
+    bias_step,
+    evidence_of_break,
+)
+from predinf_stream.links.regression import (
+    Regression,
+    running_mean,
+)
+from predinf_stream.links.series import Series
+from predinf_stream.links.target import Target
+
+_NO_LIMITS = (-math.inf, math.inf)
+_LEAST_THRESHOLD = 12.0  # nats
+_THRESHOLD_OVER_PAST = 1.5
+
+
+def fit_model(
+    target: Target,
+    kept: Ints,
+    terms: list[Term],
+    columns: Floats,
+    watched: list[str],
+    series: Mapping[str, Series],
+) -> Model:
+    """`kept` picks among the target's rows, and `columns` are the terms' values there."""
+    rows, (outcome, guess) = target.rows[kept], target.alone[0]
+    usual_scale, outcome, guess = target.questions[0].scale(guess), outcome.part(kept), guess[kept]
+    # Over less than two days, the harmonics are only a trend, which would not carry on.
+    baseline = msgspec.structs.replace(
+        target.baseline, harmonics=HARMONICS * target.covers_days(rows)
+    )
+    own = target.regressors(baseline, rows)
+    names = list(dict.fromkeys(term.source for term in terms))
+    others = [name for name in names if name != target.name]
+
+    def without(*left_out: str) -> Regression:
+        used = np.array([term.source not in left_out for term in terms])
+        return Regression(np.concatenate([own, columns * used[:, None]]), outcome, guess)
+
+    whole, alone = without(), without(*others)
+    linked = whole.held_out()
+    scale, checks = outcome.scale(linked), []
+
+    def unbiased(predicted: Floats) -> Floats:
+        return predicted + running_mean(bias_step(outcome.values - predicted, scale), BIAS_RATE)
+
+    for name in watched:
+        fit = alone if others == [name] else without(name)
+        unlinked = fit.held_out()
+        check = Check(name, fit.weights, outcome.scale(unlinked), math.inf)
+        evidence = evidence_of_break(
+            outcome.values,
+            unbiased(linked),
+            unbiased(unlinked),
+            1 / outcome.precision if scale else 1,
+            scale,
+            check,
+        )
+        if evidence.mean() < 0:
+            threshold = max(_LEAST_THRESHOLD, _THRESHOLD_OVER_PAST * _highest_sum(evidence))
+            checks.append(msgspec.structs.replace(check, threshold=threshold))
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    margin = (high - low) / 10
+    return Model(
+        target.patience,
+        target.period,
+        baseline,
+        terms,
+        list(zip((low - margin).tolist(), (high + margin).tolist(), strict=True)),
+        (float(target.values.min()), float(target.values.max())) if baseline.knots else _NO_LIMITS,
+        {name: series[name].patience for name in names},
+        {name: series[name].symbols for name in names},
+        whole.weights,
+        scale,
+        alone.weights,
+        usual_scale,
+        outcome.least_scale,
+        checks,
+    )
+
+
+def _highest_sum(evidence: Floats) -> float:
+    """The most that evidence has built up and gone again. What still stands may be a break."""
+    totals = np.cumsum(np.append(0, evidence))
+    totals = totals[: totals.argmin() + 1]
+    return float((totals - np.minimum.accumulate(totals)).max())
