@@ -1,25 +1,31 @@
 """Learns a stream of codes: predicts each, counts it, and refits the machine on schedule."""
 
 import copy
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats
+from predinf_stream.kernel import Codes, Floats, Ints
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.graph import Graph, SavedGraph, state_name
-from predinf_stream.machine.limits import WINDOW
+from predinf_stream.machine.inputs import Inputs
+from predinf_stream.machine.limits import BREAK, WINDOW
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.predict.ahead import Lookahead
 from predinf_stream.predict.predictor import SHORTEST_DECAY, Predictor, SavedPredictor
-from predinf_stream.refit.job import Effort, Fit, RefitJob
+from predinf_stream.refit.job import Effort, Fit, RefitJob, fit_whole
 from predinf_stream.refit.schedule import RefitSchedule
+from predinf_stream.refit.search import few_symbols
 from predinf_stream.state.arrays import require, within
 
 _FIRST_CHECKPOINT = 8
 _FIRST_REFIT_OF_A_PAST = 1024
+_NO_STATES = np.zeros(0, np.int64)
+_SHORTEST_SILENCE = 256
 
 
 class Regime(msgspec.Struct):
@@ -43,6 +49,8 @@ class SavedLearner(msgspec.Struct):
     next_id: int
     next_decay: int
     follows_changes: bool
+    renumbered_at: int = -1
+    stationary: bool = False
 
 
 class Learner:
@@ -63,6 +71,8 @@ class Learner:
         self._former: Graph | None = None
         self._changes: list[int] = []  # positions, within the window
         self._next_id, self._next_decay = 1, SHORTEST_DECAY
+        self._stationary = False
+        self._renumbered_at = -1  # a position
         self._code, self._surprise, self._change = np.zeros(1, np.uint16), np.zeros(1), np.zeros(1)
         self._plan_pause()
 
@@ -79,7 +89,7 @@ class Learner:
     def state(self) -> str | None:
         """The likeliest current state, or None after a break."""
         state_id = self._predictor.likeliest_state()
-        return None if state_id is None else state_name(state_id)
+        return None if state_id < 0 else state_name(state_id)
 
     @property
     def states(self) -> int:
@@ -88,16 +98,62 @@ class Learner:
     def learn(self, code: int) -> tuple[float, float]:
         """Returns the surprise in bits, and the evidence for a change, where 1 declares one."""
         self._code[0] = code
-        done, has_work = self._predictor.learn(self._code, self._surprise, self._change, 0)
+        done, has_work = self._predictor.learn(
+            self._code, self._surprise, self._change, _NO_STATES, 0
+        )
         if has_work:
-            self._learn_from(self._code, self._surprise, self._change, done)
+            self._learn_from(self._code, self._surprise, self._change, _NO_STATES, done)
         return self._surprise.item(), self._change.item()
 
-    def learn_many(self, codes: Codes) -> tuple[Floats, Floats]:
+    def learn_many(self, codes: Codes, states: Ints | None = None) -> tuple[Floats, Floats]:
+        """`states` gets the id of the likeliest state after each code, or -1 if there is none."""
+        if states is not None:
+            states[: len(codes)] = np.full(len(codes), -1)  # which also checks its length
         codes = np.require(codes, np.uint16, ["C", "W"])
         surprises, changes = np.empty(len(codes)), np.empty(len(codes))
-        self._learn_from(codes, surprises, changes, 0)
+        self._learn_from(codes, surprises, changes, _NO_STATES if states is None else states, 0)
         return surprises, changes
+
+    def set_inputs(self, inputs: Inputs) -> None:
+        """Give the input of each code, before the code first comes."""
+        self._predictor.set_inputs(inputs)
+
+    @classmethod
+    def fit(cls, codes: Codes) -> Self:
+        """One model of all the codes, however many: nothing is taken for a change, or forgotten."""
+        codes = np.require(codes, np.uint16, ["C", "W"])
+        self, symbols = cls(auto_refit=False), len(np.unique(codes[codes != BREAK]))
+        if not symbols:
+            return self
+        graph, underfit = fit_whole(codes, symbols)
+        self._stationary, self._next_decay, self._next_id = True, 2**59, len(graph.ids)
+        self._predictor.reserve(symbols)
+        # The machine earns its weight beside the tree by counting the codes as they come.
+        self._predictor.adopt(replace(graph, counts=np.sign(graph.edge_counts) / 2), 0)
+        self._predictor.underfit = underfit
+        self.learn_many(codes)
+        self._predictor.adopt(graph, 0)
+        return self
+
+    def score(self, codes: Codes) -> Floats:
+        """The surprise at each code, from a fresh start. Nothing is learned."""
+        return self._predictor.score(np.append(BREAK, codes).astype(np.uint16))[1:]
+
+    def live_codes(self) -> Ints:
+        """All codes but those that have been silent for longer than they were in use."""
+        recent = self._predictor.recent()
+        at = np.flatnonzero(recent != BREAK)
+        first, last = np.full(self.size, WINDOW), np.full(self.size, -WINDOW)
+        np.minimum.at(first, recent[at], at)
+        np.maximum.at(last, recent[at], at)
+        return np.flatnonzero(len(recent) - last <= np.maximum(last - first, _SHORTEST_SILENCE))
+
+    def keep_only(self, codes: Ints) -> None:
+        """Give these codes the numbers from 0 up. Where the others came, the history is broken."""
+        self._predictor.keep_only(codes)
+        self._former, self._renumbered_at = None, self._predictor.position
+        self._schedule.restart(self.n, self._regime_length, math.inf)
+        self._plan_pause()
 
     def relearn(self, codes: Codes) -> None:
         """Start from a past that is known whole, and so needs none of a young stream's refits."""
@@ -105,27 +161,31 @@ class Learner:
         self._plan_pause()
         self.learn_many(codes)
 
-    def _learn_from(self, codes: Codes, surprises: Floats, changes: Floats, done: int) -> None:
+    def _learn_from(
+        self, codes: Codes, surprises: Floats, changes: Floats, states: Ints, done: int
+    ) -> None:
         """Do what the kernel paused for and resume it, until all codes are learned."""
         has_work = done > 0
         while True:
             if has_work:
                 self._run_due_work()
+                if len(states):  # A refit may have named it anew.
+                    states[done - 1] = self._predictor.likeliest_state()
             if done == len(codes):
                 return
             self._predictor.admit(int(codes[done]))
-            done, has_work = self._predictor.learn(codes, surprises, changes, done)
+            done, has_work = self._predictor.learn(codes, surprises, changes, states, done)
 
     def _run_due_work(self) -> None:
         """Each task has its own trigger, so an extra call changes nothing."""
         predictor = self._predictor
-        if predictor.change_declared and self.follows_changes:
+        if predictor.change_declared and self.follows_changes and not self._stationary:
             self._begin_regime()
         elif predictor.change_declared:
             predictor.dismiss_change()
         if self.n >= self._next_decay:
             self._next_decay = self.n + predictor.decay()
-        predictor.make_room(self._schedule.underfits > 0, self.follows_changes and not self.binned)
+        predictor.make_room(self._schedule.underfits > 0 or self._stationary, not self._low_budget)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
         if predictor.age >= self._regime.next_checkpoint:
@@ -161,12 +221,19 @@ class Learner:
         return self._predictor.position - self._regime.start
 
     @property
+    def _low_budget(self) -> bool:
+        return self.binned or not self.follows_changes
+
+    @property
     def refit_due(self) -> bool:
         return self.n >= self._schedule.due
 
     def refit_job(self, full: bool = False) -> RefitJob:
         predictor = self._predictor
         schedule, n, age = self._schedule, self.n, self._regime_length
+        hidden = predictor.underfit and few_symbols(self.size, predictor.inputs)
+        missed_bits = predictor.rates.machine - predictor.rates.mixture
+        effort = schedule.effort(n, age, missed_bits if hidden and not self._low_budget else 0)
         return RefitJob(
             recent=predictor.recent(),
             position=self._predictor.position,
@@ -175,19 +242,19 @@ class Learner:
             follows_changes=self.follows_changes,
             stale=self._regime.stale,
             underfit=predictor.underfit,
-            former=self._former and self._former.widened(self.size),
+            former=self._former and self._former.widened(self.size, predictor.inputs),
             futures=predictor.futures.copy(),
             row_edges=predictor.row_edges,
             next_id=self._next_id,
-            effort=Effort.FULL if full else schedule.effort(n, age),
-            plan=schedule.plan(n, age, self.states, hidden_states=self.follows_changes),
+            effort=Effort.FULL if full else effort,
+            plan=schedule.plan(n, age, self.states, hidden_states=not self._low_budget),
         )
 
     def adopt(self, fit: Fit) -> None:
-        """Take up a refit's result, however many codes have come since its job was made."""
+        """Take up a refit's result, unless the pattern or the codes have changed since its job."""
         unseen = self._predictor.position - fit.position
         require(unseen >= 0 and 0 <= fit.start <= fit.position, "refit")
-        if fit.regime != self._regime.start:  # The pattern has changed since.
+        if fit.regime != self._regime.start or fit.position <= self._renumbered_at:
             return
         if fit.graph is not None:
             graph = Graph.load(fit.graph, self.size)
@@ -201,7 +268,7 @@ class Learner:
             self._changes = [at for at in self._changes if at <= fit.start]
         self._regime.start = fit.start
         age = self._regime_length - unseen
-        self._schedule.record(fit, self.n - unseen, age, low_budget=not self.follows_changes)
+        self._schedule.record(fit, self.n - unseen, age, low_budget=self._low_budget)
         if fit.underfit is not None:
             self._predictor.underfit = fit.underfit
         if fit.underfit is False and self._schedule.underfits == 0:
@@ -211,19 +278,32 @@ class Learner:
     def refit(self, full: bool = True) -> None:
         self.adopt(self.refit_job(full).run())
 
-    def distribution(self, horizon: int = 1) -> Floats:
+    def distribution(self, horizon: int = 1, given: int = 0) -> Floats:
         """The chance of each code `horizon` readings from now, and last that of a new symbol."""
-        chances = self._predictor.distribution()
-        if horizon > 1 and self.size:
-            chances[:-1] = self._lookahead().symbol_after(horizon) * (1 - chances[-1])
+        chances = self._predictor.distribution(given)
+        if horizon > 1 and chances[-1] < 1:
+            chances[:-1] = self._lookahead(given).symbol_after(horizon) * (1 - chances[-1])
         return chances
 
     def expected_wait(self, code: int) -> float:
         return self._lookahead().wait_for(code)
 
-    def _lookahead(self) -> Lookahead:
+    def _lookahead(self, given: int = 0) -> Lookahead:
         predictor = self._predictor
-        return Lookahead(predictor.graph(), predictor.state_weights(), predictor.frequencies())
+        return Lookahead(
+            predictor.graph(), predictor.state_weights(), predictor.frequencies(), given
+        )
+
+    def graph(self) -> Graph:
+        return self._predictor.graph()
+
+    def state_weights(self) -> Floats:
+        """How likely each of the graph's states is now."""
+        return self._predictor.state_weights()
+
+    def recent(self, count: int = WINDOW) -> Codes:
+        """The last codes of the present pattern."""
+        return self._predictor.recent(min(count, self._regime_length))
 
     def machine(self, names: Sequence[str]) -> EpsilonMachine:
         return self._predictor.graph().machine(names)
@@ -255,6 +335,8 @@ class Learner:
             self._next_id,
             self._next_decay,
             self.follows_changes,
+            self._renumbered_at,
+            self._stationary,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -269,6 +351,7 @@ class Learner:
         self._former = Graph.load(saved.former, self.size) if saved.former else None
         self._changes, self._next_id = saved.changes, saved.next_id
         self._next_decay, self.follows_changes = saved.next_decay, saved.follows_changes
+        self._renumbered_at, self._stationary = saved.renumbered_at, saved.stationary
         counters = [*msgspec.structs.astuple(saved.schedule), saved.next_decay]
         require(
             0 <= saved.regime.start <= self._predictor.position

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from predinf_stream.kernel import Floats, kernel
+from predinf_stream.kernel import Floats, Ints, kernel
 
 _TINY = 1e-300
 # A weight this far below the best, in nats, is lost in rounding anyway.
@@ -26,21 +26,42 @@ def blahut_arimoto(
     `prior`, in the units of `joint`, shrinks each p(z|s) toward p(z). Stops once no entry of p(s|h)
     moves by more than `tolerance`, and returns the number of rounds used.
     """
+    alike = np.zeros(joint.shape[1], np.int64)
+    return blahut_arimoto_given(joint, alike, assignment, temperature, rounds, tolerance, prior)
+
+
+@kernel
+def blahut_arimoto_given(
+    joint: Floats,
+    inputs: Ints,
+    assignment: Floats,
+    temperature: float,
+    rounds: int,
+    tolerance: float,
+    prior: float,
+) -> int:
+    """The same for I[s;z|x], where the future z came under the input x = `inputs[z]`."""
     histories, futures = joint.shape
+    kinds = 1
+    for z in range(futures):
+        kinds = max(kinds, inputs[z] + 1)
     states = assignment.shape[1]
-    history_mass, future_mass, total = np.zeros(histories), np.zeros(futures), 0.0
+    history_mass, future_mass, input_mass = np.zeros(histories), np.zeros(futures), np.zeros(kinds)
     for h in range(histories):
         for z in range(futures):
             history_mass[h] += joint[h, z]
             future_mass[z] += joint[h, z]
-        total += history_mass[h]
-    morphs = np.zeros((futures, states))
+    for z in range(futures):
+        input_mass[inputs[z]] += future_mass[z]
+    morphs, totals = np.zeros((futures, states)), np.zeros((kinds, states))
     state_mass, fit = np.zeros(states), np.zeros(states)
     for used in range(1, rounds + 1):
         for s in range(states):
             state_mass[s] = _TINY
+            for x in range(kinds):
+                totals[x, s] = _TINY
             for z in range(futures):
-                morphs[z, s] = prior * future_mass[z] / (total + _TINY)
+                morphs[z, s] = prior * future_mass[z] / (input_mass[inputs[z]] + _TINY)
         for h in range(histories):
             for s in range(states):
                 state_mass[s] += history_mass[h] * assignment[h, s]
@@ -51,7 +72,9 @@ def blahut_arimoto(
                         morphs[z, s] += mass * assignment[h, s]
         for s in range(states):
             for z in range(futures):
-                morphs[z, s] = math.log(morphs[z, s] / (state_mass[s] + prior) + _TINY)
+                totals[inputs[z], s] += morphs[z, s]
+            for z in range(futures):
+                morphs[z, s] = math.log(morphs[z, s] / totals[inputs[z], s] + _TINY)
             state_mass[s] = math.log(state_mass[s])
 
         moved = 0.0

@@ -1,14 +1,15 @@
 """A learned machine in codes: its table, its counts and the ids of its states."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Floats, States
+from predinf_stream.kernel import Floats, Ints, States
 from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.inputs import Inputs, conditional
 from predinf_stream.machine.limits import MAX_STATES, NO_STATE
 from predinf_stream.machine.pasts import shortest_pasts
 from predinf_stream.state.arrays import require, unpack, within
@@ -33,10 +34,11 @@ class Graph:
     ids: tuple[int, ...]
     table: States  # [symbol, state]; NO_STATE where there is no edge
     counts: Floats  # a count with no edge is noise
+    inputs: Inputs = ()
 
     @classmethod
-    def memoryless(cls, symbols: int = 0) -> Self:
-        return cls((0,), np.zeros((symbols, 1), np.uint8), np.zeros((symbols, 1)))
+    def memoryless(cls, symbols: int = 0, inputs: Inputs = ()) -> Self:
+        return cls((0,), np.zeros((symbols, 1), np.uint8), np.zeros((symbols, 1)), inputs)
 
     @property
     def edge_counts(self) -> Floats:
@@ -44,23 +46,36 @@ class Graph:
 
     @property
     def probabilities(self) -> Floats:
-        counts = self.edge_counts
-        return np.asarray(counts / np.maximum(counts.sum(axis=0), 1e-300))
+        return conditional(self.edge_counts, self.inputs)
 
     @property
     def fitted_bits(self) -> float:
         """Bits for each symbol counted, at the probabilities that fit those counts best."""
-        visits = self.counts.sum(axis=0)
-        symbols, states = np.nonzero(self.counts)
-        counts = self.counts[symbols, states]
-        return float((counts * np.log2(visits[states] / counts)).sum() / max(visits.sum(), 1))
+        seen = self.counts > 0
+        bits = -np.log2(conditional(self.counts, self.inputs)[seen])
+        return float(self.counts[seen] @ bits / max(self.counts.sum(), 1))
 
-    def widened(self, symbols: int) -> Self:
+    def widened(self, symbols: int, inputs: Inputs = ()) -> Self:
         """With room for more symbols. A lone state accepts them all."""
         shape = symbols - len(self.table), len(self.ids)
         blank = np.full(shape, 0 if len(self.ids) == 1 else NO_STATE, np.uint8)
         table, counts = np.vstack([self.table, blank]), np.vstack([self.counts, np.zeros(shape)])
-        return type(self)(self.ids, table, counts)
+        return type(self)(self.ids, table, counts, inputs)
+
+    def restricted(self, codes: Ints) -> Self:
+        """With only these codes, in this order, and only the states that can go on with them."""
+        inputs = tuple(self.inputs[code] for code in codes.tolist()) if self.inputs else ()
+        graph = replace(self, table=self.table[codes], counts=self.counts[codes], inputs=inputs)
+        while len(graph.ids) > 1 and not (alive := graph.edge_counts.any(axis=0)).all():
+            if alive.sum() < 2:
+                counts = graph.counts.sum(axis=1, keepdims=True)
+                return replace(self.memoryless(len(codes), inputs), counts=counts)
+            renumber = np.full(NO_STATE + 1, NO_STATE, np.uint8)
+            renumber[np.flatnonzero(alive)] = np.arange(alive.sum())
+            table, counts = graph.table.compress(alive, 1), graph.counts.compress(alive, 1)
+            ids = tuple(np.compress(alive, graph.ids).tolist())
+            graph = type(self)(ids, renumber[table], counts, inputs)
+        return graph
 
     def machine(self, symbols: Sequence[str]) -> EpsilonMachine:
         names, probabilities = [state_name(state_id) for state_id in self.ids], self.probabilities
@@ -100,6 +115,7 @@ class Graph:
         real = cells[cells["target"] != NO_STATE]
         require(
             0 < len(set(saved.ids)) == size <= MAX_STATES
+            and within(saved.ids, 0, 2**62)
             and within(cells["symbol"], 0, symbols - 1)
             and within(cells["state"], 0, size - 1)
             and within(real["target"], 0, size - 1)

@@ -4,16 +4,20 @@ import numpy as np
 
 from predinf_stream.kernel import Floats
 from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.inputs import conditional
 from predinf_stream.machine.limits import NO_STATE
 from predinf_stream.predict.tracker import SMOOTHING
 
 
 class Lookahead:
-    def __init__(self, graph: Graph, belief: Floats, frequencies: Floats) -> None:
+    def __init__(self, graph: Graph, belief: Floats, frequencies: Floats, given: int = 0) -> None:
+        """The input `given` is taken to hold from now on."""
         self._graph, self._belief = graph, belief
         visits = graph.counts.sum(axis=0) + SMOOTHING
         self._shares = visits / visits.sum()
-        self._emits = (graph.counts + SMOOTHING * frequencies[:, None]) / visits
+        self._emits = conditional(graph.counts + SMOOTHING * frequencies[:, None], graph.inputs)
+        if graph.inputs:
+            self._emits[np.array(graph.inputs) != given] = 0
 
     def _moves(self, emits: Floats) -> Floats:
         """[s, t]: the chance of a step from s to t. A symbol with no edge may lead anywhere."""

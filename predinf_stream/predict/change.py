@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
-from predinf_stream.kernel import Record, subkernel
+from predinf_stream.kernel import Record, signed, subkernel
 from predinf_stream.state.arrays import within
 
 _CONTEXTS = 32
 _MEMORY = 16
+_INPUT_STRIDE = 11  # Each input has other contexts, as far as they go round.
 CUSUM = np.dtype(
     [
         ("odds", "f8", 2),  # in bits, for each rival
@@ -47,9 +48,12 @@ def reset(cusum: Record) -> None:
 
 
 @subkernel
-def update(cusum: Record, symbol: int, symbols: int, base: float, established: float) -> float:
+def update(
+    cusum: Record, symbol: int, given: int, symbols: int, base: float, established: float
+) -> float:
     """Take in a symbol, and return the evidence for a change as a share of the threshold."""
-    context = cusum["context"]
+    past = signed(cusum["context"])
+    context = (past + _INPUT_STRIDE * given) % _CONTEXTS
     recent, seen, matches = cusum["recent"], cusum["seen"][context], 0
     for i in range(_MEMORY):
         matches += recent[context, i] == symbol + 1
@@ -57,9 +61,9 @@ def update(cusum: Record, symbol: int, symbols: int, base: float, established: f
     recent[context, seen % _MEMORY] = symbol + 1
     cusum["seen"][context] = seen + 1 if seen + 1 < 2 * _MEMORY else _MEMORY
     if symbols <= 2:
-        cusum["context"] = (2 * context + symbol) % 16
+        cusum["context"] = (2 * past + symbol) % 16
     elif symbols <= 4:
-        cusum["context"] = (4 * context + symbol) % 16
+        cusum["context"] = (4 * past + symbol) % 16
     else:
         cusum["context"] = symbol % _CONTEXTS
     hedged = 1 - _HEDGE + _HEDGE * base / established

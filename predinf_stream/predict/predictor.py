@@ -5,12 +5,13 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats, Ints
+from predinf_stream.kernel import Codes, Floats, Ints, Records
 from predinf_stream.machine.graph import Graph, SavedGraph
-from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.inputs import Inputs, conditional
+from predinf_stream.machine.limits import BREAK, MAX_INPUTS, MAX_SYMBOLS, NO_STATE, WINDOW
 from predinf_stream.machine.snapshot import Rates
 from predinf_stream.predict import change, step, tracker
-from predinf_stream.predict.tree import SavedTree, Tree
+from predinf_stream.predict.tree import Index, SavedTree, Tree
 from predinf_stream.state.arrays import pack, require, unpack, within
 from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
@@ -44,6 +45,7 @@ class SavedPredictor(msgspec.Struct):
     graph: SavedGraph
     row_edges: bytes
     futures: bytes
+    inputs: Inputs = ()
 
 
 class Predictor:
@@ -56,6 +58,7 @@ class Predictor:
         self.tree = Tree(self._registers["cursor"][0])
         self._window = np.zeros(64, np.uint16)
         self._frequencies = np.zeros(2)
+        self.set_inputs(())
         self._install(Graph.memoryless())
 
     @property
@@ -108,14 +111,24 @@ class Predictor:
         self._forget(_TREE_MEMORY)
         return max(SHORTEST_DECAY, len(self.tree.nodes))
 
+    def set_inputs(self, inputs: Inputs) -> None:
+        """Give the input of each code, before the code first comes."""
+        self._inputs = inputs
+        self._input_table = np.array([inputs, inputs], np.int64)
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._inputs[: self.symbols]
+
     def learn(
-        self, codes: Codes, surprises: Floats, changes: Floats, start: int
+        self, codes: Codes, surprises: Floats, changes: Floats, visited: Ints, start: int
     ) -> tuple[int, bool]:
         tree = self.tree
         return step.learn(
             codes,
             surprises,
             changes,
+            visited,
             start,
             self._registers,
             self._window,
@@ -124,21 +137,27 @@ class Predictor:
             tree.index,
             self._states,
             self._edges,
+            self._input_table,
             self.futures,
         )
 
-    def distribution(self) -> Floats:
-        out, tree = np.empty(self.symbols + 1), self.tree
-        step.distribution(
-            out,
-            self._registers,
-            self._frequencies,
-            tree.nodes,
-            tree.index,
-            self._states,
-            self._edges,
-        )
+    def distribution(self, given: int) -> Floats:
+        out = np.empty(self.symbols + 1)
+        step.distribution(out, given, *self._model(self._registers, self._states))
         return out
+
+    def score(self, codes: Codes) -> Floats:
+        """The surprises of codes that start with a break. Nothing is learned."""
+        surprises, registers = np.empty(len(codes)), self._registers.copy()
+        registers["stats"]["machine_weight"] = self._stats["settled_weight"]
+        step.score(codes, surprises, *self._model(registers, self._states.copy()))
+        return surprises
+
+    def _model(
+        self, registers: Records, states: Records
+    ) -> tuple[Records, Floats, Records, Index, Records, Records, Ints]:
+        frequencies, inputs, tree = self._frequencies, self._input_table, self.tree
+        return registers, frequencies, tree.nodes, tree.index, states, self._edges, inputs
 
     @property
     def change_declared(self) -> bool:
@@ -151,7 +170,7 @@ class Predictor:
         return run
 
     def frequencies(self) -> Floats:
-        return np.asarray(self._frequencies[: self.symbols] / self._stats["frequency_total"])
+        return conditional(self._frequencies[: self.symbols], self.inputs)
 
     def state_weights(self) -> Floats:
         """The belief, with the doubt spread over the states by how often each is visited."""
@@ -160,12 +179,9 @@ class Predictor:
         weights[entries["believed"]] += entries["weight"]
         return np.asarray(weights)
 
-    def likeliest_state(self) -> int | None:
-        entries = self._belief["entries"]
-        if entries == 0:
-            return None
-        best = self._states["weight"][:entries].argmax() if entries > 1 else 0
-        return self.ids[int(self._states["believed"][best])]
+    def likeliest_state(self) -> int:
+        """Its id, or -1 after a break."""
+        return tracker.likeliest(self._belief, self._states)
 
     def recent(self, count: int = WINDOW) -> Codes:
         """A copy of the last codes, as far as the window goes."""
@@ -174,7 +190,7 @@ class Predictor:
 
     def graph(self) -> Graph:
         edges = self._edges[: self.symbols]
-        return Graph(self.ids, edges["target"].copy(), edges["count"].copy())
+        return Graph(self.ids, edges["target"].copy(), edges["count"].copy(), self.inputs)
 
     def adopt(self, graph: Graph, unseen: int) -> None:
         """Switch to a graph whose counts lack the last `unseen` codes."""
@@ -187,6 +203,7 @@ class Predictor:
             self._frequencies,
             self._states,
             self._edges,
+            self._input_table,
         )
 
     def _install(self, graph: Graph) -> None:
@@ -194,7 +211,7 @@ class Predictor:
         counts = graph.edge_counts.ravel()
         commonest = np.argsort(-counts, kind="stable")[: min(_MOST_ROWS, np.count_nonzero(counts))]
         self._states = np.zeros(len(graph.ids), tracker.STATE)
-        self._states["visits"] = graph.counts.sum(axis=0)
+        self._states["id"], self._states["visits"] = graph.ids, graph.counts.sum(axis=0)
         self._lay_out(graph, commonest)
         radix, span = int(np.clip(self.symbols, 2, _MOST_RADIX)), 1
         while radix ** (span + 1) <= _MOST_FUTURES:
@@ -215,8 +232,25 @@ class Predictor:
         if code != BREAK and code > min(self.symbols, MAX_SYMBOLS - 1):
             raise ValueError(f"code {code} skips ahead of the {self.symbols} symbols seen so far")
         if code == len(self._frequencies):
-            self._frequencies = np.append(self._frequencies, np.zeros(1 + code // 4))[:MAX_SYMBOLS]
-            self._lay_out(self.graph(), self.row_edges)
+            self.reserve(min(code + 1 + code // 4, MAX_SYMBOLS))
+
+    def reserve(self, symbols: int) -> None:
+        more = np.zeros(max(symbols - len(self._frequencies), 0))
+        self._frequencies = np.append(self._frequencies, more)
+        self._lay_out(self.graph(), self.row_edges)
+
+    def keep_only(self, codes: Ints) -> None:
+        """Give these codes the numbers from 0 up, and forget all that involves the others."""
+        renumber = np.full(BREAK + 1, BREAK, np.uint16)
+        renumber[codes] = np.arange(len(codes))
+        graph = self.graph().restricted(codes)
+        self.set_inputs(graph.inputs)
+        self._keep_window(renumber[self.recent()])
+        self.tree.keep_only(renumber)
+        self._frequencies = self._frequencies[codes]
+        self._stats["symbols"], self._stats["frequency_total"] = len(codes), self._frequencies.sum()
+        self._registers["cusum"] = 0
+        self.adopt(graph, 0)
 
     def make_room(self, underfit: bool, generous: bool) -> None:
         stats = self._stats
@@ -277,6 +311,7 @@ class Predictor:
             graph=self.graph().save(),
             row_edges=pack(self.row_edges),
             futures=pack(self.futures),
+            inputs=self.inputs,
         )
 
     @classmethod
@@ -297,6 +332,10 @@ class Predictor:
         window = unpack(saved.window, np.uint16)
         require(len(window) <= WINDOW and within(window[window != BREAK], 0, symbols - 1), "window")
         self._keep_window(window)
+        require(
+            len(saved.inputs) in (0, symbols) and within(saved.inputs, 0, MAX_INPUTS - 1), "input"
+        )
+        self.set_inputs(saved.inputs)
         self.tree.load(saved.tree)
         unpack_fields(saved.cusum, self._registers["cusum"])
         require(change.is_sound(self._cusum), "change detector")
@@ -323,6 +362,7 @@ class Predictor:
         columns = int(belief["radix"]) ** int(belief["span"])
         self.futures = unpack(saved.futures, np.float64, len(rows), columns)
         self._states = np.zeros(size, tracker.STATE)
+        self._states["id"] = graph.ids
         self._states["visits"] = unpack(saved.visits, np.float64, size)
         require(within(self.futures, 0, 1e18) and within(self._states["visits"], 0, 1e18), "counts")
         self._states["believed"][: len(saved.believed)] = saved.believed

@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats, Record, Records, signed, step_kernel, subkernel
+from predinf_stream.kernel import (
+    Codes,
+    Floats,
+    Ints,
+    Record,
+    Records,
+    signed,
+    step_kernel,
+    subkernel,
+)
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.predict import change, tracker, tree
 
@@ -48,8 +57,33 @@ _WEIGHT_MEMORY = 512
 
 
 @subkernel
-def _novelty(stats: Record) -> float:
+def _list_siblings(stats: Record, inputs: Ints, given: int) -> int:
+    """List the known codes of an input in row 1, and count them. Row 0 has each code's input.
+
+    Without inputs there are no columns, and running totals stand in for sums over siblings.
+    """
+    found = 0
+    for code in range(min(stats["symbols"], inputs.shape[1])):
+        if inputs[0, code] == given:
+            inputs[1, found] = code
+            found += 1
+    return found
+
+
+@subkernel
+def _total(stats: Record, frequencies: Floats, siblings: Ints) -> float:
+    total = 0.0 if len(siblings) else stats["frequency_total"]
+    for sibling in siblings:
+        total += frequencies[sibling]
+    return float(total)
+
+
+@subkernel
+def _novelty(stats: Record, frequencies: Floats, inputs: Ints, siblings: Ints) -> float:
     """The chance of a new symbol. It falls faster the longer that none has come."""
+    if inputs.shape[1]:
+        seen = _total(stats, frequencies, siblings)
+        return _NOVELTY * len(siblings) / (seen + 1) if len(siblings) else 1.0
     if stats["n"] == 0:
         return 1.0
     lull = (stats["last_new"] + 1) / (stats["n"] + 1)
@@ -68,8 +102,25 @@ def _settling(stats: Record, states: int) -> bool:
 
 
 @subkernel
-def _frequency(stats: Record, frequencies: Floats, symbol: int) -> float:
-    return float(frequencies[symbol] / stats["frequency_total"])
+def _chances(
+    registers: Records,
+    frequencies: Floats,
+    nodes: Records,
+    index: tree.Index,
+    states: Records,
+    edges: Records,
+    siblings: Ints,
+    symbol: int,
+) -> tuple[float, float, float]:
+    """The chance of a known symbol by its frequency, by the tree and by the machine."""
+    stats, cursor, belief = registers[0]["stats"], registers[0]["cursor"], registers[0]["belief"]
+    base = frequencies[symbol] / _total(stats, frequencies, siblings)
+    # The tree predicts the input too, which is divided out.
+    of_input = 0.0 if len(siblings) else 1.0
+    for sibling in siblings:
+        of_input += tree.chance(cursor, nodes, index, sibling, 1 / stats["symbols"])
+    by_tree = tree.chance(cursor, nodes, index, symbol, 1 / stats["symbols"]) / of_input
+    return base, by_tree, tracker.chance(belief, states, edges, siblings, symbol, base)
 
 
 @subkernel
@@ -93,6 +144,7 @@ def learn(
     codes: Codes,
     surprises: Floats,
     changes: Floats,
+    visited: Ints,
     start: int,
     registers: Records,
     window: Codes,
@@ -101,9 +153,13 @@ def learn(
     index: tree.Index,
     states: Records,
     edges: Records,
+    inputs: Ints,
     futures: Floats,
 ) -> tuple[int, bool]:
-    """Learn codes from `start` on. Returns where it stopped, and whether the learner has work."""
+    """Learn codes from `start` on. Returns where it stopped, and whether the learner has work.
+
+    `visited`, unless it is empty, gets the id of the likeliest state after each symbol.
+    """
     stats, cursor = registers[0]["stats"], registers[0]["cursor"]
     belief, cusum = registers[0]["belief"], registers[0]["cusum"]
     for t in range(start, len(codes)):
@@ -117,19 +173,23 @@ def learn(
         elif symbol > stats["symbols"] or symbol == len(frequencies):
             return t, True
         else:
-            novelty, known = _novelty(stats), symbol < stats["symbols"]
+            given = inputs[0, symbol] if inputs.shape[1] else 0
+            siblings = inputs[1][: _list_siblings(stats, inputs, given)]
+            novelty = _novelty(stats, frequencies, inputs, siblings)
+            known = symbol < stats["symbols"]
             if not known:
                 stats["symbols"], stats["last_new"] = symbol + 1, stats["n"] + 1
                 frequencies[symbol] += 1
                 stats["frequency_total"] += 1
-            base = _frequency(stats, frequencies, symbol)
-            by_tree = tree.chance(cursor, nodes, index, symbol, 1 / stats["symbols"])
-            by_machine = tracker.chance(belief, states, edges, symbol, base)
+                siblings = inputs[1][: _list_siblings(stats, inputs, given)]
+            base, by_tree, by_machine = _chances(
+                registers, frequencies, nodes, index, states, edges, siblings, symbol
+            )
             mixed = by_tree + stats["machine_weight"] * (by_machine - by_tree)
             # The tree adapts too fast to show a change, so a fair machine answers alone.
             established = by_tree + min(1.0, 3 * stats["settled_weight"]) * (by_machine - by_tree)
             surprises[t] = 0.0 - math.log2(mixed * (1 - novelty) if known else novelty)
-            changes[t] = change.update(cusum, symbol, stats["symbols"], base, established)
+            changes[t] = change.update(cusum, symbol, given, stats["symbols"], base, established)
             if _settling(stats, len(states)):
                 changes[t] = 0
                 change.reset(cusum)
@@ -138,8 +198,10 @@ def learn(
                 frequencies[symbol] += 1
                 stats["frequency_total"] += 1
             tree.count(cursor, nodes, index, symbol)
-            row = tracker.advance(belief, states, edges, symbol, base, by_machine, t >= 0)
+            row = tracker.advance(belief, states, edges, siblings, symbol, base, by_machine, t >= 0)
             tracker.count_future(belief, futures, symbol, row)
+            if len(visited):
+                visited[t] = tracker.likeliest(belief, states)
             stats["n"] += 1
             stats["age"] += 1
             stats["bits"] += surprises[t]
@@ -164,6 +226,7 @@ def catch_up(
     frequencies: Floats,
     states: Records,
     edges: Records,
+    inputs: Ints,
 ) -> None:
     """Bring a new machine's belief up to the present, counting the codes that it has not seen."""
     stats, belief = registers[0]["stats"], registers[0]["belief"]
@@ -173,26 +236,68 @@ def catch_up(
         if symbol == BREAK:
             tracker.lose_track(belief)
         else:
-            base = _frequency(stats, frequencies, symbol)
-            p = tracker.chance(belief, states, edges, symbol, base)
-            tracker.advance(belief, states, edges, symbol, base, p, t >= counted_from)
+            siblings = inputs[1][
+                : _list_siblings(stats, inputs, inputs[0, symbol] if inputs.shape[1] else 0)
+            ]
+            base = frequencies[symbol] / _total(stats, frequencies, siblings)
+            p = tracker.chance(belief, states, edges, siblings, symbol, base)
+            tracker.advance(belief, states, edges, siblings, symbol, base, p, t >= counted_from)
 
 
 @step_kernel
 def distribution(
     out: Floats,
+    given: int,
     registers: Records,
     frequencies: Floats,
     nodes: Records,
     index: tree.Index,
     states: Records,
     edges: Records,
+    inputs: Ints,
 ) -> None:
-    """The probability of each known symbol, and last that of a new one."""
-    stats, cursor, belief = registers[0]["stats"], registers[0]["cursor"], registers[0]["belief"]
-    out[-1] = _novelty(stats)
+    """The probability of each known code under the input `given`, and last that of a new one."""
+    stats = registers[0]["stats"]
+    siblings = inputs[1][: _list_siblings(stats, inputs, given)]
+    out[-1] = _novelty(stats, frequencies, inputs, siblings)
     for symbol in range(stats["symbols"]):
-        base = _frequency(stats, frequencies, symbol)
-        by_tree = tree.chance(cursor, nodes, index, symbol, 1 / stats["symbols"])
-        by_machine = tracker.chance(belief, states, edges, symbol, base)
-        out[symbol] = (by_tree + stats["machine_weight"] * (by_machine - by_tree)) * (1 - out[-1])
+        out[symbol] = 0
+        if inputs.shape[1] == 0 or inputs[0, symbol] == given:
+            _, by_tree, by_machine = _chances(
+                registers, frequencies, nodes, index, states, edges, siblings, symbol
+            )
+            mixed = by_tree + stats["machine_weight"] * (by_machine - by_tree)
+            out[symbol] = mixed * (1 - out[-1])
+
+
+@step_kernel
+def score(
+    codes: Codes,
+    surprises: Floats,
+    registers: Records,
+    frequencies: Floats,
+    nodes: Records,
+    index: tree.Index,
+    states: Records,
+    edges: Records,
+    inputs: Ints,
+) -> None:
+    """Predict codes without inputs and count nothing. It changes only `registers` and `states`."""
+    stats, cursor, belief = registers[0]["stats"], registers[0]["cursor"], registers[0]["belief"]
+    none = inputs[1][: _list_siblings(stats, inputs, 0)]
+    novelty = _novelty(stats, frequencies, inputs, none)
+    for t in range(len(codes)):
+        symbol = signed(codes[t])
+        if symbol >= stats["symbols"]:
+            surprises[t] = 0.0 if symbol == BREAK else -math.log2(novelty)
+            cursor["depth"] = 1
+            tracker.lose_track(belief)
+            continue
+        base, by_tree, by_machine = _chances(
+            registers, frequencies, nodes, index, states, edges, none, symbol
+        )
+        mixed = by_tree + stats["machine_weight"] * (by_machine - by_tree)
+        surprises[t] = 0.0 - math.log2(mixed * (1 - novelty))
+        _score(stats, base, by_machine, mixed)
+        tree.advance(cursor, nodes)
+        tracker.advance(belief, states, edges, none, symbol, base, by_machine, t < 0)

@@ -6,11 +6,12 @@ list cannot explain moves the belief into the doubt, from which the list is draw
 
 import numpy as np
 
-from predinf_stream.kernel import Floats, Record, Records, subkernel
+from predinf_stream.kernel import Floats, Ints, Record, Records, subkernel
 from predinf_stream.machine.limits import NO_STATE
 
 STATE = np.dtype(
     [
+        ("id", "i8"),
         ("visits", "f8"),
         ("arriving", "f8"),  # scratch, 0 between symbols
         # Entry i of the belief, whatever state that is.
@@ -40,17 +41,26 @@ SMOOTHING = 0.1  # pseudo-counts in each state, spread by the symbols' frequenci
 
 
 @subkernel
-def _emits(states: Records, edges: Records, state: int, symbol: int, base: float) -> float:
-    count = edges[symbol, state]["count"] + SMOOTHING * base
-    return float(count / (states[state]["visits"] + SMOOTHING))
+def _emits(
+    states: Records, edges: Records, siblings: Ints, state: int, symbol: int, base: float
+) -> float:
+    """`siblings` are the codes of the symbol's input, or none if the stream has no inputs."""
+    visits = 0.0 if len(siblings) else states[state]["visits"]
+    for sibling in siblings:
+        visits += edges[sibling, state]["count"]
+    return float((edges[symbol, state]["count"] + SMOOTHING * base) / (visits + SMOOTHING))
 
 
 @subkernel
-def chance(belief: Record, states: Records, edges: Records, symbol: int, base: float) -> float:
+def chance(
+    belief: Record, states: Records, edges: Records, siblings: Ints, symbol: int, base: float
+) -> float:
     """The probability of a symbol, given its probability `base` in no particular state."""
     total = belief["doubt"] * base
     for i in range(belief["entries"]):
-        total += states[i]["weight"] * _emits(states, edges, states[i]["believed"], symbol, base)
+        total += states[i]["weight"] * _emits(
+            states, edges, siblings, states[i]["believed"], symbol, base
+        )
     return float(total)
 
 
@@ -65,7 +75,14 @@ def _send(states: Records, target: int, weight: float, reached: int) -> int:
 
 @subkernel
 def advance(
-    belief: Record, states: Records, edges: Records, symbol: int, base: float, p: float, learn: bool
+    belief: Record,
+    states: Records,
+    edges: Records,
+    siblings: Ints,
+    symbol: int,
+    base: float,
+    p: float,
+    learn: bool,
 ) -> int:
     """Take in a symbol that had the probability `p`. Returns the row of the edge taken, or -1."""
     doubt = unplaced = belief["doubt"] * base / p
@@ -73,7 +90,7 @@ def advance(
     for i in range(belief["entries"]):
         state = states[i]["believed"]
         edge = edges[symbol, state]
-        weight = states[i]["weight"] * _emits(states, edges, state, symbol, base) / p
+        weight = states[i]["weight"] * _emits(states, edges, siblings, state, symbol, base) / p
         if learn:
             edge["count"] += weight
             states[state]["visits"] += weight
@@ -115,6 +132,15 @@ def count_future(belief: Record, futures: Floats, symbol: int, row: int) -> None
     earlier = (belief["recent_rows"] >> np.uint64(8 * belief["span"])) & np.uint64(255)
     if earlier:
         futures[np.int64(earlier) - 1, belief["future"]] += 1
+
+
+@subkernel
+def likeliest(belief: Record, states: Records) -> int:
+    """The id of the likeliest state, or -1 if none is believed."""
+    best = 0
+    for i in range(1, belief["entries"]):
+        best = i if states[i]["weight"] > states[best]["weight"] else best
+    return int(states[states[best]["believed"]]["id"]) if belief["entries"] else -1
 
 
 @subkernel

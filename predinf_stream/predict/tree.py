@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_stream.kernel import Record, Records, signed, step_kernel, subkernel
-from predinf_stream.machine.limits import MAX_SYMBOLS, MAX_TREE_NODES
+from predinf_stream.kernel import Codes, Record, Records, signed, step_kernel, subkernel
+from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, MAX_TREE_NODES
 from predinf_stream.state.arrays import require, within
 from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
@@ -118,8 +118,14 @@ def count(cursor: Record, nodes: Records, index: Index, symbol: int) -> None:
         nodes[cursor["child"][length]]["count"] += share
         nodes[cursor["child"][length]]["seen"] += 1
         context["total"] += share
+    advance(cursor, nodes)
+
+
+@subkernel
+def advance(cursor: Record, nodes: Records) -> None:
+    """Move on past the symbol that `chance` was last asked about."""
     length = 0
-    while length < min(depth, DEPTH):
+    while length < min(cursor["depth"], DEPTH) and cursor["child"][length]:
         word = nodes[cursor["child"][length]]
         if word["seen"] < cursor["gate"] and not word["kinds"]:
             break
@@ -219,6 +225,20 @@ class Tree:
         gate, self.cursor["gate"] = self.cursor["gate"], 0
         self._compact(memory)
         self.cursor["gate"] = min(gate, memory)
+
+    def keep_only(self, renumber: Codes) -> None:
+        """Renumber the symbols, and drop each word that holds one whose new code is BREAK."""
+        nodes, capacity = self.nodes[: self.cursor["nodes"]], len(self.nodes)
+        parents, symbols = np.divmod(np.append(0, nodes["key"][1:]), MAX_SYMBOLS)
+        kept = np.append(True, renumber[symbols[1:]] != BREAK)
+        for _ in range(DEPTH):
+            kept &= kept[parents]
+        self.nodes, parents = nodes[kept], (np.cumsum(kept) - 1)[parents[kept][1:]]
+        self.nodes["key"][1:] = parents * MAX_SYMBOLS + renumber[symbols[kept][1:]]
+        self.nodes["kinds"] = np.bincount(parents, minlength=len(self.nodes))
+        self.nodes["total"] = np.bincount(parents, self.nodes["count"][1:], len(self.nodes))
+        self.cursor["nodes"], self.cursor["gate"], self.cursor["depth"] = len(self.nodes), 1, 1
+        self._resize(capacity)
 
     def _compact(self, memory: float) -> None:
         renumber = np.zeros(len(self.nodes), np.uint32)

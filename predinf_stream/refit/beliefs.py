@@ -7,12 +7,12 @@ wipes out what fits one part of the sample only, where whole-sample updates woul
 import numpy as np
 
 from predinf_stream.kernel import Codes, Ints, Singles, kernel, subkernel
+from predinf_stream.machine.inputs import Inputs, members
 from predinf_stream.machine.limits import BREAK
 
 _MOST_SMALL = 32
 _BATCH_PER_SMALL_STATE = 4
 _BATCH_PER_LARGE_STATE = 10
-_WHOLE_PASSES = 1
 _SMALL_SMOOTHING = 3e-3
 _BATCH_WEIGHT = 0.7
 _LARGE_SMOOTHING = 4e-3  # the mass spread over all transitions, relative to the counts
@@ -92,22 +92,23 @@ def _expect(steps: Singles, codes: Codes, beliefs: Singles, gradient: Singles, l
 
 
 @subkernel
-def _normalise(flow: Singles, smoothing: float, steps: Singles) -> None:
-    symbols, states = flow.shape[0], flow.shape[1]
-    extra = np.float32(smoothing / flow.size)
-    for i in range(states):
-        total = np.float32(0)
-        for symbol in range(symbols):
-            for j in range(states):
-                total += flow[symbol, i, j] + extra
-        for symbol in range(symbols):
-            for j in range(states):
-                steps[symbol, i, j] = (flow[symbol, i, j] + extra) / total
+def _normalise(flow: Singles, groups: Ints, smoothing: float, steps: Singles) -> None:
+    states, extra = flow.shape[1], np.float32(smoothing / flow.size)
+    for group in groups:
+        for i in range(states):
+            total = np.float32(0)
+            for symbol in group:
+                for j in range(states if symbol >= 0 else 0):
+                    total += flow[symbol, i, j] + extra
+            for symbol in group:
+                for j in range(states if symbol >= 0 else 0):
+                    steps[symbol, i, j] = (flow[symbol, i, j] + extra) / total
 
 
 @kernel
 def _train(
     flow: Singles,
+    groups: Ints,
     smoothing: float,
     codes: Codes,
     batch: int,
@@ -121,7 +122,7 @@ def _train(
     beliefs, work = np.zeros((batch + 1, states), np.float32), 0
     keep, weight = np.float32(1 - _BATCH_WEIGHT), np.float32(_BATCH_WEIGHT / batch)
     for start in starts:
-        _normalise(flow, smoothing, steps)
+        _normalise(flow, groups, smoothing, steps)
         work += 2 * flow.size + _expect(
             steps, codes[start : start + batch], beliefs, gradient, labels
         )
@@ -140,21 +141,24 @@ def _train(
 
 
 class HiddenModel:
-    def __init__(self, symbols: int, states: int, seed: int) -> None:
+    def __init__(self, symbols: int, inputs: Inputs, states: int, seed: int) -> None:
+        self._groups = members(inputs, symbols)
         self._random = np.random.Generator(np.random.PCG64(seed))
         self._flow = self._random.standard_exponential((symbols, states, states), np.float32)
         self._flow /= self._flow.sum()
-        large = states > _MOST_SMALL
+        self.large = large = states > _MOST_SMALL
         self._batch = states * (_BATCH_PER_LARGE_STATE if large else _BATCH_PER_SMALL_STATE)
         self._smoothing = _LARGE_SMOOTHING if large else _SMALL_SMOOTHING
 
     def train(self, codes: Codes, budget: int) -> None:
         batch, states = min(len(codes), self._batch), self._flow.shape[1]
         starts = self._random.integers(len(codes) - batch + 1, size=1 + budget // (batch * states))
-        _train(self._flow, self._smoothing, codes, batch, starts, budget, np.zeros(0, np.int64))
+        no_labels = np.zeros(0, np.int64)
+        _train(self._flow, self._groups, self._smoothing, codes, batch, starts, budget, no_labels)
 
     def label(self, codes: Codes) -> Ints:
-        """Label each past, after an update on the whole sample."""
-        labels, starts = np.zeros(len(codes), np.int64), np.zeros(_WHOLE_PASSES, np.int64)
-        _train(self._flow.copy(), self._smoothing, codes, len(codes), starts, 1 << 60, labels)
+        """The likeliest state before each code."""
+        labels, starts = np.zeros(len(codes), np.int64), np.zeros(1, np.int64)
+        flow = self._flow.copy()
+        _train(flow, self._groups, self._smoothing, codes, len(codes), starts, 0, labels)
         return labels

@@ -5,20 +5,22 @@ import math
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
+from predinf_stream.machine.inputs import members
+from predinf_stream.machine.limits import BREAK, MAX_INPUTS, MAX_STATES, NO_STATE
 from predinf_stream.refit.evidence import (
-    LOG_FACTORIAL,
     Candidate,
     assess,
     clear,
+    log_factorials,
     log_likelihood,
     log_prior,
     retrace,
 )
+from predinf_stream.refit.words import Futures
 
 # Most moves are ruinous, so each is tried on ever longer prefixes and dropped once it lags.
 _FIRST_STAGE = 96
-_STAGES = 8
+_STAGES = 16
 _LAG_ALLOWED = 7.0
 _SPARE_STATES = 4
 _FINAL_TEMPERATURE = 0.7
@@ -35,6 +37,7 @@ def _trial(
     counts: Ints,
     stages: Floats,
     floor: float,
+    groups: Ints,
     log_factorial: Floats,
 ) -> tuple[float, int]:
     """The evidence of a table, or -inf once it lags `stages[0]` by `floor`; and the work done.
@@ -42,21 +45,20 @@ def _trial(
     Segments that started in `merged` start in `kept`. Likelihoods by stage go to `stages[1]`.
     """
     clear(counts)
-    state, segments, start, end = np.uint8(0), 0, 0, _FIRST_STAGE
+    state, start, end = np.uint8(0), 0, _FIRST_STAGE
     for stage in range(_STAGES):
         end = len(codes) if 3 * end > 2 * len(codes) else end
         for t in range(start, end):
             symbol = codes[np.uint64(t)]
             if symbol == BREAK:
                 state = np.uint8(kept) if path[t + 1] == merged else path[t + 1]
-                segments += 1
             else:
                 counts[symbol, state] += 1
                 state = table[symbol, state]
-        stages[1, stage] = log_likelihood(counts, log_factorial)
+        stages[1, stage] = log_likelihood(counts, groups, log_factorial)
         work = end + (2 * stage + 4) * counts.size
         if end == len(codes):
-            return stages[1, stage] + log_prior(counts, segments, log_factorial), work
+            return stages[1, stage] + log_prior(counts, groups, log_factorial), work
         if stages[1, stage] - stages[0, stage] < floor - _LAG_ALLOWED:
             break
         start, end = end, 3 * end
@@ -156,6 +158,7 @@ def _climb(
     temperature: float,
     budget: int,
     generator: Ints,
+    groups: Ints,
     log_factorial: Floats,
 ) -> int:
     """Leave the best table found in `table` and `path`, and return the work done.
@@ -171,7 +174,9 @@ def _climb(
     evidence, best, work, step, used = -np.inf, -np.inf, 0, 0, 0
     merged, kept, floor = NO_STATE + step, NO_STATE + step, -np.inf
     while True:
-        found, cost = _trial(trial, codes, path, merged, kept, counts, stages, floor, log_factorial)
+        found, cost = _trial(
+            trial, codes, path, merged, kept, counts, stages, floor, groups, log_factorial
+        )
         work += cost
         if found > evidence + floor:
             evidence = found
@@ -213,8 +218,9 @@ def _run(
 ) -> tuple[Candidate, int]:
     path, starts = start.path.copy(), np.flatnonzero(codes == BREAK) + 1
     generator = np.array([1 + (seed * 2_654_435_761 + 40_503) % 2_147_483_646])
-    work = _climb(table, codes, path, starts, moves, temperature, budget, generator, LOG_FACTORIAL)
-    found = assess(table, codes, path)
+    rest = generator, members(start.inputs, len(table)), log_factorials(codes)
+    work = _climb(table, codes, path, starts, moves, temperature, budget, *rest)
+    found = assess(table, codes, path, start.inputs)
     return (found if found.evidence > start.evidence + 1e-6 else start), work
 
 
@@ -227,14 +233,14 @@ def anneal(start: Candidate, codes: Codes, temperature: float, budget: int, seed
 
 @kernel
 def _rank_moves(
-    table: States, codes: Codes, path: States, futures: Ints, kinds: int
+    table: States, codes: Codes, path: States, futures: Ints, inputs: Ints
 ) -> tuple[Ints, Floats]:
     """For each state and each edge, the other states that its futures fit best, and how well."""
-    symbols, states = table.shape
+    (symbols, states), kinds = table.shape, len(inputs)
     # The first rows are the states. An edge gets a row when it is first taken.
     rows = states + min(table.size, len(codes))
     row_of, joint = np.zeros((symbols, states), np.int64), np.zeros((rows, kinds))
-    sources, visits = np.zeros((rows, 2), np.int64), np.zeros(states)
+    sources, visits = np.zeros((rows, 2), np.int64), np.zeros((states, MAX_INPUTS))
     used = states
     for t in range(1, len(codes)):
         symbol, state = codes[t - 1], path[t - 1]
@@ -244,12 +250,13 @@ def _rank_moves(
                 used += 1
             joint[row_of[symbol, state], futures[t]] += 1
             joint[path[t], futures[t]] += 1
-            visits[path[t]] += 1
     log_morphs, fit = np.zeros((kinds, states)), np.zeros(states)
     for state in range(states):
         sources[state, 0], sources[state, 1] = -1, state
         for kind in range(kinds):
-            smoothed = (joint[state, kind] + 0.1) / (visits[state] + 0.1 * kinds)
+            visits[state, inputs[kind]] += joint[state, kind] + 0.1
+        for kind in range(kinds):
+            smoothed = (joint[state, kind] + 0.1) / visits[state, inputs[kind]]
             log_morphs[kind, state] = math.log(smoothed)
     tried = min(_TARGETS_TRIED, states - 1)
     moves, losses = np.zeros((used * tried, 3), np.int64), np.zeros(used * tried)
@@ -272,11 +279,11 @@ def _rank_moves(
     return moves, losses
 
 
-def polish(start: Candidate, codes: Codes, futures: Ints, budget: int) -> tuple[Candidate, int]:
+def polish(start: Candidate, codes: Codes, futures: Futures, budget: int) -> tuple[Candidate, int]:
     """Merge states and redirect edges while that helps. Also returns the work done."""
     work = 0
     while start.states > 1 and work < budget:
-        moves, losses = _rank_moves(start.table, codes, start.path, futures, int(futures.max()) + 1)
+        moves, losses = _rank_moves(start.table, codes, start.path, *futures)
         moves = moves[losses.argsort(kind="stable")]
         found, cost = _run(start.table.copy(), start, codes, moves, 0.0, budget - work, 0)
         work += cost + 8 * len(codes) + 20 * len(moves) * start.states + 40_000

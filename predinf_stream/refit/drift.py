@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats, States, kernel
+from predinf_stream.kernel import Codes, Floats, Ints, States, kernel
+from predinf_stream.machine.inputs import members
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.refit.trace import Trace
 
@@ -13,7 +14,7 @@ _MARGIN = 7.0  # nats, on top of the cost of a second set of probabilities
 
 
 @kernel
-def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
+def _best_split(codes: Codes, path: States, lifetime: Floats, groups: Ints) -> int:
     symbols, states = lifetime.shape
     recent = np.zeros((symbols, states))
     best, kept, length = _MARGIN, 0, _SHORTEST
@@ -25,14 +26,19 @@ def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
             continue
         length += length // 2
         gain, variety_before, variety_after = 0.0, 0.0, 0.0
-        for state in range(states):
+        for cell in range(len(groups) * states):
+            group, state = groups[cell // states], cell % states
             new, old, edges = 0.0, 0.0, 0
-            for symbol in range(symbols):
+            for symbol in group:
+                if symbol < 0:
+                    break
                 new += recent[symbol, state]
                 old += max(lifetime[symbol, state] - recent[symbol, state], 0.0)
             if min(new, old) < 1:
                 continue
-            for symbol in range(symbols):
+            for symbol in group:
+                if symbol < 0:
+                    break
                 after = recent[symbol, state]
                 before = max(lifetime[symbol, state] - after, 0.0)
                 pooled = (before + after) / (old + new)
@@ -55,4 +61,4 @@ def _best_split(codes: Codes, path: States, lifetime: Floats) -> int:
 def still_current(traced: Trace, codes: Codes) -> int:
     """How many of the last codes differ from all that the graph counted before; 0 if none do."""
     lifetime = np.maximum(traced.graph.edge_counts, traced.counts - traced.slips())
-    return _best_split(codes, traced.path, lifetime)
+    return _best_split(codes, traced.path, lifetime, members(traced.graph.inputs, len(lifetime)))

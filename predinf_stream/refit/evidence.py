@@ -4,19 +4,18 @@ A table is indexed `[symbol, state]`. A sample starts with BREAK, and `path[t]` 
 symbol t. The state after each BREAK cannot be derived, so it is read from `path`.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.inputs import Inputs, members
+from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, WINDOW
+from predinf_stream.refit.starts import choose_start, many_short, weigh_starts
 
-LOG_FACTORIAL = np.array([math.lgamma(k + 1) for k in range(WINDOW + 2 * MAX_SYMBOLS)])
-
-_NATS_PER_STATE = 1.0
-LOOKAHEAD = 48
-_LOST_CHANCE = 1e-3
+_ROUNDS_OF_STARTS = 5
 
 
 class Candidate(NamedTuple):
@@ -24,44 +23,57 @@ class Candidate(NamedTuple):
     table: States
     path: States
     counts: Ints  # [symbol, state]
+    inputs: Inputs
 
     @property
     def states(self) -> int:
         return int(self.table.shape[1])
 
 
+def log_factorials(codes: Codes) -> Floats:
+    """A table that is long enough for any count in the sample."""
+    return _log_factorials(-(-(len(codes) - 1) // WINDOW) or 1)
+
+
+@functools.lru_cache(2)
+def _log_factorials(windows: int) -> Floats:
+    return np.fromiter(map(math.lgamma, range(1, windows * WINDOW + 2 * MAX_SYMBOLS)), np.float64)
+
+
 @subkernel
-def log_likelihood(counts: Ints, log_factorial: Floats) -> float:
+def log_likelihood(counts: Ints, groups: Ints, log_factorial: Floats) -> float:
     """Each state's probabilities are integrated out, under a flat prior on the edges it uses."""
     total = 0.0
-    for state in range(counts.shape[1]):
-        visits, edges = 0, 0
-        for symbol in range(counts.shape[0]):
-            count = counts[symbol, state]
-            visits += count
-            edges += count > 0
-            total += log_factorial[np.uint64(count)]
-        if visits:
-            total += log_factorial[edges - 1] - log_factorial[visits + edges - 1]
+    for group in groups:
+        for state in range(counts.shape[1]):
+            visits, edges = 0, 0
+            for symbol in group:
+                count = counts[np.uint64(symbol), state] if symbol >= 0 else 0
+                visits += count
+                edges += count > 0
+                total += log_factorial[np.uint64(count)]
+            if visits:
+                total += log_factorial[edges - 1] - log_factorial[visits + edges - 1]
     return total
 
 
 @subkernel
-def log_prior(counts: Ints, segments: int, log_factorial: Floats) -> float:
-    """Minus the cost of naming the graph, and the state in which each later segment starts."""
-    symbols = counts.shape[0]
+def log_prior(counts: Ints, groups: Ints, log_factorial: Floats) -> float:
+    """Minus the cost of naming the graph."""
     total, states, all_edges = 0.0, 0, 0
     for state in range(counts.shape[1]):
-        edges = 0
-        for symbol in range(symbols):
-            edges += counts[symbol, state] > 0
-        if edges:
-            states += 1
-            all_edges += edges
-            total += log_factorial[edges] + log_factorial[symbols - edges] - log_factorial[symbols]
-    total -= states * (math.log(symbols) + _NATS_PER_STATE)
-    total -= (all_edges + segments - 1) * math.log(states)
-    return float(total + log_factorial[states - 1])
+        before = all_edges
+        for group in groups:
+            edges, symbols = 0, 0
+            for symbol in group:
+                symbols += symbol >= 0
+                edges += symbol >= 0 and counts[symbol, state] > 0
+            if edges:
+                all_edges += edges
+                total += log_factorial[edges] + log_factorial[symbols - edges]
+                total += log_factorial[symbols - 1] - 2 * log_factorial[symbols]
+        states += all_edges > before
+    return float(total - all_edges * math.log(states) + log_factorial[states])
 
 
 @subkernel
@@ -89,58 +101,73 @@ def retrace(table: States, codes: Codes, path: States, counts: Ints) -> int:
 
 
 @subkernel
-def likeliest_start(
-    table: States, chances: Floats, visits: Floats, codes: Codes, start: int
-) -> int:
-    """The state that best explains the symbols from `start` on. The table may lack edges."""
-    best, choice = -1.0, 0
-    for first in range(len(visits)):
-        state, chance = first, visits[first]
-        for t in range(start, min(start + LOOKAHEAD, len(codes))):
-            if codes[t] == BREAK or chance <= best:
-                break
-            if state != NO_STATE:
-                chance *= max(chances[codes[t], state], 1e-5)
-                state = table[codes[t], state]
-            else:
-                chance *= _LOST_CHANCE
-        if chance > best:
-            best, choice = chance, first
-    return choice
+def _estimate(counts: Ints, groups: Ints, chances: Floats) -> None:
+    for group in groups:
+        for state in range(counts.shape[1]):
+            visits = 0
+            for symbol in group:
+                visits += counts[symbol, state] if symbol >= 0 else 0
+            for symbol in group:
+                if symbol >= 0:
+                    # An edge seen once or twice may exist only because a start was wrong.
+                    count = counts[symbol, state]
+                    chances[symbol, state] = count / visits if count > 2 else (count + 0.01) * 1e-3
 
 
 @kernel
-def _align(table: States, codes: Codes, path: States, counts: Ints, log_factorial: Floats) -> float:
-    """Start each segment in the state that its first symbols favour, and return the evidence."""
-    retrace(table, codes, path, counts)
-    symbols, states = table.shape
-    visits, chances = np.zeros(states), np.zeros((symbols, states))
+def _align(
+    table: States, codes: Codes, path: States, counts: Ints, groups: Ints, log_factorial: Floats
+) -> float:
+    """Start each segment in a state that its first symbols favour, and return the evidence.
+
+    The starts come from a Pólya urn, and are summed out: p(x) = p(x, starts) / p(starts | x).
+    """
+    segments, states = retrace(table, codes, path, counts), table.shape[1]
+    draw = many_short(segments, len(codes))
+    chances, weights = np.zeros(table.shape), np.zeros(states)
+    urn, reached, log_posterior = np.zeros(states), np.zeros(states, np.uint8), 0.0
+    for _ in range(_ROUNDS_OF_STARTS if draw and states > 1 else 1):
+        _estimate(counts, groups, chances)
+        for state in range(states):
+            urn[state] = 1
+        log_posterior, segment = 0.0, 0
+        for t in range(len(codes)):
+            if codes[t] == BREAK:
+                weigh_starts(table, chances, urn, codes, t + 1, weights, reached)
+                path[t + 1] = choose_start(weights, segment, draw)
+                log_posterior += math.log(weights[path[t + 1]])
+                urn[path[t + 1]] += 1
+                segment += 1
+        retrace(table, codes, path, counts)
+    used, log_starts = 0, 0.0
     for state in range(states):
-        for symbol in range(symbols):
-            visits[state] += counts[symbol, state]
-        for symbol in range(symbols):
-            # An edge seen once or twice may exist only because the start was wrong.
-            count = counts[symbol, state]
-            chances[symbol, state] = count / visits[state] if count > 2 else (count + 0.01) * 1e-3
-    for t in range(len(codes)):
-        if codes[t] == BREAK:
-            path[t + 1] = likeliest_start(table, chances, visits, codes, t + 1)
-    segments = retrace(table, codes, path, counts)
-    return log_likelihood(counts, log_factorial) + log_prior(counts, segments, log_factorial)
+        visits = 0
+        for symbol in range(len(table)):
+            visits += counts[symbol, state]
+        used += visits > 0
+        log_starts += log_factorial[int(urn[state]) - 1]
+    log_starts += log_factorial[used - 1] - log_factorial[used + segments - 1]
+    graph = log_likelihood(counts, groups, log_factorial) + log_prior(counts, groups, log_factorial)
+    return float(graph + log_starts - log_posterior)
 
 
-def assess(table: States, codes: Codes, path: States | None = None) -> Candidate:
+def assess(
+    table: States, codes: Codes, path: States | None = None, inputs: Inputs = ()
+) -> Candidate:
     """Score a table, dropping the states that it never visits. `path` suggests the starts."""
     path = np.zeros(len(codes) + 1, np.uint8) if path is None else path.copy()
     counts = np.zeros(table.shape, np.int64)
-    evidence = _align(table, codes, path, counts, LOG_FACTORIAL)
+    evidence = _align(
+        table, codes, path, counts, members(inputs, len(table)), log_factorials(codes)
+    )
     visited = counts.any(axis=0)
     if visited.all():
-        return Candidate(evidence, table, path, counts)
+        return Candidate(evidence, table, path, counts, inputs)
     renumber = np.where(visited, np.cumsum(visited) - 1, 0).astype(np.uint8)
     return Candidate(
         evidence,
         renumber[table.compress(visited, axis=1)],
         renumber.take(path),
         counts.compress(visited, axis=1),
+        inputs,
     )

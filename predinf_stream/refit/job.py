@@ -14,7 +14,6 @@ from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
 from predinf_stream.refit.drift import still_current
 from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
-from predinf_stream.refit.propose import refine
 from predinf_stream.refit.robust import SearchResult, robust_search
 from predinf_stream.refit.search import Plan
 from predinf_stream.refit.trace import (
@@ -52,6 +51,7 @@ class Fit(msgspec.Struct, frozen=True):
     underfit: bool | None = msgspec.field(name="leaky")  # as journals have it
     work: int
     bits: float = math.inf  # for each symbol, by the evidence of the graph
+    transducer: bool = False  # whether the codes had inputs
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class RefitJob:
     plan: Plan
 
     def run(self) -> Fit:
+        return update(self._fit(), transducer=bool(self.graph.inputs))
+
+    def _fit(self) -> Fit:
         length = self.position - self.regime
         if self.regime:  # Its first symbols may still belong to the pattern before.
             length -= min(length // 4, _ONSET_DOUBT)
@@ -88,15 +91,15 @@ class RefitJob:
         work = _OVERHEAD + 4 * len(codes) + 8 * current.counts.size
         unchanged = Fit(self.position, self.regime, self.regime, None, None, work)
         clean = without_noise(current, codes)
-        warm = self._warm_start() if self.effort == Effort.WARM else None
-        adequate = not recount and clean is not None and warm is None
+        adequate = self.effort == Effort.WARM and not recount and clean is not None
+        adequate = adequate and self._live_table_fits()
         adequate = adequate and (self.follows_changes or not self._sticky_chain(self.graph))
         if self.effort == Effort.CHECK and recount:
             return update(unchanged, start=start, graph=_recounted(current).save())
-        if self.effort == Effort.CHECK or (self.effort == Effort.WARM and adequate):
+        if self.effort == Effort.CHECK or adequate:
             return unchanged
 
-        result = self._search(codes, clean, warm)
+        result = self._search(codes, clean)
         found, unchanged = (
             result.graph,
             update(unchanged, underfit=result.underfit, work=work + result.work),
@@ -114,20 +117,18 @@ class RefitJob:
         bits = -result.evidence / len(codes) / math.log(2)
         return update(unchanged, start=start, graph=found.save(), bits=bits)
 
-    def _warm_start(self) -> Graph | None:
-        """The table that Blahut–Arimoto reaches from the current one; None if that shows no need.
+    def _live_table_fits(self) -> bool:
+        """Whether edges that lead to one state have had like futures.
 
-        The live table's pasts are the edges, so their partition into states is the table itself.
+        With inputs the table cannot tell, since its futures also show how inputs were chosen.
         """
         targets = self.graph.table.take(self.row_edges).astype(np.int64)
-        if not len(targets) or dependence(self.futures, targets) <= self.plan.threshold + 1:
-            return None
-        table = self.graph.table.copy()
-        table.put(self.row_edges, refine(self.futures, targets))
-        return replace(self.graph, table=table)
+        alike = np.zeros(self.futures.shape[1], np.int64)
+        limit = self.plan.threshold + 1
+        return not self.graph.inputs and dependence(self.futures, alike, targets) <= limit
 
-    def _search(self, codes: Codes, clean: Codes | None, warm: Graph | None) -> SearchResult:
-        starts = [graph for graph in (self.graph, warm, self.former) if graph is not None]
+    def _search(self, codes: Codes, clean: Codes | None) -> SearchResult:
+        starts = [graph for graph in (self.graph, self.former) if graph is not None]
         if self.effort == Effort.FULL:
             result = robust_search(codes, clean, starts, Plan())
             return result._replace(work=0)  # the caller's own expense, not the schedule's
@@ -151,10 +152,10 @@ class RefitJob:
         returned = not self.stale and self.former.ids == self.graph.ids
         if half < _SHORTEST_RETURN:
             return unchanged if returned else None
-        latter, symbols = _sample(codes[-half:]), len(found.table)
+        latter, lone = _sample(codes[-half:]), Graph.memoryless(len(found.table)).table
         traced = trace(self.former, latter)
         fit = (traced.counts * np.log(self.former.probabilities + 1e-3)).sum()
-        rivals = completed(found, latter), assess(np.zeros((symbols, 1), np.uint8), latter)
+        rivals = completed(found, latter), assess(lone, latter, None, found.inputs)
         if fit < max(rival.evidence for rival in rivals):
             return None
         if trace(self.former, codes).off_path[:half].mean() > _MOST_OFF_PATH:
@@ -169,6 +170,8 @@ class RefitJob:
         the levels of an appliance that has run only once, whose recurrent part is just its rest.
         """
         symbols = len(found.table)
+        if found.inputs:
+            return None
         constant = len(found.ids) == 1 and found.fitted_bits <= _STICKY_BITS
         lacking = len(found.ids) == 1 or not found.edge_counts[self._common()].any(axis=1).all()
         if not (constant if self.follows_changes else lacking) or not 1 < symbols <= MAX_STATES:
@@ -181,6 +184,13 @@ class RefitJob:
         return chain if sticky else None
 
 
+def fit_whole(codes: Codes, symbols: int) -> tuple[Graph, bool]:
+    """One machine for a whole sample of any length, and whether it still misses something."""
+    sample = _sample(codes)
+    result = robust_search(sample, sample, [Graph.memoryless(symbols)], Plan(stationary=True))
+    return _recounted(trace(result.graph, sample)), result.underfit
+
+
 def _sample(codes: Codes) -> Codes:
     return np.concatenate([np.array([BREAK], np.uint16), codes])
 
@@ -189,7 +199,7 @@ def _recounted(traced: Trace, ids: tuple[int, ...] = ()) -> Graph:
     graph = traced.graph
     # The search saw every edge, though a path that recovers from slips another way might not.
     least = 0 if len(graph.ids) == 1 else graph.table != NO_STATE
-    return Graph(ids or graph.ids, graph.table, np.maximum(traced.counts, least))
+    return replace(graph, ids=ids or graph.ids, counts=np.maximum(traced.counts, least))
 
 
 def _same_structure(first: Graph, second: Graph) -> bool:

@@ -1,90 +1,68 @@
 """Turns a labelling of pasts into transition tables, by the information bottleneck."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
-from predinf_stream.machine.bottleneck import blahut_arimoto
-from predinf_stream.machine.limits import BREAK, MAX_STATES
-from predinf_stream.refit.evidence import LOG_FACTORIAL, LOOKAHEAD
+from predinf_stream.machine.bottleneck import blahut_arimoto_given
+from predinf_stream.machine.limits import BREAK, MAX_INPUTS, MAX_STATES
+from predinf_stream.refit.starts import LOOKAHEAD
 
 # Cold enough that the partition is nearly hard, as the causal states are.
 _TEMPERATURE = 0.004
-_ROUNDS = 3
-
-
-@subkernel
-def _merge_loss(joint: Floats, mass: Floats, a: int, b: int, log_factorial: Floats) -> float:
-    """The log odds against two rows of counts having come from one distribution."""
-    loss = log_factorial[int(mass[a] + mass[b])]
-    loss -= log_factorial[int(mass[a])] + log_factorial[int(mass[b])]
-    for future in range(joint.shape[1]):
-        first, second = np.uint64(joint[a, future]), np.uint64(joint[b, future])
-        loss += log_factorial[first] + log_factorial[second] - log_factorial[first + second]
-    return float(loss)
+_ROUNDS = 5
+_TOLERANCE = 0.05
+_PRIOR = 8.0  # counts that draw each state's futures toward the average
 
 
 @kernel
-def merge_order(joint: Floats, log_factorial: Floats) -> Ints:
-    """Keep joining the two most alike groups of rows. Row k is the partition into k + 1."""
-    rows, futures = joint.shape
-    pooled, mass = np.zeros((rows, futures)), np.zeros(rows)
-    loss, nearest = np.zeros((rows, rows)), np.zeros(rows, np.int64)
-    groups = np.zeros((rows, rows), np.int64)
-    for a in range(rows):
-        groups[rows - 1, a] = a
+def misfits(joint: Floats, inputs: Ints, partition: Ints, states: int) -> Floats:
+    """The nats that each past would save as a state of its own, less what chance would give."""
+    pasts, futures = joint.shape
+    pooled, totals = np.zeros((states, futures)), np.zeros((states, MAX_INPUTS))
+    savings, mass = np.zeros(pasts), np.zeros(MAX_INPUTS)
+    for past in range(pasts):
         for future in range(futures):
-            pooled[a, future] = joint[a, future]
-            mass[a] += joint[a, future]
-        loss[a, a] = np.inf
-        for b in range(a):
-            loss[a, b] = loss[b, a] = _merge_loss(pooled, mass, a, b, log_factorial)
-    kept, gone = -1, -1
-    for left in range(rows - 1, 0, -1):
-        best, choice = np.inf, 0
-        for a in range(rows):
-            if groups[left, a] != a:
-                continue
-            if kept < 0 or a == kept or nearest[a] == kept or nearest[a] == gone:
-                for b in range(rows):
-                    if loss[a, b] < loss[a, nearest[a]]:
-                        nearest[a] = b
-            elif loss[a, kept] < loss[a, nearest[a]]:
-                nearest[a] = kept
-            if loss[a, nearest[a]] < best:
-                best, choice = loss[a, nearest[a]], a
-        kept, gone = choice, nearest[choice]
-        mass[kept] += mass[gone]
+            pooled[partition[past], future] += joint[past, future]
+            totals[partition[past], inputs[future]] += joint[past, future]
+    for past in range(pasts):
         for future in range(futures):
-            pooled[kept, future] += pooled[gone, future]
-        for a in range(rows):
-            groups[left - 1, a] = kept if groups[left, a] == gone else groups[left, a]
-            loss[a, gone] = np.inf
-            if a != kept and groups[left - 1, a] == a:
-                loss[a, kept] = loss[kept, a] = _merge_loss(pooled, mass, a, kept, log_factorial)
-    return groups
+            mass[inputs[future]] = 0
+        for future in range(futures):
+            mass[inputs[future]] += joint[past, future]
+        for future in range(futures):
+            count = joint[past, future]
+            if count:
+                shared = pooled[partition[past], future] / totals[partition[past], inputs[future]]
+                savings[past] += count * math.log(count / mass[inputs[future]] / shared) - 0.5
+    return savings
 
 
-def refine(joint: Floats, partition: Ints) -> Ints:
+def refine(joint: Floats, inputs: Ints, partition: Ints, states: int) -> Ints:
     """Improve a partition of pasts by Blahut–Arimoto updates that start from it."""
-    assignment = np.zeros((len(partition), partition.max() + 1))
+    assignment = np.zeros((len(partition), states))
     assignment[np.arange(len(partition)), partition] = 1
-    blahut_arimoto(joint, assignment, _TEMPERATURE, _ROUNDS, 0.05, 1.0)
+    blahut_arimoto_given(joint, inputs, assignment, _TEMPERATURE, _ROUNDS, _TOLERANCE, _PRIOR)
     return np.asarray(assignment.argmax(axis=1), np.int64)
 
 
-def partitions(joint: Floats) -> Iterator[Ints]:
-    """The pasts as they are, and then grouped by their futures into more and more states."""
-    groups = merge_order(joint, LOG_FACTORIAL)
-    most, states = min(len(joint) - 1, MAX_STATES), 1
+def partitions(joint: Floats, inputs: Ints, partition: Ints) -> Iterator[Ints]:
+    """The pasts as they are, and then `partition` grown to more and more states.
+
+    The pasts that fit worst found new states, and Blahut–Arimoto goes on from there.
+    """
     if len(joint) <= MAX_STATES:
         yield np.arange(len(joint))
+    most, states = min(len(joint) - 1, MAX_STATES), int(partition.max()) + 1
     while states < most:
-        states = min(most, states + 1 + states // 4)
-        leaders = groups[states - 1]
-        partition = (np.cumsum(leaders == np.arange(len(leaders))) - 1)[leaders]
-        yield refine(joint, partition)
+        worst = np.argsort(-misfits(joint, inputs, partition, states), kind="stable")
+        added = min(most - states, 1 + states // 4)
+        partition = partition.copy()
+        partition[worst[:added]] = np.arange(states, states + added)
+        states += added
+        yield (partition := refine(joint, inputs, partition, states))
 
 
 @subkernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from predinf_stream.kernel import Codes
 from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.inputs import Inputs, conditional
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.refit.search import MILLION, Plan, Search
 from predinf_stream.refit.trace import (
@@ -40,7 +41,7 @@ def robust_search(
     """
     results, work = [], 0
     for codes in [raw] if clean is None or clean is raw else [clean, raw]:
-        search = Search(codes, len(starts[0].table), plan, work)
+        search = Search(codes, len(starts[0].table), starts[0].inputs, plan, work)
         for graph in starts:
             if len(graph.ids) > 1:
                 search.offer(completed(graph, codes))
@@ -48,20 +49,27 @@ def robust_search(
             search.thorough()
         else:
             search.routine(plan.attempt)
-        results.append(_result(_drop_noise(search, raw), raw))
+        results.append(_result(search := _drop_noise(search, raw), raw))
         work = results[-1].work
     best = max(results, key=lambda result: result.evidence)
     states = len(best.graph.ids)
     suspect = not best.underfit and (plan.attempt is None or states > len(starts[0].ids))
     if suspect and _FEWEST_STATES <= states <= _MOST_STATES and len(raw) > 4 * _PIECE:
-        other = _from_pieces(raw, Search(_in_pieces(raw), search.symbols, plan, work))
+        other = _from_pieces(raw, search.on(_in_pieces(raw)))
         best, work = other if other.evidence > best.evidence else best, other.work
     return best._replace(work=work)
 
 
 def _result(search: Search, raw: Codes) -> SearchResult:
-    evidence = search.best.evidence - _cost_of_cuts(raw, search.codes, search.symbols)
-    return SearchResult(recurrent_graph(search.best), evidence, search.underfit(), search.work)
+    evidence = search.best.evidence - _cost_of_cuts(
+        raw, search.codes, search.symbols, search.inputs
+    )
+    return SearchResult(
+        recurrent_graph(search.best, latest=not search.plan.stationary),
+        evidence,
+        search.underfit(),
+        search.work,
+    )
 
 
 def _in_pieces(raw: Codes) -> Codes:
@@ -79,7 +87,7 @@ def _from_pieces(raw: Codes, search: Search) -> SearchResult:
     search.from_beliefs(8, 1, 3 * MILLION, 0)
     graph = recurrent_graph(search.best)
     clean = without_noise(trace(graph, raw), raw)
-    search = Search(raw if clean is None else clean, search.symbols, search.plan, search.work)
+    search = search.on(raw if clean is None else clean)
     search.offer(completed(graph, search.codes))
     return _result(_drop_noise(search, raw), raw)
 
@@ -90,13 +98,13 @@ def _drop_noise(search: Search, raw: Codes) -> Search:
         cleaner = None if common is None else without_noise(trace(common, raw), raw)
         if common is None or cleaner is None:
             break
-        search = Search(cleaner, search.symbols, search.plan, search.work)
+        search = search.on(cleaner)
         search.offer(completed(common, cleaner))
         search.recurse(search.best)
     return search
 
 
-def _cost_of_cuts(raw: Codes, clean: Codes, symbols: int) -> float:
+def _cost_of_cuts(raw: Codes, clean: Codes, symbols: int, inputs: Inputs) -> float:
     """What it takes to spell out the symbols that were cut, with no machine."""
     whole, kept = (np.bincount(codes[codes != BREAK], minlength=symbols) for codes in (raw, clean))
-    return float(-((whole - kept) * np.log((whole + 1) / len(raw))).sum())
+    return float(-((whole - kept) * np.log(conditional(whole + 1, inputs))).sum())

@@ -17,6 +17,9 @@ _MOST_UNDERFITS = 6
 _MOST_EXTRA_THRESHOLD = 2.5
 _HARMLESS_BITS = 0.01  # for each symbol
 _YOUNG = WINDOW // 2
+_FIRST_FULL_SEARCH = WINDOW * 5 // 4
+_FULL_SEARCH_GROWTH = 4
+_WORTH_FULL_SEARCH = 0.02  # bits for each symbol that the machine misses
 
 
 def _income(n: int) -> int:
@@ -32,16 +35,20 @@ class RefitSchedule(msgspec.Struct):
     attempts: int = 0
     fruitless: int = 0  # searches since the machine last changed
     underfits: int = 0  # up when a search leaves something unexplained, and down when not
+    full_search_age: int = _FIRST_FULL_SEARCH
 
     def _credit_at(self, n: int) -> int:
         return min(self.credit + (n - self.credited) * _income(n), _MOST_CREDIT)
 
-    def effort(self, n: int, age: int) -> Effort:
+    def effort(self, n: int, age: int, hidden_bits: float) -> Effort:
+        """`hidden_bits` is what a large machine with hidden states might save on each symbol."""
+        if age >= self.full_search_age and hidden_bits > _WORTH_FULL_SEARCH:
+            return Effort.FULL
         if age > _YOUNG:
             if self._credit_at(n) < _SEARCH_OF_WINDOW:
                 return Effort.CHECK
-            # A burst can carry a stream past its youth before any search has seen much of it.
-            return Effort.ROUTINE if 2 * self.searched_age < _YOUNG else Effort.WARM
+            # The live table sees only a few symbols ahead, so it cannot be the only test.
+            return Effort.ROUTINE if age > 2 * self.searched_age else Effort.WARM
         return Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM
 
     def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:
@@ -66,6 +73,8 @@ class RefitSchedule(msgspec.Struct):
             )
             self.fruitless = 0 if fit.graph else self.fruitless + 1
             self.searched_age, self.attempts = age, self.attempts + 1
+        if age >= self.full_search_age:
+            self.full_search_age = _FULL_SEARCH_GROWTH * age
         interval = min(max(_FIRST_REFIT, growth), _LONGEST_INTERVAL)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
 
@@ -79,4 +88,5 @@ class RefitSchedule(msgspec.Struct):
         ):
             self.credit = max(self.credit, min(age * _FIRST_CREDIT // _YOUNG * 2, _FIRST_CREDIT))
         self.searched_age = self.fruitless = 0
+        self.full_search_age = _FIRST_FULL_SEARCH
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

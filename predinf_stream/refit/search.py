@@ -6,17 +6,19 @@ depends on no clock.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from predinf_stream.kernel import Codes, Ints
-from predinf_stream.machine.limits import MAX_STATES
+from predinf_stream.machine.inputs import Inputs, members
+from predinf_stream.machine.limits import BREAK, MAX_STATES
 from predinf_stream.refit.beliefs import HiddenModel
 from predinf_stream.refit.climb import anneal, polish
 from predinf_stream.refit.evidence import Candidate, assess
+from predinf_stream.refit.loops import unrolled
 from predinf_stream.refit.propose import partitions, vote
-from predinf_stream.refit.words import dependence, extend_pasts, label_words, tabulate
+from predinf_stream.refit.words import Futures, dependence, extend_pasts, label_words, tabulate
 
 MILLION = 1_000_000
 # Dependence above this many standard deviations means that the states miss something.
@@ -26,6 +28,7 @@ FULL_BUDGET = 2600 * MILLION
 
 _MOST_PASTS = 256
 _RECURSION_DEPTH = 3
+_LOOKS = 3  # at a small hidden Markov model as it trains
 _CALL = 25_000  # the work that a few calls from Python are worth
 # Under this many symbols the dependence test is too weak to end a full search.
 _SMALL_SAMPLE = 4000
@@ -43,15 +46,33 @@ class Plan(NamedTuple):
     attempt: int | None = None  # Routine searches take turns at their methods. None: a full search.
     threshold: float = UNDERFIT_SCORE  # the dependence that is worth a search
     hidden_states: bool = True  # whether a routine search may train a hidden Markov model
+    stationary: bool = False  # whether the whole sample counts alike, or its end most
+
+
+def few_symbols(symbols: int, inputs: Inputs) -> bool:
+    return bool(members(inputs, symbols).shape[1] <= _FEW_SYMBOLS)
+
+
+def _states_of(pasts: Ints, machine: Candidate, rows: int) -> Ints:
+    """The state to which each past leads."""
+    states = np.zeros(rows + 1, np.int64)
+    states[pasts] = machine.path[:-1]
+    return states[:-1]
 
 
 class Search:
-    def __init__(self, codes: Codes, symbols: int, plan: Plan, work: int = 0) -> None:
-        self.codes, self.symbols, self.plan = codes, symbols, plan
+    def __init__(
+        self, codes: Codes, symbols: int, inputs: Inputs, plan: Plan, work: int = 0
+    ) -> None:
+        self.codes, self.symbols, self.inputs, self.plan = codes, symbols, inputs, plan
         self.work = work
         self._tested: tuple[Candidate, float] | None = None
         self._resolve_futures(_RESOLUTIONS[0][0])
-        self.memoryless = self.best = assess(np.zeros((symbols, 1), np.uint8), codes)
+        self.memoryless = self.best = assess(np.zeros((symbols, 1), np.uint8), codes, None, inputs)
+
+    def on(self, codes: Codes) -> Self:
+        """A search of another sample, with what is left of the budget."""
+        return type(self)(codes, self.symbols, self.inputs, self.plan, self.work)
 
     @property
     def exhausted(self) -> bool:
@@ -61,8 +82,13 @@ class Search:
         self.work += passes * len(self.codes) + _CALL + extra
 
     def _resolve_futures(self, resolution: float) -> None:
-        leaves = max(2 * self.symbols, resolution * math.sqrt(len(self.codes)))
-        self.futures = label_words(self.codes, self.symbols, False, int(min(leaves, 64)), 16)
+        if self.inputs:  # Longer futures would tell of how the inputs were chosen.
+            labels = np.where(self.codes == BREAK, -1, self.codes.astype(np.int64))
+            self.futures = Futures(labels, np.array(self.inputs))
+            return
+        leaves = int(min(max(2 * self.symbols, resolution * math.sqrt(len(self.codes))), 64))
+        labels = label_words(self.codes, self.symbols, False, leaves, 16)
+        self.futures = Futures(labels, np.zeros(max(labels.max() + 1, 1), np.int64))
         self._charge(20)
 
     def offer(self, start: Candidate) -> Candidate:
@@ -74,15 +100,21 @@ class Search:
             self.best = found
         return found
 
-    def propose(self, pasts: Ints, rival: Candidate, patience: int = 3) -> Candidate:
-        """Compress the pasts to fewer states. Returns the best result, or a better rival."""
-        joint = tabulate(pasts, self.futures)
-        self._charge(2, len(joint) * joint.size)
+    def propose(
+        self, pasts: Ints, rival: Candidate, patience: int = 3, warm: bool = False
+    ) -> Candidate:
+        """Compress the pasts to fewer states. Returns the best result, or a better rival.
+
+        If `warm`, the pasts refine the rival's states, and Blahut–Arimoto starts from those.
+        """
+        joint = tabulate(pasts, self.futures.labels)
+        start = _states_of(pasts, rival if warm else self.memoryless, len(joint))
+        self._charge(3)
         found: dict[float, Candidate] = {}
         misses, previous = 0, -math.inf
-        for partition in partitions(joint):
+        for partition in partitions(joint, self.futures.inputs, start):
             table, path = vote(pasts, partition, self.codes, self.symbols)
-            candidate = assess(table, self.codes, path)
+            candidate = assess(table, self.codes, path, self.inputs)
             self._charge(6, joint.size * table.shape[1] + 12 * table.size)
             misses = 0 if candidate.evidence > previous else misses + 1
             previous = max(previous, candidate.evidence) if found else previous
@@ -108,7 +140,7 @@ class Search:
             for pasts in self._recursive_pasts(start):
                 if self.exhausted:
                     return
-                if (found := self.propose(pasts, start)) is not start:
+                if (found := self.propose(pasts, start, warm=True)) is not start:
                     start = found
                     break
             else:
@@ -121,11 +153,16 @@ class Search:
         return self._tested[1] > self.plan.threshold + margin
 
     def _dependence(self, pasts: Ints) -> float:
-        joint = tabulate(pasts, self.futures)
-        states = np.zeros(len(joint) + 1, np.int64)
-        states[pasts] = self.best.path[:-1]
+        joint = tabulate(pasts, self.futures.labels)
         self._charge(3, 4 * joint.size)
-        return dependence(joint, states[:-1])
+        return dependence(joint, self.futures.inputs, _states_of(pasts, self.best, len(joint)))
+
+    def unroll_loops(self) -> None:
+        self._charge(2)
+        for candidate in unrolled(self.best, self.codes):
+            self._charge(6)
+            if candidate.evidence > self.best.evidence:
+                self.offer(candidate)
 
     def from_words(self, attempt: int) -> None:
         """Start afresh from the pasts of a context tree."""
@@ -140,31 +177,37 @@ class Search:
         """Start afresh from the states of a hidden Markov model, looking in on it as it trains."""
         if self.symbols * states**2 > _MOST_PARAMETERS:
             return
-        model = HiddenModel(self.symbols, states, seed)
-        for _ in range(rounds):
+        model = HiddenModel(self.symbols, self.inputs, states, seed)
+        for turn in range(rounds):
             # One more round follows success, as the last few states come slowest.
-            done, record = self.exhausted or not self.underfit(), self.best.evidence
-            model.train(self.codes, work)
-            self._charge(states * 16, work)
+            done, record = self.exhausted or (turn and self._satisfied()), self.best.evidence
+            model.train(self.codes, work // rounds)
+            self._charge(states * 16, work // rounds)
             pasts = model.label(self.codes)
             found = self.propose(pasts, self.memoryless, MAX_STATES)
-            if rounds > 1:
+            if model.large:
                 pasts = extend_pasts(pasts, self.codes, self.symbols, _MOST_PASTS)
                 found = self.propose(pasts, found, MAX_STATES)
-            if rounds == 1 or found.evidence > record:
+            if found.evidence > record:
                 self.recurse(found)
             if done:
                 return
 
+    def _satisfied(self, margin: float = 0.0) -> bool:
+        trusted = self.plan.attempt is not None or len(self.codes) >= _SMALL_SAMPLE
+        return trusted and not self.underfit(margin)
+
     def routine(self, attempt: int) -> None:
         """What a scheduled refit can afford: carry on from the best so far, if it underfits."""
+        if self.plan.hidden_states:
+            self.unroll_loops()
         if self.exhausted or not self.underfit():
             return
         n = len(self.codes)
-        hidden = self.plan.hidden_states and self.symbols <= _FEW_SYMBOLS
+        hidden = self.plan.hidden_states and few_symbols(self.symbols, self.inputs)
         if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE:
             states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
-            self.from_beliefs(states, 1, min(12_000 * n, 20 * MILLION), attempt)
+            self.from_beliefs(states, _LOOKS, min(12_000 * n, 20 * MILLION), attempt)
             if self.exhausted or not self.underfit():
                 return
         if attempt % 3 or self.best.states == 1:
@@ -177,15 +220,16 @@ class Search:
         if self.exhausted:
             return
         self.from_words(0)
+        self.unroll_loops()
         self.recurse(self.best)
         if n >= _LARGE_SAMPLE and self.underfit(_GROSSLY):
-            self.from_beliefs(92, 9, 250 * MILLION, 0)
+            self.from_beliefs(92, 9, 2250 * MILLION, 0)
         for attempt in range(1, len(_RESOLUTIONS)):
-            if self.exhausted or (n >= _SMALL_SAMPLE and not self.underfit(attempt - 1)):
+            if self.exhausted or self._satisfied(attempt - 1):
                 return
             self.from_words(attempt)
-            self.from_beliefs(10 + 2 * attempt, 1, min(50_000 * n, 20 * MILLION), attempt)
+            self.from_beliefs(10 + 2 * attempt, 2 * _LOOKS, min(50_000 * n, 20 * MILLION), attempt)
             work = min(10_000 * n, 3 * MILLION)
             self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
         if n >= _SMALL_SAMPLE and self.underfit(_GROSSLY):
-            self.from_beliefs(40, 3, 6000 * n, 0)
+            self.from_beliefs(40, 3, 18_000 * n, 0)

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from predinf_stream.kernel import Codes, Floats, States, kernel
 from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.inputs import conditional, input_totals
 from predinf_stream.machine.limits import BREAK, NO_STATE
-from predinf_stream.refit.evidence import Candidate, assess, likeliest_start
+from predinf_stream.refit.evidence import Candidate, assess
+from predinf_stream.refit.starts import choose_start, many_short, weigh_starts
 
 Flags = NDArray[np.bool_]
 
@@ -47,7 +49,11 @@ def _follow(
     off_path: Flags,
 ) -> None:
     """`odds_against` is how much likelier a symbol is in no particular state than in this one."""
-    state, odds, onset = np.uint8(0), 1.0, 0
+    state, odds, onset, segments = np.uint8(0), 1.0, 0, 0
+    weights, reached = np.zeros(len(visits)), np.zeros(len(visits), np.uint8)
+    for symbol in codes:
+        segments += symbol == BREAK
+    draw = many_short(segments, len(codes))
     for t in range(len(codes)):
         symbol = codes[t]
         if symbol != BREAK:
@@ -58,22 +64,19 @@ def _follow(
                 for earlier in range(max(0, min(onset, t - _CUT_BEFORE_SLIP)), t + 1):
                     off_path[earlier] = True
         if symbol == BREAK or off_path[t]:
-            state, odds = np.uint8(likeliest_start(table, chances, visits, codes, t + 1)), 1.0
+            weigh_starts(table, chances, visits, codes, t + 1, weights, reached)
+            state, odds = choose_start(weights, segments, draw), 1.0
+            segments += 1
         onset = t if odds <= 1 else onset
         odds, path[t + 1] = max(odds, 1.0), state
 
 
 def trace(graph: Graph, codes: Codes) -> Trace:
     path, counts = np.zeros(len(codes) + 1, np.uint8), np.zeros(graph.table.shape)
-    chances, visits, off_path = (
-        graph.probabilities,
-        graph.counts.sum(axis=0),
-        np.zeros(len(codes), bool),
-    )
-    odds_against = (graph.counts.sum(axis=1)[:, None] / max(visits.sum(), 1)) / (chances + 1e-9)
-    _follow(
-        graph.table, chances, visits, np.minimum(odds_against, 100), codes, path, counts, off_path
-    )
+    chances, visits = graph.probabilities, graph.counts.sum(axis=0)
+    overall = conditional(graph.counts.sum(axis=1, keepdims=True), graph.inputs)
+    odds_against, off_path = np.minimum(overall / (chances + 1e-9), 100), np.zeros(len(codes), bool)
+    _follow(graph.table, chances, visits, odds_against, codes, path, counts, off_path)
     return Trace(graph, path, counts, off_path)
 
 
@@ -82,7 +85,7 @@ def completed(graph: Graph, codes: Codes) -> Candidate:
     missing = graph.table == NO_STATE
     usual = graph.table[np.arange(len(missing)), graph.edge_counts.argmax(axis=1)]
     table = np.where(missing, np.where(usual == NO_STATE, 0, usual)[:, None], graph.table)
-    return assess(table, codes, trace(graph, codes).path)
+    return assess(table, codes, trace(graph, codes).path, graph.inputs)
 
 
 def without_noise(traced: Trace, codes: Codes) -> Codes | None:
@@ -93,7 +96,7 @@ def without_noise(traced: Trace, codes: Codes) -> Codes | None:
     if (
         slips.sum() > 1 + _MOST_SLIPS * len(codes)
         or traced.off_path.mean() > _MOST_OFF_PATH
-        or (slips > _RARE * traced.counts.sum(axis=0)).any()
+        or (slips > _RARE * input_totals(traced.counts, traced.graph.inputs)).any()
         or slips[~traced.graph.edge_counts.any(axis=1)].any()
     ):
         return None
@@ -110,18 +113,24 @@ def _reachability(table: States, edges: Flags) -> Flags:
     return reaches
 
 
-def recurrent_graph(found: Candidate, edges: Flags | None = None) -> Graph:
-    """The strongly connected part in which the sample has lately been. Its ids are provisional."""
+def recurrent_graph(found: Candidate, edges: Flags | None = None, latest: bool = True) -> Graph:
+    """The strongly connected part in which the sample has lately been, or else mostly.
+
+    Its ids are provisional.
+    """
     edges = found.counts > 0 if edges is None else edges
     reaches = _reachability(found.table, edges)
     together = reaches & reaches.T
-    lately = np.bincount(found.path[-_LATELY:], minlength=found.states)
+    lately = np.bincount(found.path[-_LATELY * latest :], minlength=found.states)
     keep = together[(together * (lately + 1e-6)).sum(axis=1).argmax()]
     if keep.sum() < 2:
-        return Graph((0,), np.zeros((len(edges), 1), np.uint8), found.counts.sum(1)[:, None] + 0.0)
+        counts = found.counts.sum(axis=1, keepdims=True) + 0.0
+        return Graph((0,), np.zeros(counts.shape, np.uint8), counts, found.inputs)
     renumber = np.where(keep, np.cumsum(keep) - 1, NO_STATE)
     table = np.where(edges, renumber[found.table], NO_STATE).astype(np.uint8).compress(keep, 1)
-    return Graph(tuple(range(keep.sum())), table, found.counts.compress(keep, 1) + 0.0)
+    return Graph(
+        tuple(range(keep.sum())), table, found.counts.compress(keep, 1) + 0.0, found.inputs
+    )
 
 
 def common_graph(found: Candidate) -> Graph | None:
@@ -130,12 +139,12 @@ def common_graph(found: Candidate) -> Graph | None:
     A rare edge stays if nothing else emits its symbol, or if it links separate parts.
     """
     used = found.counts > 0
-    common = found.counts > _RARE * found.counts.sum(axis=0)
+    common = found.counts > _RARE * input_totals(found.counts, found.inputs)
     if (common == used).all():
         return None
     reaches = _reachability(found.table, common)
     closed = (reaches <= reaches.T).all(axis=1) & reaches.diagonal()
     if not closed.any() or not reaches[np.ix_(closed, closed)].all():
         return None
-    edges = common | (used & ~common[:, closed].any(axis=1)[:, None])
+    edges = common | (used & ~common[:, closed].any(axis=1, keepdims=True))
     return None if (edges == used).all() else recurrent_graph(found, edges)

@@ -4,6 +4,7 @@ The label -1 marks a position that has none, as when its word would cross a brea
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from predinf_stream.kernel import Codes, Floats, Ints, kernel
 from predinf_stream.machine.limits import BREAK
 
 _FEWEST_TO_SPLIT = 12
+
+
+class Futures(NamedTuple):
+    labels: Ints  # by position
+    inputs: Ints  # by label: the input under which that future came, or 0
 
 
 @kernel
@@ -109,30 +115,33 @@ def tabulate(pasts: Ints, futures: Ints) -> Floats:
 
 
 @kernel
-def dependence(joint: Floats, state_of_past: Ints) -> float:
+def dependence(joint: Floats, inputs: Ints, state_of_past: Ints) -> float:
     """How far the futures of pasts that share a state differ, in standard deviations of chance.
 
-    This is Pearson's test of causal shielding, I[z;h|s] = 0.
+    This is Pearson's test of causal shielding, I[z;h|s,x] = 0, where x is the input.
     """
     pasts, futures = joint.shape
-    states = 1
+    states, kinds = 1, 1
     for state in state_of_past:
         states = max(states, state + 1)
-    pooled, mass = np.zeros((states, futures)), np.zeros(pasts)
-    state_mass = np.zeros(states)
+    for given in inputs:
+        kinds = max(kinds, given + 1)
+    pooled, mass = np.zeros((states, futures)), np.zeros((pasts, kinds))
+    state_mass = np.zeros((states, kinds))
     for past in range(pasts):
         for future in range(futures):
             pooled[state_of_past[past], future] += joint[past, future]
-            mass[past] += joint[past, future]
-        state_mass[state_of_past[past]] += mass[past]
+            mass[past, inputs[future]] += joint[past, future]
+            state_mass[state_of_past[past], inputs[future]] += joint[past, future]
     excess, variance = 0.0, 8.0
     for past in range(pasts):
         state = state_of_past[past]
         for future in range(futures):
-            if mass[past] > 0 and pooled[state, future] > 0:
-                share = pooled[state, future] / state_mass[state]
-                expected = mass[past] * share
-                spread = expected * (1 - share) * (1 - mass[past] / state_mass[state])
+            row, whole = mass[past, inputs[future]], state_mass[state, inputs[future]]
+            if row > 0 and pooled[state, future] > 0:
+                share = pooled[state, future] / whole
+                expected = row * share
+                spread = expected * (1 - share) * (1 - row / whole)
                 # The 1 keeps one stray count in a nearly empty cell from deciding the test.
                 excess += ((joint[past, future] - expected) ** 2 - spread) / (expected + 1)
                 variance += (2 * spread + 1) * spread / (expected + 1) ** 2

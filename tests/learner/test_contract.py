@@ -110,3 +110,25 @@ def test_a_learner_and_a_fit_of_format_1_open():
     assert processes.nemo().match(fresh.machine(old["alphabet"]))
     with pytest.raises(ValueError, match="damaged"):
         from_format_1(old["learner"] | {"predictor": {}})
+
+
+def test_a_fit_counts_a_sample_longer_than_the_window_and_scores_without_learning():
+    even = processes.even()
+    symbols = even.sample(45_000, 0)
+    codes, names = encode(symbols), list(dict.fromkeys(symbols))
+    learner = Learner.fit(codes[:40_000])
+    assert even.match(learner.machine(names)) and learner.graph().counts.sum() == 40_000
+    before, bits = stored(learner), learner.score(codes[40_000:])
+    assert bits.mean() == pytest.approx(even.score(symbols[40_000:]), abs=0.002)
+    odd = learner.score(np.array([7, BREAK, 0, 1, 0, 1, 0], np.uint16))
+    assert np.isfinite(odd).all() and odd[0] > 15 and odd[1] == 0 and stored(learner) == before
+
+
+def test_a_batch_tells_the_state_after_each_code():
+    codes, whole, stepped = encode(processes.nemo().sample(600, 0)), Learner(), Learner()
+    codes[300], ids, expected = BREAK, np.empty(600, np.int64), []
+    whole.learn_many(codes, ids)
+    for code in codes:
+        stepped.learn(code)
+        expected.append(stepped.state)
+    assert [None if i < 0 else f"S{i}" for i in ids] == expected and len(set(expected)) > 3

@@ -67,6 +67,20 @@ def test_one_fault_in_a_thousand_adds_no_state(name, fault):
     assert surprises.max() < 30 and surprises[5000:].mean() < machine.entropy_rate + 0.06
 
 
+def test_a_dead_time_is_found_by_scheduled_refits():
+    waits = 19 + np.random.default_rng(0).geometric(0.02, 1000)
+    stream = learned([symbol for wait in waits for symbol in ["quiet"] * wait + ["spike"]])
+    assert len(stream.machine.states) == 21
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_short_trials_give_the_machine_and_its_probabilities(seed):
+    nemo = processes.nemo()
+    trials = np.reshape(nemo.sample(20_000, seed), (-1, 16))[:, :8].tolist()
+    comparison = nemo.compare(learned([s for trial in trials for s in [*trial, None]]).machine)
+    assert comparison.same_graph and comparison.probability_gap < 0.03
+
+
 @pytest.mark.parametrize("name", TYPICAL)
 def test_gaps_invent_no_transitions(name):
     gaps = np.random.default_rng(0).random(8000) < 0.02

@@ -8,10 +8,21 @@ import numpy as np
 import pytest
 
 from predinf_stream import processes
-from predinf_stream.machine.bottleneck import blahut_arimoto
+from predinf_stream.machine.bottleneck import blahut_arimoto, blahut_arimoto_given
 from predinf_stream.machine.graph import Graph
+from predinf_stream.machine.inputs import members
 from predinf_stream.machine.limits import BREAK, NO_STATE
-from predinf_stream.refit import beliefs, climb, drift, evidence, propose, trace, words
+from predinf_stream.refit import (
+    beliefs,
+    climb,
+    drift,
+    evidence,
+    loops,
+    propose,
+    starts,
+    trace,
+    words,
+)
 from tests.support.learning import as_sample
 
 SEEDS = range(3)
@@ -34,19 +45,30 @@ def plain_walk(table, codes, starts):
     return path, counts
 
 
-def plain_evidence(table, codes, starts):
+def plain_evidence(table, codes, starts, inputs=(0, 0, 0)):
     """Predict each symbol by Laplace's rule over its state's edges, then pay for the graph."""
     path, counts = plain_walk(table, codes, starts)
-    edges, seen, visits, total = Counter(s for _, s in counts), Counter(), Counter(), 0.0
+    edges, seen, visits = Counter((s, inputs[a]) for a, s in counts), Counter(), Counter()
+    total, states = 0.0, len({s for _, s in counts})
     for symbol, state in zip(codes.tolist(), path, strict=False):
         if symbol != BREAK:
-            total += math.log((seen[symbol, state] + 1) / (visits[state] + edges[state]))
+            row = state, inputs[symbol]
+            total += math.log((seen[symbol, state] + 1) / (visits[row] + edges[row]))
             seen[symbol, state] += 1
-            visits[state] += 1
-    for used in edges.values():
-        total -= math.log(len(table) * math.comb(len(table), used)) + 1
-    choices = len(counts) + (codes == BREAK).sum() - 1
-    return total - choices * math.log(len(edges)) + math.lgamma(len(edges))
+            visits[row] += 1
+    for (_, given), used in edges.items():
+        total -= math.log(inputs.count(given) * math.comb(inputs.count(given), used))
+    return total - len(counts) * math.log(states) + math.lgamma(states + 1)
+
+
+def plain_posterior(table, chances, prior, codes):
+    weights = np.array(prior, float)
+    for first in range(len(weights)):
+        state = first
+        for symbol in itertools.takewhile(lambda code: code != BREAK, codes[:48]):
+            weights[first] *= max(chances[symbol, state], 1e-5)
+            state = table[symbol, state]
+    return weights / weights.sum()
 
 
 @pytest.mark.parametrize("prior", [0.0, 2.0])
@@ -63,14 +85,58 @@ def test_blahut_arimoto_follows_the_papers_equations(prior):
     assert start == pytest.approx(expected, abs=1e-9)
 
 
+def test_blahut_arimoto_given_inputs_ignores_how_they_were_chosen():
+    joint = np.array([[80, 20, 2, 8], [8, 2, 20, 80], [20, 80, 8, 2], [2, 8, 80, 20]]) * 10.0
+    start = np.array([[0.6, 0.4], [0.5, 0.5], [0.4, 0.6], [0.5, 0.5]])
+    blahut_arimoto_given(joint, np.array([0, 0, 1, 1]), start, 0.01, 20, 0.0, 1.0)
+    assert start.argmax(axis=1).tolist() == [0, 0, 1, 1]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_evidence_is_the_probability_of_the_sample_and_the_graph(seed):
-    codes = sample(seed)
-    found = evidence.assess(random_table(seed), codes)
+@pytest.mark.parametrize("inputs", [(), (0, 1, 0)])
+def test_evidence_is_the_probability_of_the_sample_and_the_graph(seed, inputs):
+    codes, table = sample(seed), random_table(seed)
+    found = evidence.assess(table, codes, None, inputs)
+    for _ in range(3):  # until the starts are those that the counts favour
+        found = evidence.assess(found.table, codes, found.path, inputs)
     path, counts = plain_walk(found.table, codes, found.path)
     assert found.path.tolist()[1:] == path[1:]
     assert {cell: found.counts[cell] for cell in map(tuple, np.argwhere(found.counts))} == counts
-    assert found.evidence == pytest.approx(plain_evidence(found.table, codes, found.path))
+    inputs, begun = inputs or (0, 0, 0), Counter()
+    expected = plain_evidence(found.table, codes, found.path, inputs)
+    totals = np.maximum(np.equal.outer(inputs, inputs) @ found.counts, 1)
+    chances = np.where(found.counts > 2, found.counts / totals, (found.counts + 0.01) / 1000)
+    for t in np.flatnonzero(codes == BREAK) + 1:
+        urn = [begun[state] + 1 for state in range(found.states)]
+        posterior = plain_posterior(found.table, chances, urn, codes[t:])
+        by_urn = urn[path[t]] / sum(urn)
+        expected += math.log(by_urn / posterior[path[t]])
+        begun[path[t]] += 1
+    assert found.evidence == pytest.approx(expected)
+
+
+def test_drawn_starts_follow_their_weights():
+    weights = np.array([0.2, 0.0, 0.5, 0.3])
+    drawn = [starts.choose_start(weights, stretch, True) for stretch in range(500)]
+    assert np.bincount(drawn) / 500 == pytest.approx(weights, abs=0.01)
+    assert starts.choose_start(weights, 7, False) == 2
+
+
+def test_a_loop_is_unrolled_to_the_length_with_the_most_evidence():
+    waits = 5 + np.random.default_rng(0).geometric(0.2, 300)
+    codes = np.array([BREAK, 1, *(code for wait in waits for code in [0] * wait + [1])], np.uint16)
+
+    def chain(length):
+        turns = [(min(turn, length), turn == wait) for wait in waits for turn in range(wait + 1)]
+        seen, total = Counter(turns), -3.0 * length
+        for turn in range(length + 1):
+            stays, leaves = seen[turn, False], seen[turn, True]
+            if stays and leaves:
+                total -= math.log((stays + leaves + 1) * math.comb(stays + leaves, stays))
+        return total
+
+    path = np.zeros(len(codes) + 1, np.uint8)
+    assert loops.best_length(codes, path, 0, 0, 20, 3.0) == max(range(21), key=chain) == 6
 
 
 @pytest.mark.parametrize("backward", [True, False])
@@ -112,25 +178,25 @@ def test_tabulate_and_dependence():
         spread = expected * (1 - rows) * (1 - columns)
         excess += (((block - expected) ** 2 - spread) / (expected + 1)).sum()
         variance += ((2 * spread + 1) * spread / (expected + 1) ** 2).sum()
-    assert words.dependence(joint, states) == pytest.approx(excess / math.sqrt(variance))
+    assert words.dependence(joint, np.zeros(4, int), states) == pytest.approx(
+        excess / math.sqrt(variance)
+    )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_merging_joins_the_most_alike_groups_first(seed):
-    joint = np.random.default_rng(seed).integers(0, 30, (9, 4)) + 0.0
+def test_a_pasts_misfit_is_its_divergence_from_its_state():
+    joint = np.random.default_rng(0).integers(1, 30, (6, 4)) + 0.0
+    partition, same_input = np.array([0, 0, 1, 1, 1, 0]), np.kron(np.eye(2), np.ones((2, 2)))
+    pooled = np.equal.outer(partition, partition) @ joint
+    ratio = joint / (joint @ same_input) / (pooled / (pooled @ same_input))
+    found = propose.misfits(joint, np.array([0, 0, 1, 1]), partition, 2)
+    assert found == pytest.approx((joint * np.log(ratio) - 0.5).sum(axis=1))
 
-    def arrangements(group):
-        counts = joint[sorted(group)].sum(0)
-        return math.lgamma(counts.sum() + 1) - sum(math.lgamma(c + 1) for c in counts)
 
-    groups = {frozenset([row]) for row in range(9)}
-    for leaders in propose.merge_order(joint, evidence.LOG_FACTORIAL)[-2::-1]:
-        a, b = min(
-            itertools.combinations(groups, 2),
-            key=lambda p: arrangements(p[0] | p[1]) - arrangements(p[0]) - arrangements(p[1]),
-        )
-        groups = groups - {a, b} | {a | b}
-        assert {frozenset(np.flatnonzero(leaders == k).tolist()) for k in leaders} == groups
+def test_growing_a_partition_finds_the_groups_of_like_pasts():
+    rng, groups = np.random.default_rng(0), np.arange(30) % 3
+    joint = np.array([rng.multinomial(200, np.roll([0.6, 0.2, 0.1, 0.1], g)) for g in groups]) + 0.0
+    _, _, three, *_ = propose.partitions(joint, np.zeros(4, int), np.zeros(30, int))
+    assert (np.equal.outer(three, three) == np.equal.outer(groups, groups)).all()
 
 
 def test_the_vote_takes_the_commonest_target():
@@ -157,7 +223,10 @@ def test_climbing_makes_the_listed_moves_that_raise_the_evidence(seed):
             expected, codes, start.path
         )
         expected = trial if gain > 1e-9 else expected
-    table, rest = start.table.copy(), (0.0, 10**9, np.array([1]), evidence.LOG_FACTORIAL)
+    table, rest = (
+        start.table.copy(),
+        (0.0, 10**9, np.array([1]), members((), 3), evidence.log_factorials(codes)),
+    )
     climb._climb(table, codes, start.path.copy(), np.array([1]), moves, *rest)
     assert (table == expected).all() and (table != start.table).any()
 
@@ -172,7 +241,7 @@ def test_annealing_alone_finds_the_even_process():
 def test_moves_are_ranked_by_how_well_the_futures_fit():
     codes = sample(0)
     start, futures = evidence.assess(random_table(0), codes), np.arange(len(codes)) % 7 % 4
-    moves, losses = climb._rank_moves(start.table, codes, start.path, futures, 4)
+    moves, losses = climb._rank_moves(start.table, codes, start.path, futures, np.zeros(4, int))
     after = np.flatnonzero(codes[:-1] != BREAK) + 1
 
     def seen(rows):
