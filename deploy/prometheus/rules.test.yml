@@ -105,20 +105,21 @@ tests:
             exp_annotations:
               summary: "a:9464 holds 95% of the streams it may."
 
-  - name: A stream on two workers during a takeover has one alert
+  - name: An event has one alert, through a takeover too, and a blip has none
     interval: 1m
     input_series:
-      - series: 'predinf_incident_open{job="predinf", instance="a:9464", stream="fridge"}'
-        values: 0 0 1 1
-      - series: 'predinf_incident_open{job="predinf", instance="b:9464", stream="fridge"}'
-        values: _ _ _ 1
-      - series: 'predinf_incident_open{job="predinf", instance="a:9464", stream="door"}'
-        values: 0x3
+      - series: 'predinf_group_alarms{job="predinf", instance="a:9464", group="g1", kind="silent", stream="fridge"}'
+        values: _ _ 5 34
+      - series: 'predinf_group_alarms{job="predinf", instance="b:9464", group="g1", kind="silent", stream="fridge"}'
+        values: _ _ _ 34
+      - series: 'predinf_group_alarms{job="predinf", instance="a:9464", group="g2", kind="level", stream="door"}'
+        values: _ _ 1 stale
     alert_rule_test:
-      - {alertname: PredinfIncident, eval_time: 1m, exp_alerts: []}
+      - {alertname: PredinfIncident, eval_time: 2m, exp_alerts: []}
       - alertname: PredinfIncident
         eval_time: 3m
         exp_alerts:
-          - exp_labels: {severity: warning, job: predinf, stream: fridge}
+          - exp_labels: {severity: warning, job: predinf, group: g1, kind: silent, stream: fridge}
             exp_annotations:
-              summary: "fridge has broken its pattern."
+              summary: "fridge and others (34 in all): silent."
+              description: "`predinf incidents g1` gives the reasons."

@@ -50,9 +50,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} holds {{ $value | humanizePercentage }} of the streams it may."
 
-      # Without the instance, a stream that moves to another worker keeps its one alert.
+      # One alert for each event, until it ends or is acknowledged or muted. Without the instance,
+      # it outlasts a takeover by another worker.
       - alert: PredinfIncident
-        expr: max by (job, stream) (predinf_incident_open) == 1
+        expr: max by (job, group, kind, stream) (predinf_group_alarms) > 0
+        for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.stream }} has broken its pattern."
+          summary: >-
+            {{ $labels.stream }}{{ if gt $value 1.0 }} and others ({{ $value }} in all){{ end }}:
+            {{ $labels.kind }}.
+          description: "`predinf incidents {{ $labels.group }}` gives the reasons."

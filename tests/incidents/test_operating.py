@@ -1,6 +1,8 @@
 """What an operator does, against a real broker, for a daemon and for a cluster."""
 
 import json
+import signal
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -26,7 +28,8 @@ def phone():
 def start(request, mosquitto, phone, tmp_path, compiled_kernels):
     """A function that starts the daemon, or one more worker."""
     (tmp_path / "urls").write_text(phone.url)
-    options = ["--notify-file", tmp_path / "urls", "--log-level", "debug"]
+    (tmp_path / "predinf.toml").write_text('notify_file = "urls"')
+    options = ["--config", tmp_path / "predinf.toml", "--log-level", "debug"]
     with ExitStack() as stack:
         if request.param == "daemon":
             state = tmp_path / "state"
@@ -86,3 +89,28 @@ def test_from_a_fault_to_the_phone_and_back_through_a_crash(start, mosquitto, ph
     assert "no incident" in error_line(run_predinf("ack", "nothing", "--http", server.url))
     foreign = {"Origin": "http://elsewhere.example"}
     assert fetch(f"{server.url}/api/mutes?filter=%23&seconds=60", "POST", foreign)[0] == 403
+
+
+def test_an_import_under_rules_read_on_sighup_survives_a_crash(start, phone, tmp_path):
+    server, now = start(), int(time.time())
+    config = tmp_path / "predinf.toml"
+    for text, said in [("[rename", "stay as they were"), ('[rename]\nold = "new"', "rules in")]:
+        config.write_text(text)
+        server.send(signal.SIGHUP)
+        server.wait_for_output(said)
+    lights = CYCLE * 7_000
+    lights[20_000] = "blue"
+    lines = (
+        f"{now - 60 * (len(lights) - i)} old/light {light}\n" for i, light in enumerate(lights)
+    )
+    (tmp_path / "log").write_text("".join(lines))
+
+    for said in ("21,000 readings learned, new", "0 readings learned, 21,000 known already"):
+        result = run_predinf("import", tmp_path / "log", "--http", server.url)
+        assert result.stdout.startswith(f"new/light: {said}"), result.stderr
+        if "new" in said:
+            server.kill()
+            server = start()
+    assert server.counts() == {"new/light": 21_000}
+    [old] = wait_until(lambda: alarms(server))
+    assert (old["start"], old["imported"], phone.messages) == (now - 60_000, True, [])

@@ -59,6 +59,32 @@ def test_a_symbol_stream_shows_its_likeliest_symbol():
     assert shown == {"Problem": "OFF", "Expected": "wash", "Predictability": 100}
 
 
+def test_a_devices_fields_share_one_device_with_units_rounded_values_and_modes():
+    topic = "zigbee2mqtt/fridge"
+    streams = {
+        f"{topic}/{field}": Tracked(f"{topic}/{field}", Stream(), topic, 0.0)
+        for field in ("power", "probe")
+    }
+    power, probe = (tracked.stream for tracked in streams.values())
+    watts = ([90.0] * 15 + [0.0] * 30) * 40 + [90.0] * 5
+    power.extend(watts, [60.0 * (i - len(watts) + 1) + 1e9 for i in range(len(watts))])
+    probe.unit = "°F"
+    probe.extend(daily_cycle(500))
+    discovery = announced(streams)
+    messages = discovery.take(0, streams)
+    configs = [json.loads(payload) for name, payload in messages if name.endswith("/config")]
+    assert configs[0]["device"] == configs[1]["device"] and configs[0]["device"]["name"] == topic
+    assert [each["components"]["expected"]["unit_of_measurement"] for each in configs] == [
+        "W",
+        "°F",
+    ]
+    shown = entities(messages[:2]) | entities(messages[2:])
+    assert shown["Probe expected"] == round(shown["Probe expected"], 2)
+    assert shown["Power mode"] == power.mode and 540 <= shown["Power time left"] <= 720
+    [(_, later)] = discovery.take(300, streams)
+    assert json.loads(later)["time_left"] == pytest.approx(shown["Power time left"] - 300, abs=30)
+
+
 def test_an_incident_goes_out_at_once_and_other_values_wait():
     streams = table(tank=daily_cycle(1500))
     discovery, tank = announced(streams), streams["tank"].stream

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from predinf_service.web import metrics
 from tests.support.network import fetch
 from tests.support.programs import need_program
+from tests.support.site import daily_cycle
 
 ODD_NAME = 'a"} 1 {b=\\n\\/é'
 
@@ -36,6 +37,24 @@ def test_metrics_say_what_the_api_says(home):
     assert samples["predinf_skipped_total", "command topic"] == 1
 
 
+def test_the_reading_its_forecast_the_mode_and_the_incident_are_exported(site):
+    site.feed("fridge/power", ([90.0] * 15 + [0.0] * 30) * 40 + [90.0] * 3, every=60)
+    site.feed("tank", [*daily_cycle(1500), 90.0], every=60)
+    samples = scrape(site)
+    low, expected, high = (
+        samples[f"predinf_expected_{k}", "tank"] for k in ("low", "value", "high")
+    )
+    assert 15 < low < expected < high < 25 and samples["predinf_value", "tank"] == 90
+    mode = site.engine.streams["fridge/power"].stream.mode
+    assert samples["predinf_mode_info", mode, "fridge/power"] == 1
+    [alarm] = site.get("/api/incidents", stream="tank", open="true")["incidents"]
+    described = "predinf_incident_info", alarm["group"], alarm["kind"], "alarm", "tank"
+    paging = "predinf_group_alarms", alarm["group"], alarm["kind"], "tank"
+    assert samples[described] == samples[paging] == 1
+    assert fetch(site.address("/api/ack", id=alarm["id"]), "POST")[0] == 200
+    assert scrape(site).keys() & {described, paging} == {described}
+
+
 def test_series_grow_with_streams_and_with_nothing_else(site):
     site.feed("first", ["on"])
     before = len(scrape(site))
@@ -45,7 +64,7 @@ def test_series_grow_with_streams_and_with_nothing_else(site):
     assert len(scrape(site)) == before
     for index in range(1200):
         site.call(site.engine.ingest, f"sensor/{index}", b"1", False, 0.0)
-    assert len(scrape(site)) == before + 8 * 1200
+    assert len(scrape(site)) == before + 12 * 1200
 
 
 def test_the_loop_goes_on_while_a_snapshot_is_formatted(site, monkeypatch):

@@ -11,10 +11,10 @@ import numpy as np
 from rich.console import Console
 
 from predinf_service.common.errors import UserError
-from predinf_service.decode import matches
 from predinf_service.engine import Skipped
 from predinf_service.engine.history import History
 from predinf_service.files import FileContents, Options, Series
+from predinf_service.files.series import choose_series
 from predinf_service.incidents.records import AvailabilityReport
 from predinf_service.terminal import render
 from predinf_service.web.report import Subject, render_report
@@ -48,7 +48,7 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
     _check_outputs(path, request.html, request.readings)
     options = replace(options, timezone=contents.timezone)
     notices = Console(stderr=True, highlight=False, soft_wrap=True)
-    chosen = _choose(contents.series, request.streams)
+    chosen = choose_series(contents.series, request.streams)
     skipped = [Skipped(name, reason, count) for (name, reason), count in contents.skipped.items()]
     _warn(contents.warnings, notices)
     with ExitStack() as stack:
@@ -99,14 +99,6 @@ def _warn(warnings: list[str], console: Console) -> None:
         console.print(render.plain(f"predinf: warning: {warning}"))
     if len(warnings) > _WARNINGS_SHOWN:
         console.print(f"predinf: {len(warnings) - _WARNINGS_SHOWN:,} more, which --json lists")
-
-
-def _choose(series: list[Series], wanted: tuple[str, ...]) -> list[Series]:
-    for pattern in wanted:
-        if not any(matches(pattern, each.name) for each in series):
-            names = ", ".join(each.name for each in series[:20])
-            raise UserError(f"--stream {pattern}: no such stream among {names}")
-    return [each for each in series if any(matches(one, each.name) for one in wanted or "#")]
 
 
 def _learn(

@@ -1,6 +1,7 @@
 """The `predinf` command group, and how its failures reach the user."""
 
 import io
+import keyword
 import os
 import sys
 from importlib import import_module
@@ -26,6 +27,7 @@ COMMANDS = (
     "label",
     "mute",
     "notify",
+    "import",
     "backup",
     "restore",
     "bridge",
@@ -43,7 +45,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"{__package__}.{cmd_name}"), cmd_name)
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"{__package__}.{name}"), name)
         return command
 
 

@@ -9,7 +9,6 @@ import difflib
 import functools
 import math
 import os
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +19,7 @@ import click
 from predinf_service.common.errors import UserError
 from predinf_service.common.filters import check_filter, check_prefix
 from predinf_service.config import settings
+from predinf_service.config.file import RULE_KEYS, read_config, rules_in
 from predinf_service.config.settings import read_secret as read_secret
 from predinf_service.config.settings import read_text as read_text
 
@@ -30,8 +30,7 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
-_RULE_KEYS = ("include", "exclude", "rename", "streams")
-_RULES = "predinf.rules"
+_RULES, _CONFIG_FILE = "predinf.rules", "predinf.config_file"
 
 
 def option(flag: str, **attributes: Any) -> Decorator:
@@ -65,11 +64,8 @@ def option_group(argument: str, *options: Decorator) -> Callable[[Callable[..., 
 def _load_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
-    try:
-        table = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from None
-    context.meta[_RULES] = {key: table.pop(key) for key in _RULE_KEYS if key in table}
+    table, context.meta[_CONFIG_FILE] = read_config(path), path
+    context.meta[_RULES] = {key: table.pop(key) for key in RULE_KEYS if key in table}
     own = {parameter.name: parameter for parameter in context.command.params}
     context.default_map = {}
     for key, value in table.items():
@@ -100,7 +96,7 @@ def _require_known(name: str, context: click.Context, path: Path) -> None:
         commands += filter(None, (root.command.get_command(root, each) for each in names))
     known = {str(parameter.name) for command in commands for parameter in command.params}
     if name not in known:
-        close = difflib.get_close_matches(name, [*known, *_RULE_KEYS], n=1)
+        close = difflib.get_close_matches(name, [*known, *RULE_KEYS], n=1)
         hint = f"; did you mean {close[0]}?" if close else ""
         raise UserError(f"{path}: there is no setting {name!r}{hint}")
 
@@ -252,14 +248,7 @@ def _machine_timezone() -> str | None:
 
 def load_rules() -> "Rules":
     """The rules for streams in the file of `config_option`."""
-    import msgspec
-
-    from predinf_service.decode import Rules
-
-    try:
-        return msgspec.convert(click.get_current_context().meta.get(_RULES, {}), Rules)
-    except msgspec.ValidationError as error:
-        raise UserError(f"a rule in the configuration file is wrong: {error}") from None
+    return rules_in(click.get_current_context().meta.get(_RULES, {}))
 
 
 @option_group(
@@ -342,6 +331,7 @@ def learning_options(
         home_assistant=home_assistant,
         home_assistant_prefix=home_assistant_prefix,
         notify_urls=notify_urls,
+        config_file=click.get_current_context().meta.get(_CONFIG_FILE),
     )
 
 

@@ -30,9 +30,15 @@ class Client:
         self._address, self.url = address, url_of(address)
 
     def ask(self, path: str, method: str = "GET", **query: object) -> Json:
+        return self._ask(path, method, None, query)
+
+    def send(self, path: str, content: bytes, **query: object) -> Json:
+        return self._ask(path, "POST", content, query)
+
+    def _ask(self, path: str, method: str, content: bytes | None, query: dict[str, object]) -> Json:
         given = {key: value for key, value in query.items() if value is not None}
         text = urlencode(given, errors="replace")
-        status, body = self._request(method, f"/api/fleet/{path}?{text}")
+        status, body = self._request(method, f"/api/fleet/{path}?{text}", content)
         if status == http.HTTPStatus.UNAUTHORIZED:
             raise UserError(
                 f"the token for {self.url} is missing or wrong; "
@@ -53,11 +59,11 @@ class Client:
             found += [f"{kind} {name}: {problem}" for name, problem in troubled if problem]
         return found
 
-    def _request(self, method: str, target: str) -> tuple[int, Json]:
+    def _request(self, method: str, target: str, content: bytes | None) -> tuple[int, Json]:
         try:
             server = self.url.removeprefix("http://")
             with closing(http.client.HTTPConnection(server, timeout=_TIMEOUT_SECONDS)) as link:
-                link.request(method, target, headers=authorisation(self._address))
+                link.request(method, target, content, authorisation(self._address))
                 response = link.getresponse()
                 ours, body = response.getheader("Server") == "predinf", response.read()
         except OSError as error:

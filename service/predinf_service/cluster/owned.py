@@ -61,6 +61,11 @@ class OwnedPartitions:
     async def run(self) -> None:
         await first_of(self._learn(), self._send_retained())
 
+    def is_learning(self, topic: str) -> bool:
+        """Whether the topic's partition is ours, and has its streams in the engine."""
+        partition = self.partitions.get(self._layout.placement.locate(topic)[0])
+        return partition is not None and partition.is_learning
+
     def up_to_date_at(self) -> float:
         """Called before each tick. A sensor is silent only if we would have heard from it."""
         complete_until = self._bridges.complete_until()

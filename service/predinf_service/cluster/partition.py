@@ -94,6 +94,10 @@ class Partition:
         """Whatever was in the log at this time has been learned. 0 until the log has answered."""
         return max(self.reader.caught_up_at, self._last_arrival)
 
+    @property
+    def is_learning(self) -> bool:
+        return self._loaded is None and not self._leaving
+
     async def run(self) -> None:
         """Returns once it is handed over. Raises Fenced if it is lost."""
         try:

@@ -75,6 +75,9 @@ class WorkerRuntime(Runtime):
         await _saved(slot)
         return True
 
+    def owns(self, topic: str) -> bool:
+        return super().owns(topic) and self.owned.is_learning(topic)
+
     async def save(self, name: str) -> None:
         self.flush()
         if slot := self.owned.slot_by_name.get(name):

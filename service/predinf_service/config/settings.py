@@ -142,6 +142,7 @@ class Learning:
     subscriptions: tuple[str, ...] = ("#",)
     home_assistant: tuple[str, ...] = ()
     home_assistant_prefix: str = "homeassistant"
+    config_file: Path | None = None
     notify_urls: tuple[str, ...] = field(default=(), repr=False)
 
 

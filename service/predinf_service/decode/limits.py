@@ -4,6 +4,7 @@ import re
 
 from .results import Reason
 
+MAX_IMPORTED_READINGS = 1_000_000
 MAX_PAYLOAD_BYTES = 1_000_000
 MAX_DEPTH = 16
 MAX_FIELDS = 1_000

@@ -35,6 +35,8 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
     held: Sample | None = None  # It stands unless the rest of its burst replaces it.
     bursts: Bursts | None = None
     clock: DeviceClock | None = None
+    imported: tuple[tuple[float, float], ...] = ()  # The times that imports have covered.
+    is_labelled: bool = False
 
     def copy(self) -> "Reception":
         bursts, clock = copy(self.bursts), copy(self.clock)

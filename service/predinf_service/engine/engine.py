@@ -33,9 +33,10 @@ from predinf_service.incidents.records import (
     Survey,
     SurveyAnswer,
 )
-from predinf_stream import AlarmEvent
+from predinf_stream import AlarmEvent, Stream
 from predinf_stream.refit.job import Fit
 
+from .importing import Export, ImportJob, merge_spans, plan_import
 from .listening import Listening
 from .memories import TopicMemories
 from .options import StreamOptions
@@ -54,7 +55,7 @@ from .records import (
     Removed,
     Touched,
 )
-from .replay import create, learn_many, take_events
+from .replay import configure, create, learn_many, take_events
 from .reporter import Reporter
 from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
 from .table import BULK_READINGS, StreamTable
@@ -100,6 +101,8 @@ class Engine:
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
         self._holding: set[Tracked] = set()  # Each has a reading that its burst may yet replace.
+        self._import: ImportJob | None = None
+        self._import_from = 0
         self._listening = Listening()
         self._outages, self._last_gap = 0, -1
 
@@ -176,11 +179,14 @@ class Engine:
     def _create(
         self, name: str, topic: str, time: float, reception: Reception, learned: bytes = b""
     ) -> None:
-        rule, sensitivity = self.settings.rules.for_stream(name), self.settings.sensitivity
-        record = Created(name, topic, time, rule.kind, rule.bins, rule.step, sensitivity, learned)
+        record = self._creation(name, topic, time, learned)
         self._journal.append(record)
         tracked = self.adopt(Tracked(name, create(record), topic, time, reception=reception))
         tracked.outages_seen = self._outages
+
+    def _creation(self, name: str, topic: str, time: float, learned: bytes = b"") -> Created:
+        rule, sensitivity = self.settings.rules.for_stream(name), self.settings.sensitivity
+        return Created(name, topic, time, rule.kind, rule.bins, rule.step, sensitivity, learned)
 
     def _correct(self) -> None:
         """A topic has proved to be shared, or has named its metrics."""
@@ -311,6 +317,47 @@ class Engine:
         """Whether the stream could learn from the label."""
         return False
 
+    def begin_import(self, name: str, export: Export) -> ImportJob:
+        """Run the job, pass its result to `finish_import`, and in any case call `end_import`."""
+        tracked, blank = self.streams.get(name), create(self._creation(name, export.topic, 0.0))
+        configure(blank, self._configuration(name, tracked.unit if tracked else export.unit))
+        job = plan_import(name, export, tracked, blank)
+        self._import, self._import_from = job, len(self._journal)
+        return job
+
+    def finish_import(self, job: ImportJob, stream: Stream, now: float) -> None:
+        """Raises ValueError if the stream cannot take the result."""
+        name, old = job.name, self.streams.get(job.name)
+        if job.original not in (None, old):
+            raise ValueError("it was removed or moved during the import")
+        if old is None and self._table.full:
+            raise ValueError("there is no room for another stream; see --max-streams")
+        self._tap_journal()
+        job.catch_up(stream, old)
+        reception = Reception(now, unit=job.export.unit)
+        tracked = (
+            dataclasses.replace(old, state=stream, estimate=None)
+            if old
+            else Tracked(name, stream, job.export.topic, 0.0, job.history, reception=reception)
+        )
+        if old is None or old.awaits_first_reading:
+            tracked.last_seen = max(tracked.last_seen, min(job.span[1], now - 1))
+            tracked.reception.first_seen = now
+        tracked.reception.imported = merge_spans([*tracked.reception.imported, job.span])
+        self.release(name)
+        self._note(tracked, self._creation(name, tracked.topic, now, stream.to_bytes()))
+        self.adopt(tracked)
+        for report in job.reports:
+            self._report(report, now)
+
+    def end_import(self) -> None:
+        self._import = None
+
+    def _tap_journal(self) -> None:
+        if job := self._import:
+            job.meanwhile += (r for r in self._journal[self._import_from :] if r.name == job.name)
+        self._import_from = 0
+
     def answer(self, survey: Survey) -> SurveyAnswer | None:
         """None while readings may be on their way to us."""
         if self._listening.lag > _BRIEF_WAIT_SECONDS:
@@ -391,7 +438,7 @@ class Engine:
             filters = (*self.settings.subscriptions, f"{self.settings.prefix}/in/#")
             subscribed = any(matches(each, tracked.topic) for each in filters)
             tracked.is_wanted = subscribed and self._decoder.wants(tracked.topic, tracked.name)
-        return tracked.is_wanted
+        return tracked.is_wanted and not tracked.awaits_first_reading
 
     def next_work(self, needs: Iterable[Need] = Need) -> Work | None:
         return self._work.next(needs)
@@ -464,14 +511,16 @@ class Engine:
         self._discovery.announce(tracked.name)
         return tracked
 
+    def _configuration(self, name: str, unit: str) -> Configured:
+        settings, rule = self.settings, self.settings.rules.for_stream(name)
+        options = StreamOptions.chosen(rule, settings.timezone, unit)
+        return Configured(name, rule.sensitivity or settings.sensitivity, options)
+
     def _configure(self, tracked: Tracked) -> None:
-        settings, info = self.settings, tracked.info()
-        rule = settings.rules.for_stream(tracked.name)
-        sensitivity = rule.sensitivity or settings.sensitivity
-        options = StreamOptions.chosen(rule, settings.timezone, tracked.reception.unit)
         tracked.unit = tracked.reception.unit
-        if (info.sensitivity, info.options) != (sensitivity, options):
-            tracked.configure(record := Configured(tracked.name, sensitivity, options))
+        info, record = tracked.info(), self._configuration(tracked.name, tracked.unit)
+        if (info.sensitivity, info.options) != (record.sensitivity, record.options):
+            tracked.configure(record)
             self._note(tracked, record)
 
     def set_rules(self, rules: Rules) -> None:
@@ -508,6 +557,7 @@ class Engine:
     def take_journal(self) -> list[Record]:
         for keeper in self._memories.take_changed(self._decoder):
             self._note(keeper, Remembered(keeper.name, keeper.topic_memory))
+        self._tap_journal()
         taken, self._journal = self._journal, []
         return taken
 

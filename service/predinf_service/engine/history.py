@@ -26,6 +26,7 @@ _READING = np.dtype(
     + [(name, "<f4") for name in ("surprise_bits", "anomaly_score")]
 )
 _pack_reading = struct.Struct("<5d2f").pack
+_unpack_reading = struct.Struct("<5d2f").unpack
 _READING_BYTES = _READING.itemsize
 _ESTIMATE = np.dtype([(name, "<f8") for name in ("time", "n", "value", "low", "high")])
 _AROUND_AN_ALARM = np.arange(-30, 20)
@@ -169,6 +170,13 @@ class History:
         columns = {name: rows[name][chosen].tolist() for name in _READING.names or ()}
         back = np.arange(len(rows))[::-1][chosen].tolist()
         return Recent(back, **columns | {"value": values[chosen].tolist()})
+
+    def last_forecast(self) -> tuple[float, float, float] | None:
+        """The expected value and its band for the last reading, if a forecast was made for it."""
+        if not self._rows:
+            return None
+        _, _, expected, low, high, *_ = _unpack_reading(self._rows[-_READING_BYTES:])
+        return None if math.isnan(expected) else (expected, low, high)
 
     def excerpt(self, first: int, last: int) -> Excerpt:
         """Those still kept of the rows from `first` up to `last`, as `rows_recorded` counts."""

@@ -24,7 +24,7 @@ class Created(_Record, tag=0):
     bins: int | None
     step: float | None
     sensitivity: float
-    stream: bytes = b""  # What it had learned under another name.
+    stream: bytes = b""  # What it has learned under another name, or from an import.
 
 
 class Learned(_Record, tag=1):
@@ -103,4 +103,5 @@ def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
     rare = [record for record in records if type(record) not in (Learned, InfoCached, Touched)]
     size = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
+    size += sum(len(record.stream) for record in rare if isinstance(record, Created))
     return len(records) + 10 * len(rare) + size // 40

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from predinf_service.incidents.clues import READINGS_BEFORE, find_clues
 from predinf_service.incidents.devices import Devices
-from predinf_service.incidents.records import Clues, EventReport, ExcerptReport, Report
+from predinf_service.incidents.records import Clues, EventReport, ExcerptReport, Place, Report
 from predinf_stream import AlarmEvent
 
 from .tracked import Tracked
@@ -47,11 +47,11 @@ class Reporter:
         events: Iterable[AlarmEvent],
         now: float,
         linked: Sequence[str] = (),
-        imported: bool = False,
+        imported_from: Place | None = None,
     ) -> None:
         """`linked` names the streams that predict this one."""
         name, history = tracked.name, tracked.history
-        place = self.devices.place(name)
+        place, imported = imported_from or self.devices.place(name), imported_from is not None
         for event in events:
             assert event.time is not None
             row = history.rows_recorded - (tracked.n - event.n)

@@ -46,6 +46,7 @@ class Summary(msgspec.Struct, gc=False):
     anomaly_score: float
     incident: AlarmEvent | None
     notice: AlarmEvent | None = None
+    mode: str | None = None
 
 
 NO_ESTIMATE = Estimate(0, 0.0, (0.0, 0.0), "undecided", 0.0, 0.0, 1)
@@ -91,6 +92,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
     silence_timeout: float | None
     notice: AlarmEvent | None = None
     options: StreamOptions = StreamOptions()
+    mode: str | None = None
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
@@ -107,6 +109,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             silence_timeout(stream),
             stream.notice,
             StreamOptions.of(stream),
+            stream.mode,
         )
 
     def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:
@@ -124,6 +127,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             self.anomaly_score,
             self.incident,
             self.notice,
+            self.mode,
         )
 
 

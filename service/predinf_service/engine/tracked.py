@@ -129,6 +129,11 @@ class Tracked:
             self.state, self.estimate = Stream(auto_refit=False), None
         return self.state
 
+    @property
+    def awaits_first_reading(self) -> bool:
+        """It has only been imported, perhaps under a name that no sensor uses."""
+        return bool(self.reception.imported) and self.last_seen < self.reception.first_seen
+
     def note_arrival(self, time: float) -> None:
         self.last_seen, self.reception.waited, self.is_wanted = time, 0.0, True
 

@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_service.decode import Reason, Rules, Value
+from predinf_service.common.errors import UserError
+from predinf_service.decode import Reason, Rules, Value, matches
 from predinf_service.decode.numbers import DecimalMark
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -84,3 +85,11 @@ class FileContents:
     """Its times are seconds from some start, and no dates."""
     availability: list[tuple[str, bool, float]] = field(default_factory=list)
     """Each device that said whether it was online, what it said, and when."""
+
+
+def choose_series(series: list[Series], wanted: tuple[str, ...]) -> list[Series]:
+    for pattern in wanted:
+        if not any(matches(pattern, each.name) for each in series):
+            names = ", ".join(each.name for each in series[:20])
+            raise UserError(f"--stream {pattern}: no such stream among {names}")
+    return [each for each in series if any(matches(one, each.name) for one in wanted or "#")]

@@ -25,7 +25,6 @@ class Notifications:
         self._rows = rows
         self.targets: Collection[str] = ()
         self.waiting: dict[int, Notification] = {}
-        self.dropped = 0
 
     def add(self, event: str, time: float, text: str) -> None:
         if not self.targets:
@@ -34,7 +33,7 @@ class Notifications:
         self.waiting[number] = added = Notification(number, event, time, text, list(self.targets))
         self._rows.put(_key(added), added)
         if len(self.waiting) > _MOST_WAITING:
-            self._drop([self.waiting[min(self.waiting)]])
+            self._remove(self.waiting[min(self.waiting)])
 
     def retarget(self) -> None:
         """What could not go to a mistyped URL goes to the one that replaces it."""
@@ -55,11 +54,7 @@ class Notifications:
                     self._remove(each)
 
     def expire(self, now: float) -> None:
-        self._drop([each for each in self.waiting.values() if now - each.time > DAY])
-
-    def _drop(self, notifications: list[Notification]) -> None:
-        self.dropped += len(notifications)
-        for each in notifications:
+        for each in [each for each in self.waiting.values() if now - each.time > DAY]:
             self._remove(each)
 
     def _remove(self, notification: Notification) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -10,7 +11,9 @@ from contextlib import asynccontextmanager
 from typing import Protocol
 
 from predinf_service.common.compiling import compile_notice
+from predinf_service.common.errors import UserError
 from predinf_service.common.health import Health
+from predinf_service.config.file import read_config, rules_in
 from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.runtime.background import Background
@@ -77,6 +80,22 @@ class Runtime:
         self.flush()
         return known
 
+    def owns(self, topic: str) -> bool:
+        """Whether this topic's readings come here."""
+        return self._host is not None
+
+    def _read_rules_again(self) -> None:
+        if (path := self.engine.settings.config_file) is None:
+            log.warning("there is no --config file to read again")
+            return
+        try:
+            self.engine.set_rules(rules_in(read_config(path)))
+        except UserError as error:
+            self.health.warn("config", f"{error}; the rules stay as they were")
+        else:
+            log.info("read the rules in %s again", path)
+            self.flush()
+
     async def save(self, name: str) -> None:
         """Return once the changes to a stream are stored."""
         assert self.incidents
@@ -116,6 +135,7 @@ class Runtime:
 
     async def prepare(self) -> bool:
         """Have the kernels ready. False if the process was stopped meanwhile."""
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._read_rules_again)
         with compile_notice(self._note_compiling):
             return await unless_stopped(self.stopping, self._background.run(warm_up))
 

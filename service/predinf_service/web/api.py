@@ -11,6 +11,7 @@ from aiohttp import web
 
 from predinf_service.engine import Tracked
 from predinf_service.web import views
+from predinf_service.web.imports import ImportRoutes
 from predinf_service.web.incidents import IncidentRoutes
 from predinf_service.web.replies import answer, read_query
 from predinf_service.web.source import Source, summaries_in_turns
@@ -51,6 +52,7 @@ class Api:
             web.get("/api/forecast", self._forecast),
             web.get("/api/hierarchy", self._hierarchy),
             web.get("/api/skipped", self._skipped),
+            *ImportRoutes(self._source).routes(),
             *IncidentRoutes(self._source, self._aside).routes(),
         ]
 

@@ -1,0 +1,1 @@
+"""`predinf import`: a file's streams, sent to a running daemon under their live names."""
