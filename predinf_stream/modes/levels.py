@@ -4,6 +4,7 @@ Runs are grouped by value. A group is a level if it recurs, lasts, and is entere
 """
 
 import math
+from collections import Counter, defaultdict
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -73,7 +74,7 @@ class Survey:
         self._weights = self._durations + (1e-3 * self._durations.mean() or 1.0)
         if kind == NUMBER:
             self._set_groups(cluster(runs[:, MEAN], self._weights, self._variances()))
-            while pair := self._flicker():
+            while pair := self._same_level():
                 self._join(*pair)
         else:
             self._set_groups(np.unique(runs[:, MEAN], return_inverse=True)[1])
@@ -131,38 +132,41 @@ class Survey:
     def _readings(self, group: int) -> float:
         return median(visit.readings for visit in self._ended[group])
 
-    def _flicker(self) -> tuple[int, int] | None:
-        """Two neighbouring groups of which one only interrupts the other, as noise does."""
-        present = self._visits[-1].group
-        groups = sorted({present} | {g for g, seen in self._ended.items() if len(seen) > 1})
+    def _same_level(self) -> tuple[int, int] | None:
+        """Two neighbouring groups of which one is noise on the other, or a slight variation."""
+        groups = [group for group in sorted(self._ended) if len(self._ended[group]) > 1]
+        order = [visit.group for visit in self._visits]
+        contexts: dict[int, Counter[tuple[int, int]]] = defaultdict(Counter)
+        for before, group, after in zip(order, order[1:], order[2:], strict=False):
+            contexts[group][before, after] += 1
         for pair in pairwise(groups):
-            if not all(group in self._ended for group in pair):
-                continue
             guest, host = sorted(pair, key=self._duration)
-            if not self._interrupts(guest, host):
-                continue
-            others = set(self._ended) | {present}
-            held = [g for g in others - set(pair) if self._time(g) > 3 * self._duration(host)]
-            centres = [self.centre(group) for group in pair]
-            distance = min((abs(self.centre(g) - c) for g in held for c in centres), default=0.0)
-            slight = centres[1] - centres[0] < distance / 3
             visits = [self._ended[guest], self._ended[host]]
-            noisy = len(visits[0]) >= 2 * MIN_VISITS and not _dwells(visits, 0)
-            if slight or noisy:
-                return guest, host
+            interrupts = contexts[guest][host, host] >= max(2, len(visits[0]) / 2)
+            if interrupts and len(visits[0]) >= 2 * MIN_VISITS and not _dwells(visits, 0, needed=0):
+                return pair
+            usual = [[context for context, _ in contexts[group].most_common(1)] for group in pair]
+            if (interrupts or usual[0] == usual[1]) and self._slight(pair, self._duration(host)):
+                return pair
         return None
+
+    def _slight(self, pair: tuple[int, int], duration: float) -> bool:
+        """Whether two groups are close, beside any other that has been held for long."""
+        times = np.bincount(self.groups, self._durations)
+        held = [
+            group for group in np.flatnonzero(times > 3 * duration).tolist() if group not in pair
+        ]
+        low, high = map(self.centre, pair)
+        nearest = [group for group in held if group < pair[0]][-1:] + [
+            group for group in held if group > pair[1]
+        ][:1]
+        distances = [
+            min(abs(centre - low), abs(centre - high)) for centre in map(self.centre, nearest)
+        ]
+        return high - low < min(distances, default=0.0) / 3
 
     def _time(self, group: int) -> float:
         return float(self._durations[self.groups == group].sum())
-
-    def _interrupts(self, guest: int, host: int) -> bool:
-        order = [visit.group for visit in self._visits]
-        within = sum(
-            before == after == host
-            for before, group, after in zip(order, order[1:], order[2:], strict=False)
-            if group == guest
-        )
-        return within >= max(2, len(self._ended[guest]) / 2)
 
     def _choose(self) -> list[int]:
         chosen = [group for group in sorted(self._ended) if self._recurs(group)]
@@ -262,7 +266,7 @@ class Survey:
         )
 
 
-def _dwells(levels: list[list[Visit]], elsewhere: float) -> bool:
+def _dwells(levels: list[list[Visit]], elsewhere: float, needed: float = MIN_BITS) -> bool:
     """Whether readings repeat more than chance has them, or else their times tell of the level.
 
     The level with the longest stays comes last. `elsewhere` counts the readings at none.
@@ -275,13 +279,13 @@ def _dwells(levels: list[list[Visit]], elsewhere: float) -> bool:
             memory += seen * math.log2(seen / count / chance) if seen else 0.0
     brief = [visit for visits in levels[:-1] for visit in visits]
     if min(median(x.readings for x in visits) for visits in (brief, levels[-1])) >= MIN_READINGS:
-        return memory >= MIN_BITS
+        return memory >= needed
     pauses = [np.log([visit.last_pause + 1e-3 for visit in visits]) for visits in levels]
     overall = np.concatenate(pauses)
     within = sum(len(logs) * logs.var() for logs in pauses) / len(overall)
     contrast = math.log2((overall.var() + JITTER**2) / (within + JITTER**2))
-    if (len(overall) - len(levels)) / 2 * contrast >= MIN_BITS + 2 * len(levels):
+    if (len(overall) - len(levels)) / 2 * contrast >= needed + 2 * len(levels):
         return True
     # A sender that keeps to no beat, and seldom repeats itself, reports on change.
     irregular = np.median(abs(overall - np.median(overall))) > JITTER
-    return bool(irregular and sum(counts) < 2 * len(overall) and memory >= MIN_BITS)
+    return bool(irregular and sum(counts) < 2 * len(overall) and memory >= needed)

@@ -77,9 +77,15 @@ class Recorder:
         places = _places(runs[:, r.MEAN], self.bands)
         pooled = _pooled(runs, places)
         if len(pooled) > KEPT and len(self.bands):
-            kept = (places >= 0) | (runs[:, r.COUNT] > 2)
+            # Stray readings in a row are a glide, and make one run. Lone ones are dropped.
+            between = len(self.bands) + np.searchsorted(self.bands[:, 0], runs[:, r.MEAN])
+            pooled = _pooled(
+                runs, np.where((places < 0) & (runs[:, r.COUNT] <= 2), between, places)
+            )
+            pooled_places = _places(pooled[:, r.MEAN], self.bands)
+            kept = (pooled_places >= 0) | (pooled[:, r.COUNT] > 2)
             kept[-1] = True
-            pooled, runs = _pooled(runs[kept], places[kept]), runs[kept]
+            pooled = _pooled(pooled[kept], pooled_places[kept])
         state = self.state
         state[r.SMALLEST], state[r.LARGEST] = pooled[:, r.LOWEST].min(), pooled[:, r.HIGHEST].max()
         state[r.RUN_LOW], state[r.RUN_HIGH] = (
