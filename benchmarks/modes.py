@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def fridge(work, values, times) -> Row:
     gaps = np.cumsum(np.diff(times, prepend=times[0]) > 2 * 3600)
     lengths, errors, covered, unknown = ([], []), [], [], 0
     stream.extend(values[: switches[0]], times[: switches[0]])
-    for first, end in zip(switches, switches[1:], strict=False):
+    for first, end in pairwise(switches):
         earlier, whole = np.array(lengths[int(on[first])]), gaps[first] == gaps[end]
         for i in range(first, end):
             stream.update(values[i], times[i])

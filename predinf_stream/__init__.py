@@ -6,6 +6,8 @@ from predinf_stream.links.model import Link
 from predinf_stream.links.search import links
 from predinf_stream.machine.epsilon import Edge, EpsilonMachine
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.modes.forecast import Wait
+from predinf_stream.modes.outlook import Mode
 from predinf_stream.refit.job import Fit, RefitJob
 from predinf_stream.steps import Step, Steps
 from predinf_stream.stream import Stream
@@ -16,11 +18,13 @@ __all__ = [
     "EpsilonMachine",
     "Fit",
     "Link",
+    "Mode",
     "Prediction",
     "RefitJob",
     "Snapshot",
     "Step",
     "Steps",
     "Stream",
+    "Wait",
     "links",
 ]

@@ -4,6 +4,7 @@
 many, but only as far as nothing out of the ordinary happens.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, Self, overload
@@ -388,12 +389,11 @@ class Stream:
         next_symbol = horizon == 1 and after is None and self.kind == "symbol"
         if next_symbol or (outlook := self._modes.outlook()) is None:
             return self._predict_without_modes(horizon)
-        *known, new = self._symbols.distribution(1).tolist()
-        learned = Prediction(Probabilities(zip(self._symbols.names, known, strict=True)), new)
+        names, learned = self._symbols.names, self._symbols.distribution(1)
         if quantiser := self._symbols.quantiser:
             mixture = outlook.numbers(horizon, after)
-            return from_modes.predict_numbers(mixture, quantiser.state, learned)
-        return from_modes.predict_symbols(outlook.symbols(horizon, after), learned)
+            return from_modes.predict_numbers(mixture, quantiser.state, names, learned)
+        return from_modes.predict_symbols(outlook.symbols(horizon, after), names, learned)
 
     def _predict_without_modes(self, horizon: int) -> Prediction:
         *known, new = self._symbols.distribution(horizon).tolist()
@@ -438,6 +438,8 @@ class Stream:
     def time_until(self, target: object) -> Wait | None:
         """Seconds until the readings next cross this number, or this symbol next comes."""
         value = readings.as_symbol(target) if self.kind == "symbol" else readings.as_reading(target)
+        if isinstance(value, str) and self.kind == "number":
+            value = readings.parsed(value)
         if value is None:
             raise ValueError(f"time_until needs a number or a symbol, not {target!r}")
         return outlook.time_until(value) if (outlook := self._modes.outlook()) else None
@@ -606,7 +608,7 @@ class Stream:
         return self._symbols.machine()
 
     def snapshot(self) -> Snapshot:
-        return self._symbols.snapshot()
+        return dataclasses.replace(self._symbols.snapshot(), timed=self._modes.information())
 
     def information(self) -> Information:
         """I_pred with its 95% interval, its growth class, and how far learning has got."""

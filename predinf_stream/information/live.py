@@ -119,11 +119,21 @@ class Analysis:
         lower_bound = not self.model or (not self.fits and len(self.machine.states) == 1)
         if self.model and lower_bound:
             value = _at_least(self.measures.excess_entropy)
+        rate, (least_rate, most_rate) = self.entropy_rate, self._rate_interval()
+        if timed := self.snapshot.timed:
+            lower_bound = lower_bound or timed.predictive_information > high
+            if lower_bound and timed.predictive_information > value:
+                value, high = (
+                    timed.predictive_information,
+                    high + timed.predictive_information - value,
+                )
+            if lower_bound and len(self.words.surprise) > 1:
+                rate = max(0.0, min(rate, float(self.words.surprise[1]) - timed.saving))
         return Information(
             predictive_information=value,
             interval=(0.0 if self.stale else min(low, value), high),
             growth=self.growth.kind,
-            entropy_rate=self.entropy_rate,
+            entropy_rate=rate,
             statistical_complexity=self.machine.statistical_complexity,
             states=len(self.machine.states),
             machine_part=part,
@@ -136,7 +146,7 @@ class Analysis:
             learning_efficiency=learning.efficiency,
             finished_learning=learning.finished,
             samples=max(round(self.counted), self.words.samples),
-            entropy_rate_interval=self._rate_interval(),
+            entropy_rate_interval=(min(least_rate, rate), most_rate),
             complexity_interval=_around(self.own.statistical_complexity),
             model=self.model,
         )

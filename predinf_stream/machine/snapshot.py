@@ -22,6 +22,13 @@ class Rates(NamedTuple):
     mixture: float
 
 
+class TimedInformation(NamedTuple):
+    """What the readings' times tell, which the symbols alone may not show."""
+
+    predictive_information: float  # A lower bound.
+    saving: float  # Bits a reading, over a model that knows only the last reading.
+
+
 @dataclass(frozen=True)
 class Snapshot:
     n: int
@@ -37,6 +44,7 @@ class Snapshot:
     curve_bits: Floats
     curve_ideal_bits: Floats
     binned: bool = False  # The symbols are ranges of a measurement.
+    timed: TimedInformation | None = None  # Where the stream has modes.
 
     @cached_property
     def machine(self) -> EpsilonMachine:

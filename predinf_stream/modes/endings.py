@@ -15,7 +15,7 @@ _BLURS = (2, 6, 24)  # slots
 # Which days of the week are alike. The epoch began on a Thursday.
 _EVERY_DAY, _WEEKENDS, _EACH_DAY = (0,) * 7, (0, 0, 1, 1, 0, 0, 0), tuple(range(7))
 _PRIOR = 0.2  # stays
-_CLOCK_NATS = 3.0  # The clock has to predict this much better than the length.
+_CLOCK_NATS = 3.0  # The price of each kind of day that is told apart.
 _FAR = 2.0 ** np.arange(-1, 40)
 
 
@@ -25,6 +25,7 @@ class Ending(NamedTuple):
     places: Floats
     hazard: Floats
     period: float = 0.0
+    resolution: float = 0.0  # How finely it tells the time.
 
     def _at(self, place: Any) -> Any:
         if not self.period:
@@ -73,7 +74,7 @@ def best_ending(starts: Floats, lengths: Floats) -> Ending:
     at_risk = np.cumsum(begins - ends) + ends + (lasts // slots - firsts // slots).sum()
     fits = [_by_clock(ends, at_risk, days, blur) for days in weeks for blur in _BLURS]
     score, ending = max(fits, key=lambda fit: fit[0])
-    return ending if score > _length_score(lengths) + _CLOCK_NATS else by_length(lengths)
+    return ending if score > _length_score(lengths) else by_length(lengths)
 
 
 def _by_clock(ends: Any, at_risk: Any, days: tuple[int, ...], blur: int) -> tuple[float, Ending]:
@@ -96,7 +97,10 @@ def _by_clock(ends: Any, at_risk: Any, days: tuple[int, ...], blur: int) -> tupl
     score = ends[hit] @ np.log(np.minimum(chances, 1) / SLOT) - (at_risk - ends) @ hazard
     hazard = hazard[:SLOTS_A_DAY] if days == _EVERY_DAY else hazard
     places = SLOT * np.arange(len(hazard) + 1, dtype=np.float64)
-    return float(score), Ending(places, np.append(0.0, np.cumsum(hazard)), float(places[-1]))
+    score -= _CLOCK_NATS * len(set(days))
+    return float(score), Ending(
+        places, np.append(0.0, np.cumsum(hazard)), float(places[-1]), blur * SLOT
+    )
 
 
 def _length_score(lengths: Floats) -> float:

@@ -93,8 +93,9 @@ class Scene(NamedTuple):
 class Habits(msgspec.Struct):
     """Levels go by name wherever the record outlasts a change of the levels."""
 
-    since: float
+    since: float  # When the record of hours began.
     trusted_from: float = 0.0  # Until then, nothing counts as a broken habit.
+    zone: str | None = None
     norms: list[Norm] = []
     pace: float = 0.0  # stays a second
     regular: bool = False  # Whether it works like a machine, for much the same time each time.
@@ -102,6 +103,10 @@ class Habits(msgspec.Struct):
     hours: dict[str, list[int]] = {}  # The last day on which a level began at each hour.
     duty: DutyCycle = msgspec.field(default_factory=DutyCycle)
     ongoing: dict[str, bool] = {}  # By cause, whether it was raised as a broken habit.
+
+    def follow_zone(self, zone: str | None, now: float) -> None:
+        if zone != self.zone:
+            self.zone, self.since, self.hours = zone, now, {}
 
     def learn(self, model: ModeModel) -> None:
         stays, lengths = model.stays, model.stays.lengths()

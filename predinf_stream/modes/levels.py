@@ -70,8 +70,10 @@ class Survey:
     def __init__(self, runs: Floats, now: float, kind: int) -> None:
         self._runs, self._kind = runs, kind
         self._durations = np.diff(runs[:, START], append=now)
-        # Time counts, not readings, so that the reporting rate does not matter.
-        self._weights = self._durations + (1e-3 * self._durations.mean() or 1.0)
+        # Time counts, not readings, so that the reporting rate does not matter. But one outage,
+        # or one stay that went wrong, must not outweigh all the rest.
+        capped = np.minimum(self._durations, 2 * np.sort(self._durations)[-MIN_VISITS:][0])
+        self._weights = capped + (1e-3 * capped.mean() or 1.0)
         if kind == NUMBER:
             self._set_groups(cluster(runs[:, MEAN], self._weights, self._variances()))
             while pair := self._same_level():
@@ -166,7 +168,7 @@ class Survey:
         return high - low < min(distances, default=0.0) / 3
 
     def _time(self, group: int) -> float:
-        return float(self._durations[self.groups == group].sum())
+        return float(self._weights[self.groups == group].sum())
 
     def _choose(self) -> list[int]:
         chosen = [group for group in sorted(self._ended) if self._recurs(group)]

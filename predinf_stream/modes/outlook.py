@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -55,19 +56,17 @@ class Mixture(NamedTuple):
             share -= weight
         return self.parts[-1][1]
 
-    def chances(self, edges: list[float]) -> list[float]:
-        """Of each bin that these edges make. A value on an edge is in the bin above."""
-        chances = [0.0] * (len(edges) + 1)
+    def chances(self, edges: list[float]) -> Iterator[tuple[int, float]]:
+        """Each level's chance of each bin that it reaches. An edge is in the bin above it."""
         for weight, mean, spread in self.parts:
             first = bisect_right(edges, max(mean - _REACH * spread, min(self.lowest, mean)))
             last = bisect_right(edges, min(mean + _REACH * spread, max(self.highest, mean)))
             given = 0.0
             for place in range(first, last):
                 below = weight * _NORMAL.cdf((edges[place] - mean) / spread)
-                chances[place] += below - given
+                yield place, below - given
                 given = below
-            chances[last] += weight - given
-        return chances
+            yield last, weight - given
 
 
 class Outlook(NamedTuple):

@@ -73,6 +73,14 @@ class Recorder:
         self._set(runs, max(room, 2 if len(runs) > FIRST_SURVEY // 2 else FIRST_SURVEY))
         return None
 
+    def trim(self) -> bool:
+        """Make room without a survey, if room is all that is needed."""
+        if len(self.used) <= KEPT or self.state[r.READINGS] >= self.state[r.REVIEW_AT]:
+            return False
+        runs = self._compressed(self.used) if self.state[r.KIND] == r.NUMBER else self.used
+        self._set(runs[-KEPT:], KEPT // 2)
+        return True
+
     def _compressed(self, runs: Floats) -> Floats:
         places = _places(runs[:, r.MEAN], self.bands)
         pooled = _pooled(runs, places)

@@ -9,22 +9,25 @@ import numpy as np
 
 from predinf_stream import phrases
 from predinf_stream.kernel import Floats
+from predinf_stream.machine.snapshot import TimedInformation
 from predinf_stream.machine.symbols import number_name
 from predinf_stream.modes import runs as r
 from predinf_stream.modes.forecast import Forecaster, Now
 from predinf_stream.modes.habits import RECOVERED, Habits, ModeFinding, Scene
+from predinf_stream.modes.information import timed_information
 from predinf_stream.modes.levels import MAX_LEVELS, Level, Survey
 from predinf_stream.modes.model import ModeModel, SavedModel
 from predinf_stream.modes.names import name_levels
 from predinf_stream.modes.outlook import Mode, Outlook, describe_modes
-from predinf_stream.modes.recorder import Recorder, SavedRecorder
-from predinf_stream.modes.stays import GAP, ModeId
+from predinf_stream.modes.recorder import KEPT, Recorder, SavedRecorder
+from predinf_stream.modes.stays import GAP, MAX_STAYS, UNKNOWN, ModeId
 from predinf_stream.state.arrays import require
 from predinf_stream.symbolise.local_time import local_time
 
 KINDS = ("number", "symbol", "counter")
 MAX_SYMBOLS = 32  # Any more share one code, which is never a level.
 MAX_MISSES = 3  # Surveys in a row that find no levels, before the modes are dropped.
+SURVEY_EVERY = 4  # times that the runs fill up, once the levels have long explained them.
 REFIT_READINGS = 1000
 PROBATION = 2 * phrases.DAY
 
@@ -34,6 +37,7 @@ class Progress(msgspec.Struct):
     first_time: float | None = None
     interrupted: bool = False
     misses: int = 0
+    skipped: int = 0  # surveys
     new_stays: int = 0  # since the last refit
     refitted_at: float = 0.0  # readings
 
@@ -65,6 +69,8 @@ class Modes:
     def configure(self, unit: str, timezone: str | None, sensitivity: float) -> None:
         self._unit, self._timezone, self._sensitivity = unit, timezone, sensitivity
         self._forecaster = None
+        if self._model:
+            self._habits.follow_zone(timezone, float(self._recorder.state[r.TIME]))
         self._arm()
 
     def take(self, value: float | str, time: float) -> float:
@@ -156,7 +162,7 @@ class Modes:
     def _pass_time(self, model: ModeModel, time: float, readings: float) -> None:
         if model.settle(time, readings):
             self._stay_began(model)
-        if model.switch is None:
+        if model.switch is None and time >= self._recorder.state[r.WAKE_AT]:
             self._habits.check_length(self._scene(model), time)
 
     def _stay_began(self, model: ModeModel) -> None:
@@ -194,7 +200,16 @@ class Modes:
     def _survey(self) -> None:
         if not len(self._recorder.used):
             return self._recorder.wait()
-        survey, progress = self._recorder.survey(), self._progress
+        model, progress = self._model, self._progress
+        settled = (
+            model and len(model.stays) >= MAX_STAYS and UNKNOWN not in model.stays.levels[-KEPT:]
+        )
+        progress.skipped = (
+            (progress.skipped + 1) % SURVEY_EVERY if settled and not progress.misses else 0
+        )
+        if progress.skipped and self._recorder.trim():
+            return None
+        survey = self._recorder.survey()
         found = [level for level in survey.levels.values() if self._can_be_level(level)]
         if progress.first_time is None:
             progress.first_time = float(self._recorder.used[0, r.START])
@@ -234,8 +249,9 @@ class Modes:
         stays, habits = model.stays, self._habits
         if former is None:
             # Modes that come late in a stream's life may be a passing phase.
-            habits.since, late = stays.starts[0], stays.starts[0] - (self._progress.first_time or 0)
-            habits.trusted_from = habits.since + min(late, PROBATION)
+            first = stays.starts[0]
+            late = min(first - (self._progress.first_time or 0), PROBATION)
+            habits = self._habits = Habits(first, first + late, self._timezone)
         elif (
             stays.starts[-1] != former.stays.starts[-1]
             or stays.levels[-1] >= 0 > former.stays.levels[-1]
@@ -315,6 +331,9 @@ class Modes:
         limits = self._recorder.state[r.SMALLEST : r.LARGEST + 1].tolist()
         here = Now(mode, time - start, local_time(self._timezone, time))
         return Outlook(forecaster, here, value, limits)
+
+    def information(self) -> TimedInformation | None:
+        return timed_information(forecaster) if (forecaster := self._forecasts()) else None
 
     def _forecasts(self) -> Forecaster | None:
         if self._forecaster is None and self._model and self.in_force:
