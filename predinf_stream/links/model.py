@@ -15,6 +15,7 @@ from predinf_stream.links.series import DAY, FIRST_WORD
 OWN_LAGS = 24
 MAX_LAG = 48
 HARMONICS = 4
+STRONG_BITS = 0.05  # Weaker links are only listed.
 DEGREES_OF_FREEDOM = 8.0  # Errors are taken as Student's t, so that no one reading decides.
 NOISE_RATE, BIAS_RATE = 1 / 32, 1 / 96  # How fast the recent noise and bias follow the errors.
 _MOST_EVIDENCE = 3.0  # nats, from one reading

@@ -7,7 +7,7 @@ import numpy as np
 
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.links.fitting import fit_model
-from predinf_stream.links.model import Found, Link
+from predinf_stream.links.model import STRONG_BITS, Found, Link
 from predinf_stream.links.regression import (
     BLOCKS,
     Regression,
@@ -24,7 +24,6 @@ _LEAST_BITS = 0.01  # for each reading
 _LEAST_NATS = 16.0  # in all
 _LEAST_T = 3.0  # Student's t of the gain, over the blocks.
 _LEAST_Z = 3.0  # For what a source does otherwise than on other days.
-_USED_BITS = 0.05
 _WATCHED_NATS = 100.0  # A link on less evidence than this may well be a passing one.
 
 
@@ -113,9 +112,9 @@ def prove(target: Target, shortlist: Mapping[str, Series]) -> Found:
         lag = next(trial.terms[at].lag for at in chosen if trial.terms[at].source == name)
         seconds = sources[name].seconds(lag, trial.rows)
         links.append(Link(name, target.name, seconds, saved / len(kept) / math.log(2)))
-    if target.filled or max(link.bits for link in links) < _USED_BITS:
+    if target.filled or max(link.bits for link in links) < STRONG_BITS:
         return Found(links)
-    sure = [k.source for k in links if k.bits >= _USED_BITS and nats[k.source] >= _WATCHED_NATS]
+    sure = [k.source for k in links if k.bits >= STRONG_BITS and nats[k.source] >= _WATCHED_NATS]
     terms = [trial.terms[at] for at in chosen]
     return Found(
         links,

@@ -26,8 +26,8 @@ class Replayed:
 
 def replay(
     values: Mapping[str, Sequence[Any] | Floats], times: Mapping[str, Floats]
-) -> tuple[dict[str, Replayed], list[Link]]:
-    """Also gives the links that broke. A search sees only the readings before it."""
+) -> tuple[dict[str, Replayed], dict[Link, bool]]:
+    """Also gives each link that broke, and whether it stayed so. A search sees only the past."""
     linker, names = Linker(), list(values)
     for name in names:
         linker.add(name)
@@ -64,4 +64,5 @@ def replay(
                     broken |= {
                         (k.source, k.target): k for k, is_broken in linker.links() if is_broken
                     }
-    return results, list(broken.values())
+    still = {(link.source, link.target) for link, is_broken in linker.links() if is_broken}
+    return results, {link: pair in still for pair, link in broken.items()}

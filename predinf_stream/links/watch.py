@@ -14,6 +14,7 @@ from predinf_stream.links.model import (
     BIAS_RATE,
     MAX_LAG,
     NOISE_RATE,
+    STRONG_BITS,
     Found,
     Model,
     bias_step,
@@ -24,9 +25,9 @@ from predinf_stream.links.model import (
     sampling_time,
 )
 from predinf_stream.links.series import DAY, FIRST_WORD, MINUTE, Recorder, as_number
+from predinf_stream.stream import Stream
 from predinf_stream.symbolise.readings import Reading, as_symbol
 
-KIND = "link"
 ACCEPTED_AFTER = 7 * DAY
 PAST = MAX_LAG + 2
 _REPEAT_READINGS = 50
@@ -37,6 +38,10 @@ class LinkEvent(NamedTuple):
 
     event: str  # "start" or "end"
     reason: str
+
+    def apply(self, stream: Stream, time: float) -> None:
+        act = stream.open_incident if self.event == "start" else stream.close_incident
+        act("link", self.reason, time)
 
 
 class Evidence(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -84,6 +89,10 @@ class LinkState(msgspec.Struct, gc=False):
                 self.times, self.values = [], []
             self.times = [time, *self.times[: PAST - 1]]
             self.values = [number, *self.values[: PAST - 1]]
+
+    @property
+    def strong_sources(self) -> list[str]:
+        return [link.source for link in self.found.links if link.bits >= STRONG_BITS]
 
     @property
     def in_doubt(self) -> bool:

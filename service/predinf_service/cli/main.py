@@ -21,6 +21,7 @@ COMMANDS = (
     "streams",
     "show",
     "watch",
+    "links",
     "forget",
     "incidents",
     "ack",

@@ -102,6 +102,8 @@ class Worker:
         self._keeper_number = layout.placement.partitions  # Held with partition 0.
         self._layout, self._runtime, self._metrics = layout, runtime, metrics
         self._health = runtime.health
+        # Only a slot's streams are saved and replayed together, so only they can be linked.
+        runtime.engine.links.group = layout.placement.locate
         self.lease, self.bridges = Lease(layout), Bridges()
         self._owned = runtime.owned = OwnedPartitions(layout, runtime, self.lease, self.bridges)
         self._assigned: set[int] = set()

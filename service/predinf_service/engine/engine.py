@@ -37,6 +37,7 @@ from predinf_stream import AlarmEvent, Stream
 from predinf_stream.refit.job import Fit
 
 from .importing import Export, ImportJob, merge_spans, plan_import
+from .links import LinkKeeper
 from .listening import Listening
 from .memories import TopicMemories
 from .options import StreamOptions
@@ -97,6 +98,7 @@ class Engine:
             IncidentManager(settings.prefix, settings.output) if keeps_incidents else None
         )
         self._reporter = Reporter(self._report)
+        self.links = LinkKeeper(self.streams, self._note)
         self._journal: list[Record] = []
         self._removed: list[Tracked] = []
         self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
@@ -250,10 +252,17 @@ class Engine:
             self._break_history(tracked)
         tracked.reception.lost_time = known is None
         before, time = stream.n, tracked.last_seen if known is None else known
+        forecast = None
+        if tracked.links and known is not None:
+            forecast, _ = self.links.forecast(tracked, known)
         step = stream.update(value, known, merge_repeats=sample.merge_repeats)
         self._journal.append(
             Learned(tracked.name, value, time, sample.merge_repeats, known is not None)
         )
+        if known is not None and (step.learned or value is None):
+            self.links.record(tracked.name, value, known)
+            if tracked.links:
+                self.links.observe(tracked, value, known, forecast)
         tracked.pack_after_use = False
         surprise, score = step.surprise_bits, step.anomaly_score
         if step.learned:
@@ -305,7 +314,9 @@ class Engine:
     def _raise(self, tracked: Tracked, events: list[AlarmEvent], now: float) -> None:
         for event in events:
             self.counters.alarms[event.kind] += event.event == "start" and event.severity == "alarm"
-        self._reporter.note(tracked, events, now)
+        self._reporter.note(
+            tracked, events, now, tracked.links.strong_sources if tracked.links else ()
+        )
 
     def _report(self, report: Report, now: float) -> None:
         if self.incidents:
@@ -487,6 +498,7 @@ class Engine:
     def release(self, name: str) -> None:
         """Drop a stream from memory only, as when another worker takes it over."""
         self._work.discard(name)
+        self.links.remove(name)
         if tracked := self._table.remove(name):
             self._reporter.remove(tracked)
             self._unpredicted.pop(tracked, None)
@@ -499,6 +511,7 @@ class Engine:
         tracked.checked_at = self._listening.seconds
         self._table.add(tracked)
         self._reporter.add(tracked)
+        self.links.add(tracked)
         if not tracked.history.reported:
             self._reporter.note_past(tracked, tracked.last_seen)
             tracked.history.reported = True

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from predinf_service.decode import Reception
+from predinf_stream.links.watch import Evidence, LinkEvent
 from predinf_stream.refit.job import Fit
 
 from .options import StreamOptions
@@ -83,6 +84,23 @@ class Remembered(_Record, tag=21):
     topic_memory: bytes
 
 
+class Followed(_Record, tag=30):
+    """A reading of a link's source or target, and the evidence against its links afterwards."""
+
+    value: float | str | None
+    time: float
+    evidence: Evidence | None
+
+
+class Relinked(_Record, tag=31):
+    state: bytes  # All that is kept of its links. Empty if nothing is.
+
+
+class LinkAlarm(_Record, tag=32):
+    event: LinkEvent
+    time: float
+
+
 Record = (
     Created
     | Learned
@@ -96,12 +114,16 @@ Record = (
     | InfoCached
     | Touched
     | Remembered
+    | Followed
+    | Relinked
+    | LinkAlarm
 )
 
 
 def replay_cost(records: list[Record]) -> int:
     """The time and space that these entries take, in single readings."""
-    rare = [record for record in records if type(record) not in (Learned, InfoCached, Touched)]
+    common = (Learned, InfoCached, Touched, Followed)
+    rare = [record for record in records if type(record) not in common]
     size = sum(len(record.values) for record in rare if isinstance(record, LearnedMany))
     size += sum(len(record.stream) for record in rare if isinstance(record, Created))
     return len(records) + 10 * len(rare) + size // 40

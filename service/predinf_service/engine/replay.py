@@ -17,6 +17,7 @@ from .records import (
     Interrupted,
     Learned,
     LearnedMany,
+    LinkAlarm,
     Record,
     Refitted,
 )
@@ -76,6 +77,9 @@ def _apply(stream: Stream, history: History, record: Record) -> None:
             take_events(stream, history, record.time)
         case FoundSilent():
             stream.check_silence(record.time)
+            take_events(stream, history, record.time)
+        case LinkAlarm():
+            record.event.apply(stream, record.time)
             take_events(stream, history, record.time)
         case Refitted():
             stream.adopt(record.fit)

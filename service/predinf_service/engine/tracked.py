@@ -13,6 +13,7 @@ from predinf_service.common.topics import escape
 from predinf_service.decode import Reception
 from predinf_service.engine.history import History, SavedHistory
 from predinf_stream import Stream
+from predinf_stream.links.watch import LinkState
 from predinf_stream.state import FORMAT_VERSION
 
 from .compression import decompress
@@ -41,6 +42,7 @@ class _Checkpoint(msgspec.Struct):
     stream_checksum: int = 0
     reception: Reception = msgspec.field(default_factory=Reception)
     topic_memory: bytes = b""
+    links: bytes = b""
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -96,6 +98,7 @@ class Tracked:
     reception: Reception = field(default_factory=Reception)
     topic_memory: bytes = b""
     unit: str = ""  # That of its readings when it was last configured.
+    links: LinkState | None = None  # While it is a link's source or target.
     checked_at: float = 0.0  # How long we had listened when it was last checked for silence.
     is_wanted: bool | None = None  # Whether the settings still let readings reach it, once known.
     unsaved: int = 0
@@ -202,6 +205,7 @@ class Tracked:
         )
         saved.stream_checksum = zlib.crc32(packed.checkpoint)
         saved.reception, saved.topic_memory = self.reception, self.topic_memory
+        saved.links = self.links.to_bytes() if self.links else b""
         formats, fields = bytes((FORMAT, FORMAT_VERSION)), _encode(saved)
         header = len(fields).to_bytes(4, "little") + fields
         return formats + _checksum(formats, header) + header + packed.checkpoint
@@ -224,7 +228,11 @@ class Tracked:
         history = History.load(saved.history)
         self = cls(saved.name, packed, saved.topic, saved.last_seen, history, saved.estimate)
         self.reception, self.topic_memory = saved.reception, saved.topic_memory
+        self.load_links(saved.links)
         return self
+
+    def load_links(self, stored: bytes) -> None:
+        self.links = LinkState.from_bytes(stored) if stored else None
 
 
 def describe_lost_section(name: str, section: str) -> str:

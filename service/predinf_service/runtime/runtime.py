@@ -32,6 +32,7 @@ _BUSY_MESSAGES, _LEAST_SHARE, _SHARE_OF_THE_LOOP = 250, 0.02, 0.15
 _GIVE_WAY_SECONDS = 0.05
 # Each kind of work that can wait earns this share of a core, and may save up this much of it.
 _RATION_SHARE, _RATION_SECONDS = 0.003, 0.3
+_LINK_SHARE, _LINK_SECONDS = 0.05, 3.0
 
 
 class Host(Protocol):
@@ -149,7 +150,12 @@ class Runtime:
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
         self.health.clear("start")
-        loops = [self._tick(host), self._work(), reassure_systemd(lambda: self.problem)]
+        loops = [
+            self._tick(host),
+            self._work(),
+            self._find_links(),
+            reassure_systemd(lambda: self.problem),
+        ]
         if self.incidents:
             loops.append(self.incidents.run())
         async with alongside(self.stopping, *loops):
@@ -188,6 +194,20 @@ class Runtime:
             self.health.warn("refit", f"could not refit {work.tracked.name}: {error!r}")
         self.flush()
         return self._background.cpu_seconds
+
+    async def _find_links(self) -> None:
+        """Searches take their turn in the thread of the refits, within a share of a core."""
+        links, saved = self.engine.links, _LINK_SECONDS
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            saved = min(saved + _LINK_SHARE * TICK_SECONDS, _LINK_SECONDS)
+            while saved > 0 and (job := links.next_job(time.time())):
+                try:
+                    links.finish(job, await self._background.run(job.run))
+                except Exception as error:  # It costs only this search.
+                    self.health.warn("links", f"could not search for links: {error!r}")
+                saved -= self._background.cpu_seconds
+                self.flush()
 
     async def _give_way(self, seconds: float) -> None:
         """Under load, work off what a job took before the next: a later refit just sees more."""

@@ -8,12 +8,15 @@ from msgspec.structs import replace
 
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Record, Tracked
+from predinf_service.engine.links import replay_links
 from predinf_service.engine.records import (
     Created,
     Estimated,
+    Followed,
     InfoCached,
     Interrupted,
     Refitted,
+    Relinked,
     Remembered,
     Removed,
     Touched,
@@ -34,6 +37,7 @@ class _Tail:
     entries: list[Record] = field(default_factory=list)
     estimates: list[Estimated] = field(default_factory=list)
     notes: list[InfoCached] = field(default_factory=list)
+    links: list[Followed | Relinked] = field(default_factory=list)
     topic_memory: bytes = b""
     latest: int = 0  # The last batch that speaks of it.
     has_gap: bool = False
@@ -121,6 +125,8 @@ class Recovery:
                     tail.estimates.append(record)
                 elif type(record) is Remembered:
                     tail.topic_memory = record.topic_memory
+                elif isinstance(record, Followed | Relinked):
+                    tail.links.append(record)
                 elif type(record) is Touched:
                     pass
                 elif type(record) is Removed:
@@ -163,6 +169,7 @@ class Recovery:
         tracked.topic_memory = tail.topic_memory or tracked.topic_memory
         for record in tail.estimates:
             tracked.note_estimate(record.estimate, record.time)
+        replay_links(tracked, tail.links)
         if tail.has_gap or is_repaired or any(note.previous is None for note in tail.notes):
             replay_keeping_alarms(tracked, notes)
             self.must_save = True

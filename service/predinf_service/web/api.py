@@ -31,6 +31,10 @@ class _HierarchyQuery(_Named):
     states: Positive | None = None
 
 
+class _LinksQuery(msgspec.Struct, forbid_unknown_fields=True):
+    name: str | None = None
+
+
 class _ForecastQuery(_Named):
     after: Annotated[float, msgspec.Meta(ge=0, le=LONGEST_FORECAST)] | None = None
     until: str | None = None
@@ -51,6 +55,7 @@ class Api:
             web.delete("/api/stream", self._forget),
             web.get("/api/forecast", self._forecast),
             web.get("/api/hierarchy", self._hierarchy),
+            web.get("/api/links", self._links),
             web.get("/api/skipped", self._skipped),
             *ImportRoutes(self._source).routes(),
             *IncidentRoutes(self._source, self._aside).routes(),
@@ -107,6 +112,11 @@ class Api:
         # A client that hangs up must not leave the stream half forgotten.
         await asyncio.shield(self._source.forget(name))
         return answer({"forgotten": name})
+
+    async def _links(self, request: web.Request) -> web.Response:
+        if (name := read_query(request, _LinksQuery).name) is not None:
+            self._find(name)
+        return answer({"links": self._source.engine.links.listing(name)})
 
     async def _skipped(self, _: web.Request) -> web.Response:
         skipped = self._source.engine.skipped

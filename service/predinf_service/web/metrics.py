@@ -38,7 +38,7 @@ _FAILURES = (
     "notification",
 )
 _REMOVALS = ("expired", "evicted", "forgotten", "renamed")
-_ALARMS = ("surprise", "level", "change", "stuck", "silent")
+_ALARMS = ("surprise", "level", "change", "stuck", "silent", "link")
 
 
 class _PerStream(NamedTuple):
