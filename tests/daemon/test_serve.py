@@ -141,3 +141,14 @@ def test_systemd_is_told_the_password_stays_secret_and_idling_writes_nothing(
     pages = [fetch(served.url + page)[1] for page in ("/metrics", "/readyz", "/api/status")]
     assert served.stop() == 0
     assert "hunter2" not in "".join([*pages, served.output])
+
+
+def test_a_crowded_broker_mixes_nothing_and_shuts_no_live_sensor_out(mosquitto, serve):
+    served = serve(mosquitto, "--max-streams", "5").ready()
+    mosquitto.publish((f"ble/{address}", -70 - i) for address in range(6) for i in range(12))
+    turns = ({"probe": "ab"[i % 2], "x": i % 7 + 50 * (i % 2)} for i in range(40))
+    mosquitto.publish([("predinf/kitchen", "21"), *(("t", json.dumps(each)) for each in turns)])
+    mosquitto.publish([("predinf/in/gaps", json.dumps([1, None] * 6_000))] * 2)
+    served.wait_for("gaps", 6_000)
+    assert served.metric('predinf_skipped_total{reason="under our prefix but not in/"}') == 1
+    assert {"t/a/x", "t/b/x"} <= served.counts().keys() and "t/x" not in served.counts()

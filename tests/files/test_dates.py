@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -76,3 +77,26 @@ def test_a_zone_untangles_the_hour_that_comes_twice(times):
 def test_one_step_back_is_a_clock_being_set_and_keeps_its_place(times):
     seconds = [1700000000 + 60 * row - 600 * (row >= 20) for row in range(40)]
     assert times(seconds) == seconds
+
+
+@pytest.mark.parametrize(
+    ("summer", "winter", "options"),
+    [
+        (" CEST", " CET", {}),
+        ("+02:00", "+01:00", {}),
+        (" CEST", " CET", {"timezone": "Asia/Tokyo"}),
+    ],
+)
+def test_zone_letters_and_offsets_give_the_times_and_the_zone(read, summer, winter, options):
+    stamps = [f"02:20:00{summer}", f"02:40:00{summer}", f"02:00:00{winter}"]
+    found = read("time,x\n" + "".join(f"2025-10-26 {each},1.5\n" for each in stamps), **options)
+    assert found.series[0].times.tolist() == [1761438000, 1761439200, 1761440400]
+    july = datetime(2025, 7, 1, tzinfo=ZoneInfo(found.timezone))
+    assert july.utcoffset() == timedelta(hours=9 if options else 2)
+
+
+def test_zone_letters_with_several_meanings_need_the_zone(read):
+    text = "time,x\n2026-01-01 05:30:00 IST,1.5\n2026-01-01 05:31:00 IST,2.5\n"
+    with pytest.raises(UserError, match=r"IST.*--timezone"):
+        read(text)
+    assert read(text, timezone="Asia/Kolkata").series[0].times[0] == 1767225600

@@ -228,3 +228,38 @@ def test_rules_apply_to_columns(values):
 def test_unreadable_file(read, content, name, message):
     with pytest.raises(UserError, match=f"{name}: .*{message}"):
         read(content, name)
+
+
+def test_a_loggers_station_line_is_not_the_heading_and_its_units_are_kept(read):
+    text = (
+        '"TOA5","Site","CR1000","1","CR1000.Std.32","CPU:met.CR1","1","Hourly"\n'
+        '"TIMESTAMP","RECORD","Air","RH"\n"TS","RN","Deg C","%"\n"","","Avg","Smp"\n'
+    ) + "".join(f'"2026-03-14 0{hour}:00:00",44{hour},1{hour}.5,6{hour % 2}\n' for hour in range(5))
+    found = read(text, "met.dat").series
+    assert [(s.name, s.unit, s.values[-1]) for s in found] == [("Air", "°C", 14.5), ("RH", "%", 60)]
+
+
+def test_a_table_with_a_column_for_each_time(read):
+    times = ",".join(f"2026-03-14T0{hour}:00:00.000Z" for hour in range(3))
+    rows = ["sensor.a,grid,kWh,1,3,2", "sensor.b,grid,kWh,4,,6", "sensor.b,cost,EUR,7,8,9"]
+    found = read("\n".join([f"entity_id,type,unit,{times}", *rows])).series
+    assert [(s.name, s.unit, s.values.tolist()) for s in found] == [
+        ("sensor.a", "kWh", [1, 3, 2]),
+        ("sensor.b/grid", "kWh", [4, 6]),
+        ("sensor.b/cost", "EUR", [7, 8, 9]),
+    ]
+    assert found[1].times.tolist() == [1773446400, 1773453600]
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        ("Power (kW)", "kW"),
+        ("p_hPa", "hPa"),
+        ("temperature_F", "°F"),
+        ("power_A", ""),
+        ("x_min", ""),
+    ],
+)
+def test_a_unit_in_a_heading(read, heading, unit):
+    assert read(f"t,{heading}\n1,5.5\n2,6.5\n3,5.5\n").series[0].unit == unit

@@ -14,7 +14,7 @@ MOST_MESSAGES = 12
 _SHORTEST_PAUSE = 0.1
 """In a faster stream, timing shows the network and not the sender."""
 PROOF = 3
-_MOST_TRUST, _DISTRUST = 8, -8
+_MOST_TRUST, _DISTRUST = 8.0, -8.0
 _MEMORY = 16
 
 

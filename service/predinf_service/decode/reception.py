@@ -88,7 +88,9 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
             return [Reason.MERGED]
         outcome: Outcome = [Reason.MERGED] if continues and self.held else self.release()
         # Some numbers, such as the link's quality, are new in every message.
-        may_change = bursts.sends_old_first if same else bursts.habit < 0 and type(value) is float
+        may_change = (same and bursts.sends_old_first) or (
+            bursts.habit < 0 and type(value) is float
+        )
         self.held = sample if may_change else None
         return outcome if may_change else [*outcome, sample]
 

@@ -25,19 +25,20 @@ class TopicMemories:
         if tracked.topic_memory:
             self._keepers[tracked.topic] = tracked
             decoder.reload(tracked.topic)
+        else:
+            self.offer(tracked, decoder)
 
     def release(self, tracked: Tracked, decoder: Decoder) -> None:
         if self._keepers.get(tracked.topic) is tracked:
-            decoder.memory(tracked.topic)  # Reads it in, while it is still there.
+            if decoder.memory(tracked.topic):  # This reads it in, while it is still there.
+                self._waiting.add(tracked.topic)
             del self._keepers[tracked.topic]
-            self._waiting.add(tracked.topic)
 
     def offer(self, tracked: Tracked, decoder: Decoder) -> None:
-        """This stream has had a reading, and can keep its topic's memory if need be."""
-        topic = tracked.topic
-        if topic in self._waiting or topic in decoder.changed_topics:
-            self._waiting.discard(topic)
-            self._keepers.setdefault(topic, tracked)
+        """This stream can keep its topic's memory if need be."""
+        self._keepers.setdefault(topic := tracked.topic, tracked)
+        if topic in self._waiting:
+            self._waiting.remove(topic)
             decoder.changed_topics.add(topic)
 
     def take_changed(self, decoder: Decoder) -> Iterator[Tracked]:

@@ -28,6 +28,7 @@ _LOG_LINE = re.compile(
     re.IGNORECASE,
 )
 _TOPIC = re.compile(r'(?=.*[^\W\d])[^,;"{}\t]*/[^,;"{}\t]*')
+_JSON_START = re.compile(r" (\[ ?)?\{")
 _PAYLOAD_HEADINGS = ("payload", "message")
 
 
@@ -57,7 +58,7 @@ def is_mqtt_log(lines: list[str]) -> bool:
 
 def _is_message(line: str) -> bool:
     _, topic, payload = _split_log_line(line)
-    if payload.startswith('{"') and payload.endswith("}"):
+    if payload.startswith(('{"', '[{"')) and payload.endswith(("}", "}]")):
         return "," not in topic
     blank_separated = not re.search("[,;|]", line.rpartition(payload or line)[0])
     return bool(payload and "\t" not in payload and blank_separated and _TOPIC.fullmatch(topic))
@@ -116,7 +117,7 @@ def _split_log_line(line: str) -> tuple[str | None, str, str]:
         topic, _, payload = message.partition("\t")
     else:
         # A topic may hold spaces: it ends before the JSON, or with the last level before the end.
-        end = message.find(" {")
+        end = json.start() if (json := _JSON_START.search(message)) else -1
         if end < 0:
             end = message.find(" ", max(0, message.rpartition(" ")[0].rfind("/")))
         topic, payload = (message, "") if end < 0 else (message[:end], message[end:])
