@@ -263,3 +263,9 @@ def test_a_table_with_a_column_for_each_time(read):
 )
 def test_a_unit_in_a_heading(read, heading, unit):
     assert read(f"t,{heading}\n1,5.5\n2,6.5\n3,5.5\n").series[0].unit == unit
+
+
+def test_a_first_row_with_an_odd_time_is_read_or_warned_of(read):
+    rest = "2026-03-14 10:00,2.5\n2026-03-14 11:00,3.5\n2026-03-14 12:00,4.5\n"
+    assert len(read(f"time,x\n2026-03-14\u00a09:00\u202fAM,1.5\n{rest}").series[0].values) == 4
+    assert "line 2" in read(f"time,x\nmorning,1.5\n{rest}").warnings[0]

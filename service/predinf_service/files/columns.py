@@ -23,7 +23,7 @@ _KEY = re.compile(
 )
 _ROW_NUMBER = re.compile(r"|unnamed_0|index|row|line|no|nr|record|sample|step")
 _COUNTER = re.compile(r"count|total|value|energy|puls|meter")
-_DESCRIPTION = re.compile(r"(^|_)(units?|uom|description|icon|comments?|notes?)(_|$)")
+_DESCRIPTION = re.compile(r"(^|_)(units?|uom|description|icon|comments?|notes?|remarks?)(_|$)")
 _EPOCHS = [(9e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
 

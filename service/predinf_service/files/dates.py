@@ -30,10 +30,10 @@ _CLOCK = (
     r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s?(?P<half>[ap]m)?\s?(?P<zone>Z|UTC|GMT)?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?)?"
-    r"(?: (?P<letters>[a-z]{3,5}))?"
+    r"(?:\s(?P<letters>[a-z]{3,5}))?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-STAMP = rf"{_WEEKDAY}(?P<date>{_DATE})(?:[T ,_]+{_CLOCK})?"
+STAMP = rf"{_WEEKDAY}(?P<date>{_DATE})(?:[T\s,_]+{_CLOCK})?"
 _STAMP = f"(?i)^{STAMP}$"
 CLOCK_ONLY = r"^[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?i:\s?[ap]m)?$"
 _COMPACT = (

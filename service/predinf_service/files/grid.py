@@ -144,11 +144,13 @@ def _locate(rows: list[list[str]], lines: list[int], header: int | None) -> tupl
         first = next((at for at, row in enumerate(rows) if not row[0].startswith("#")), 0)
         return first + 1, first
     start = is_data.index(True)
-    data_width = 1 + max(at for row in rows[start:] for at, cell in enumerate(row) if cell)
+    ends = (max(at for at, cell in enumerate(row) if cell) for row in rows[start:])
+    data_width = 1 + max(multimode(ends))
 
     def merit(at: int) -> tuple[int, bool, int, int]:
         words = {cell for cell in rows[at][:data_width] if is_name(cell)}
-        names_time = any(TIME_HEADING.search(snake_case(rows[at][c])) for c in time_columns)
+        time_cells = (rows[at][column] for column in time_columns or [0])
+        names_time = any(TIME_HEADING.search(snake_case(cell)) for cell in time_cells)
         blank_lines_above = lines[at] - at
         return len(words), names_time, blank_lines_above, -at
 
@@ -188,7 +190,11 @@ def _data_rows(rows: list[list[str]]) -> tuple[list[bool], list[int]]:
     # "Exported,2024-01-31" and "Time,1,2,3" half fit, but no data follows them.
     for at in reversed(range(len(rows) - 1)):
         is_data[at] &= misfits[at] == 0 or is_data[at + 1]
-    if not dated.any():
+    if dated.any():  # Under the heading, a first row whose time is spoilt is a row all the same.
+        is_data[1:-1] |= (
+            (fits[1:-1] > 0) & (misfits[1:-1] == 0) & (misfits[:-2] == numeric.sum()) & is_data[2:]
+        )
+    else:
         # Between words and data, "about 5" and "NaN" are a first row and not more heading.
         spoilt = (has_digit | (has_text & ~filled))[:, numeric].any(axis=1)
         worded = (misfits > 0) & ~spoilt
