@@ -14,6 +14,7 @@ from benchmarks.report import Row
 from predinf_service.engine import Engine, Tracked
 from predinf_stream import processes
 from tests.support.browser import chromium
+from tests.support.incidents import Fleet
 from tests.support.network import fetch
 from tests.support.site import Site, daily_cycle
 
@@ -32,6 +33,19 @@ def multiply(engine: Engine, count: int) -> None:
     for index in range(len(engine.streams), count):
         name, like = f"plant/line{index // 100}/sensor{index % 100}", learned[index % 2]
         engine.adopt(Tracked(name, like.stream, name, like.last_seen, estimate=like.estimate))
+
+
+def fill_history(engine: Engine) -> None:
+    """As full as it gets: 10,000 separate notices, one outage of every stream, and then another."""
+    fleet = Fleet(dict.fromkeys(engine.streams, ()))
+    for name in engine.streams:
+        fleet.start(name, severity="notice"), fleet.end(), fleet.wait(3000)
+    for _ in range(2):
+        fleet.end(), fleet.wait(3000)
+        for name in engine.streams:
+            fleet.go_silent(name)
+    fleet.wait(3000)
+    engine.incidents.restore((key, row) for key, row in fleet.stored.items() if row)
 
 
 def median_seconds(work: Callable[[], object]) -> float:
@@ -117,4 +131,9 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
         for path in ("/metrics", "/api/streams"):
             stall = statistics.median(longest_stall(site, path) for _ in range(REPEATS))
             yield Row(f"The longest hold on the event loop during `{path}`, {size}", ms(stall))
+        site.call(fill_history, site.engine)
+        for path in ("/api/incidents", "/api/groups?limit=50"):
+            seconds = median_seconds(lambda path=path: get(site, path))
+            beside = f"holds the event loop {ms(longest_stall(site, path))}"
+            yield Row(f"`{path}`, a full history", ms(seconds), beside, "100 ms", seconds < 0.1)
         yield from page_rows(site, size)

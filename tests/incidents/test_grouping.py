@@ -42,7 +42,7 @@ def outage(home):
     """Fast devices are missed first, and slow ones half an hour later."""
     for plug in PLUGS:
         home.go_silent(f"{plug}/power", 300), home.go_silent(f"{plug}/energy", 300)
-        home.wait(10)
+        home.wait(100)
     home.wait(20 * MINUTE)
     for room in ROOMS:
         home.go_silent(f"{room}/temperature")

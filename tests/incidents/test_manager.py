@@ -132,7 +132,8 @@ def test_listings_are_newest_first_and_can_be_narrowed(fleet):
     ]:
         found = list_incidents(everything, IncidentQuery(**query))["incidents"]
         assert [each["id"] for each in found] == [each.id for each in expected], query
-    found = list_groups(everything, IncidentQuery(stream="a/pump/power"))
+    groups = list(fleet.manager.history.grouper.groups.values())
+    found = list_groups(everything, groups, IncidentQuery(stream="a/pump/power"))
     assert [(each.id, each.incidents) for each in found["groups"]] == [(flow.group, 2)]
     assert (found["total"], found["open_alarms"]) == (2, 1)
 

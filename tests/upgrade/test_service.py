@@ -23,6 +23,7 @@ from tests.daemon.test_store import running, sql
 from tests.support.cluster import Deployment, always_gone, with_layout
 from tests.support.daemon import Served
 from tests.support.jetstream import NatsCluster
+from tests.support.network import fetch_json
 from tests.support.programs import run_predinf
 from tests.support.waiting import wait_until
 
@@ -68,10 +69,25 @@ def assert_whole(streams, expected):
         assert stream.take_events(notices=True) == [], name
 
 
+def assert_in_the_history(incidents, expected):
+    """`incidents` are as the API gives them."""
+    fields = ("stream", "alarm_id", "kind", "start", "reason", "open")
+    starts = [
+        (name, each["id"], each["kind"], each["time"], each["reason"], each["id"] == open_id)
+        for name, was in expected.items()
+        for open_id in [was["incident"] and was["incident"]["id"]]
+        for each in was["alarms"]
+        if each["event"] == "start"
+    ]
+    assert starts and sorted(tuple(map(each.get, fields)) for each in incidents) == sorted(starts)
+
+
 def assert_opens_whole(folder, expected):
     for _ in range(2):  # The second time it is in format 2.
         with running(folder) as run:
             assert_whole(run.engine.streams, expected["streams"])
+            history = run.engine.incidents.history.incidents.values()
+            assert_in_the_history([each.describe() for each in history], expected["streams"])
             assert run.database.client_id == expected["client_id"]
             assert sorted(run.database.remember_filters([])) == expected["filters"]
             assert run.planner.receipts.hex() == expected["receipts"]
@@ -209,6 +225,10 @@ def test_a_cluster_opens_whole_and_carries_on(old, expected, mosquitto):
         with mosquitto.subscribe("predinf/alarm/#") as heard:
             worker, _ = deployment.worker(), deployment.bridge("--subscribe", "home/#")
             worker.wait_until(lambda: worker.counts() == counts)
+            past = sum(a["event"] == "start" for s in was["streams"].values() for a in s["alarms"])
+            url = f"{worker.ready().url}/api/incidents?severity=alarm"
+            worker.wait_until(lambda: fetch_json(url)["matched"] >= past)
+            assert_in_the_history(fetch_json(url)["incidents"], was["streams"])
             assert worker.stop() == 0
             assert not heard.messages
 

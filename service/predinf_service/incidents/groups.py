@@ -1,5 +1,6 @@
 """Gathers incidents into one group for each event, and says when a group starts and ends."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -8,7 +9,7 @@ from .records import Incident
 from .relations import Relations
 
 # A start waits for the rest of the event to show, and an end for it to stay over.
-_LEAST_WAIT, _LONGEST_GATHER, _LONGEST_SETTLE = 2.0, 60.0, 900.0
+_LEAST_WAIT, _LONGEST_GATHER, _LONGEST_SETTLE = 2.0, 300.0, 900.0
 
 
 @dataclass(eq=False, slots=True)
@@ -18,6 +19,7 @@ class Group:
     open_alarms: set[str] = field(default_factory=set)
     open_notices: set[str] = field(default_factory=set)
     has_alarm: bool = False
+    start: float = math.inf  # Of its first alarm, or of its first notice if it has none.
     announced: bool = False
     closed: bool = False
     announce_at: float | None = None
@@ -26,7 +28,10 @@ class Group:
     def add(self, incident: Incident, is_open: bool) -> None:
         incident.group = self.id
         self.members[incident.id] = incident
-        self.has_alarm |= incident.is_alarm
+        if incident.is_alarm and not self.has_alarm:
+            self.has_alarm, self.start = True, incident.start
+        elif incident.is_alarm == self.has_alarm:
+            self.start = min(self.start, incident.start)
         if is_open:
             (self.open_alarms if incident.is_alarm else self.open_notices).add(incident.id)
 
@@ -94,7 +99,9 @@ class Grouper:
     def plan_announcement(self, incident: Incident, now: float) -> None:
         group = self.groups[incident.group]
         if not group.announced and group.announce_at is None:
-            gather = min(incident.clues.cadence / 4, _LONGEST_GATHER)
+            # Devices that stop together are missed up to a reading apart.
+            clues = incident.clues
+            gather = min(clues.cadence, _LONGEST_GATHER) / (1 if clues.onset else 5)
             group.announce_at = _after(incident.start, gather, now)
             self._waiting[group.id] = group
 

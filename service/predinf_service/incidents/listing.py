@@ -9,8 +9,9 @@ import msgspec
 
 from predinf_service.common.filters import matches_or_above
 
+from .groups import Group
 from .records import Incident
-from .summary import GroupSummary, summarise_group
+from .summary import summarise_group
 
 _MOST_ROWS = 5000
 
@@ -62,27 +63,22 @@ def list_incidents(incidents: Sequence[Incident], query: IncidentQuery) -> dict[
     }
 
 
-def list_groups(incidents: Sequence[Incident], query: IncidentQuery) -> dict[str, Any]:
-    """A group matches if any of its incidents does."""
-    members: dict[str, list[Incident]] = {}
-    for each in incidents:
-        members.setdefault(each.group, []).append(each)
-    found, open_alarms = [], 0
+def list_groups(
+    incidents: Sequence[Incident], groups: Sequence[Group], query: IncidentQuery
+) -> dict[str, Any]:
+    """A group matches if any of its incidents does. It only reads, so any thread may call it."""
     chosen = {each.group for each in query.select(incidents)}
-    for name, group in members.items():
-        main = group if len(group) == 1 else [each for each in group if each.is_alarm] or group
-        start, is_open = main[0].start, main[0].end is None
-        if len(main) > 1:
-            start, is_open = min(m.start for m in main), any(m.end is None for m in main)
-        open_alarms += is_open and main[0].is_alarm
-        if name in chosen and query.accepts(main[0].severity, is_open):
-            found.append((start, name))
-    found.sort(reverse=True)
-    shown = found[query.offset : query.offset + query.limit]
-    groups: list[GroupSummary] = [summarise_group(name, members[name]) for _, name in shown]
+    found = [
+        group
+        for group in groups
+        if group.id in chosen
+        and query.accepts("alarm" if group.has_alarm else "notice", group.active)
+    ]
+    found.sort(key=attrgetter("start"), reverse=True)
+    shown = [(g.id, list(g.members.values())) for g in found[query.offset :][: query.limit]]
     return {
-        "groups": groups,
+        "groups": [summarise_group(name, members) for name, members in shown if members],
         "matched": len(found),
-        "total": len(members),
-        "open_alarms": open_alarms,
+        "total": len(groups),
+        "open_alarms": sum(bool(group.open_alarms) for group in groups),
     }

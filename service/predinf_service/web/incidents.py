@@ -55,8 +55,8 @@ class IncidentRoutes:
 
     def routes(self) -> list[web.RouteDef]:
         actions: list[tuple[str, str, _Action]] = [
-            ("GET", "incidents", partial(self._list, list_incidents)),
-            ("GET", "groups", partial(self._list, list_groups)),
+            ("GET", "incidents", self._list),
+            ("GET", "groups", self._list),
             ("GET", "incident", _show),
             ("POST", "ack", _acknowledge),
             ("POST", "label", _label),
@@ -84,15 +84,14 @@ class IncidentRoutes:
 
         return handle
 
-    async def _list(
-        self,
-        choose: Callable[[list[Incident], IncidentQuery], Json],
-        keeper: IncidentKeeper,
-        request: web.Request,
-    ) -> Json:
+    async def _list(self, keeper: IncidentKeeper, request: web.Request) -> Json:
         query, history = read_query(request, IncidentQuery), keeper.manager.history
         history.group_imported()
-        found: Json = await self._aside(partial(choose, list(history.incidents.values()), query))
+        incidents = list(history.incidents.values())
+        choose = partial(list_incidents, incidents, query)
+        if request.path.endswith("/groups"):
+            choose = partial(list_groups, incidents, list(history.grouper.groups.values()), query)
+        found: Json = await self._aside(choose)
         return found | {"now": time.time()}
 
     async def _label_stream(self, request: web.Request) -> web.Response:
