@@ -1,6 +1,7 @@
 """Learn a stream's ε-machine, predict it, and measure its predictive information."""
 
 from predinf_stream.detect.incidents import AlarmEvent
+from predinf_stream.fitting import FittedModel, compare, fit
 from predinf_stream.forecast.prediction import Prediction
 from predinf_stream.links.model import Link
 from predinf_stream.links.search import links
@@ -17,6 +18,7 @@ __all__ = [
     "Edge",
     "EpsilonMachine",
     "Fit",
+    "FittedModel",
     "Link",
     "Mode",
     "Prediction",
@@ -26,5 +28,7 @@ __all__ = [
     "Steps",
     "Stream",
     "Wait",
+    "compare",
+    "fit",
     "links",
 ]

@@ -120,14 +120,11 @@ class Analysis:
         if self.model and lower_bound:
             value = _at_least(self.measures.excess_entropy)
         rate, (least_rate, most_rate) = self.entropy_rate, self._rate_interval()
-        if timed := self.snapshot.timed:
-            lower_bound = lower_bound or timed.predictive_information > high
-            if lower_bound and timed.predictive_information > value:
-                value, high = (
-                    timed.predictive_information,
-                    high + timed.predictive_information - value,
-                )
-            if lower_bound and len(self.words.surprise) > 1:
+        # Stays and the clock can reach further than the window of symbols does.
+        if (timed := self.snapshot.timed) and (lower_bound or timed.predictive_information > high):
+            gain, lower_bound = max(timed.predictive_information - value, 0.0), True
+            value, high = value + gain, high + gain
+            if len(self.words.surprise) > 1:
                 rate = max(0.0, min(rate, float(self.words.surprise[1]) - timed.saving))
         return Information(
             predictive_information=value,

@@ -16,6 +16,14 @@ def test_the_library_example_finds_the_golden_mean(compiled_kernels):
     assert abs(float(lines[-1].split()[1]) - 0.252) < 0.03
 
 
+def test_the_birdsong_example_finds_the_change(compiled_kernels, tmp_path):
+    command = [sys.executable, EXAMPLES / "birdsong.py"]
+    lines = subprocess.check_output(command, text=True, cwd=tmp_path).splitlines()
+    assert float(lines[-2].split()[-1]) < 0.01
+    assert lines[-1].startswith("after c, c went from")
+    assert {path.name for path in tmp_path.iterdir()} == {"birdsong.png", "birdsong.svg"}
+
+
 def test_the_subscriber_hears_predictions_of_the_publisher(mosquitto, start_predinf, tmp_path):
     http = f"127.0.0.1:{free_port()}"
     start_predinf("serve", "--broker", mosquitto.url, "--state", tmp_path, "--http", http)

@@ -20,6 +20,16 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 @click.option("--html", type=_OUTPUT, help="Write a self-contained web page.")
 @click.option("--readings", type=_OUTPUT, help="Write each reading's results as CSV.")
 @click.option("--details", is_flag=True, help="Show the machine of every stream.")
+@click.option("--trials", is_flag=True, help="Fit one model to trials, one on each line.")
+@click.option(
+    "--end", metavar="SYMBOL", help="Trials are whole, as songs are: put this after each."
+)
+@click.option(
+    "--compare",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Test whether these trials differ.",
+)
 @hierarchy_options
 @click.option(
     "--stream", "wanted", metavar="FILTER", multiple=True, help="Only these. May be repeated."
@@ -42,6 +52,9 @@ def analyze(
     html: Path | None,
     readings: Path | None,
     details: bool,
+    trials: bool,
+    end: str | None,
+    compare: Path | None,
     hierarchy: dict[str, int] | None,
     wanted: tuple[str, ...],
     kind: Any,
@@ -72,6 +85,16 @@ def analyze(
         changed = tuple(msgspec.structs.replace(rule, **forced) for rule in streams)
         rules = msgspec.structs.replace(rules, streams=changed)
     options = Options(rules=rules, **reading)
+    if trials or end is not None or compare:
+        if html or readings or wanted or bins or step or kind == "number":
+            raise click.UsageError(
+                "trials are symbols with no times: leave out --html, --readings, --stream, "
+                "--bins, --step and --kind"
+            )
+        from predinf_service.analyze.trials import analyze_trials
+
+        analyze_trials([path, compare] if compare else [path], options, end, hierarchy, as_json)
+        return
     with ThreadPoolExecutor(1) as pool:  # The compiler takes as long to load as a big file to read.
         pool.submit(import_module, "predinf_service.analyze.run")
         contents = read_file(path, options)

@@ -2,12 +2,15 @@
 
 import math
 
-from predinf_stream import Stream, processes
+from predinf_stream import Stream, information, processes
 
 from .summary import estimate
 
 
 def warm_up() -> None:
+    for process in (processes.switching(0.05), processes.noisy_periodic()):
+        information.entropy_curve(process.sample(1_200))  # It tries the machine's rivals.
+    information.small_machine("aab" * 40)
     symbols = processes.random_machine(6, 2, 0).sample(3_000, seed=0)
     numbers = [math.sin(step / 3) + step % 7 / 50 for step in range(300)]
     brief = Stream(auto_refit=False)

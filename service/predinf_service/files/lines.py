@@ -127,5 +127,6 @@ def _refuse_prose(sample: pl.Series) -> None:
     if words.n_unique() > max(100, 0.9 * len(sample)):
         raise UserError(
             f"nearly every line is different, as is {words[0][:40]!r}: "
-            "pass --delimiter if it is a table, or --format lines if each line is a symbol"
+            "pass --delimiter if it is a table, --trials if each line is a trial, "
+            "or --format lines if each line is a symbol"
         )

@@ -86,20 +86,49 @@ def print_stream(console: Console, detail: Json, hierarchy: Json | None = None) 
             strict=True,
         )
         _section(console, "Modes", table("Time>|Mode, length (90%) and what follows", rows))
-    if small := detail.get("small_machine"):
-        title = (
-            f"Small machine, which holds {_share(small['efficiency'])} of what"
-            f" the last {small['past']} tell about the next {small['future']}"
-        )
-        _section(console, title, _machine(small, small["state"]))
-    if detail["machine"]["edges"]:
-        _section(console, "Machine", _machine(detail["machine"], detail["state"]))
+    _print_machines(console, detail)
     if detail["alarms"]:
         alarms = ((moment(a["time"]), a["event"], a["kind"], a["reason"]) for a in detail["alarms"])
         _section(console, "Alarms", table("Time (UTC)|Event|Kind|Reason", alarms))
     if hierarchy is not None:
         _print_blocks(console, detail["entropy_curve"])
         print_hierarchy(console, hierarchy)
+
+
+def print_fits(console: Console, document: Json) -> None:
+    """The model of each file of trials, and the test between two."""
+    for detail in document["streams"]:
+        kinds = detail["symbols"]
+        shown = " ".join(kinds[:_STATES_SHOWN] + ["…"] * (len(kinds) > _STATES_SHOWN))
+        size = f"{detail['trials']:,}, with {detail['n']:,} symbols of {len(kinds)} kinds: {shown}"
+        measures = (fact for fact in _measures(detail["information"]) if fact[0] != "Learning")
+        console.print(plain(detail["stream"], "bold"))
+        console.print(_facts([("Trials", size), *measures]))
+        _print_machines(console, detail)
+        if "hierarchy" in detail:
+            _print_blocks(console, detail["entropy_curve"])
+            print_hierarchy(console, detail["hierarchy"])
+        console.print()
+    if found := document.get("difference"):
+        verdict = f"p = {found['p_value']:.4f} if both are one process"
+        gain = f"{_bits(found['bits'])} bits a symbol"
+        console.print(_facts([("Difference", verdict), ("Knowing which saves", gain)]))
+        rows = (
+            (_word(edge["past"]), edge["symbol"], _share(edge["first"]), _share(edge["second"]))
+            for edge in found["edges"]
+        )
+        _section(console, "Where they differ most", table("After|Comes|First>|Second>", rows))
+
+
+def _print_machines(console: Console, detail: Json) -> None:
+    if small := detail.get("small_machine"):
+        title = (
+            f"Small machine, which holds {_share(small['efficiency'])} of what"
+            f" the last {small['past']} tell about the next {small['future']}"
+        )
+        _section(console, title, _machine(small, small.get("state")))
+    if detail["machine"]["edges"]:
+        _section(console, "Machine", _machine(detail["machine"], detail.get("state")))
 
 
 def print_hierarchy(console: Console, hierarchy: Json) -> None:
@@ -201,7 +230,8 @@ def _measures(found: Json) -> Iterable[tuple[str, str]]:
     elif growth == "power" and found["growth_exponent"] is not None:
         growth += f", T^{found['growth_exponent']:.2f}"
     yield "Growth", growth
-    yield "Entropy rate", f"{_bits(found['entropy_rate'])} bits a reading"
+    rate = "{} to {}".format(*map(_bits, found["entropy_rate_interval"]))
+    yield "Entropy rate", f"{_bits(found['entropy_rate'])} bits a reading (95%: {rate})"
     yield "Complexity", f"{_bits(found['statistical_complexity'])} bits in {found['states']} states"
     yield "States hold", f"{_share(found['representation_efficiency'])} of I_pred"
     learning = ["finished" if found["finished_learning"] else "not finished"]
