@@ -42,12 +42,16 @@ class Bursts(msgspec.Struct, array_like=True, gc=False):
         pause = time - self.start
         if self.size:
             self._learn(slow=pause >= LONGEST_BURST_SECONDS)
-        span = min(pause, self.long_pause)
-        self.start = time
-        self.end = time + (span >= _SHORTEST_PAUSE) * min(span / 5, LONGEST_BURST_SECONDS)
-        self.long_pause = max(pause if self.size else 0.0, self.long_pause / 2)
-        self.size, self.changes, self.run = 1, int(not same and self.size > 0), self.run * same + 1
-        self.count = min(self.count + 1, _MEMORY)
+        # Conditions stand in for `min` and `max`, since this runs for every reading.
+        span = pause if pause < self.long_pause else self.long_pause
+        length = span / 5 if span < 5 * LONGEST_BURST_SECONDS else LONGEST_BURST_SECONDS
+        self.start, self.end = time, time + length if span >= _SHORTEST_PAUSE else time
+        self.long_pause = (
+            pause if self.size and 2 * pause > self.long_pause else self.long_pause / 2
+        )
+        self.changes, self.size = int(not same and self.size > 0), 1
+        self.run = self.run + 1 if same else 1
+        self.count += self.count < _MEMORY
         return False
 
     def _learn(self, slow: bool) -> None:
@@ -61,7 +65,7 @@ class Bursts(msgspec.Struct, array_like=True, gc=False):
             self.habit = min(self.habit + self.changes * (1.5 if slow else 1), _MOST_TRUST)
         elif self.habit > 0:
             self.habit = max(self.habit - 0.25, 0.0) if slow else 0.0
-        else:
+        elif self.habit:
             self.habit = min(self.habit + 1, 0.0)
 
     def is_copy_in_backlog(self, same: bool) -> bool:

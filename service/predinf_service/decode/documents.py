@@ -104,7 +104,7 @@ class _Walk:
         for key in _DESCRIBED_BY:
             if key in record:
                 descriptors = _DESCRIBED_BY[key]
-        fields, units = self.fields, record.keys() & _UNIT_KEYS
+        fields, units = self.fields, _UNIT_KEYS.intersection(record)
         for key, raw in record.items():
             kind = type(raw)
             if key in descriptors:

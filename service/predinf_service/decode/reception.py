@@ -1,6 +1,6 @@
 """Which of a stream's decoded readings are learned, and at what times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from typing import TypeAlias
 
@@ -63,7 +63,7 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
         if time is None:
             time = moment = None if message.late else message.arrived
             if (stamp := reading.stamp) is not None:
-                sent = stamp if reading.merge_repeats else message.newest_stamp(reading.stream)
+                sent = stamp if reading.merge_repeats else message.newest_stamps[reading.stream]
                 clock = self.clock = self.clock or DeviceClock(sent, message.arrived - sent)
                 if not message.late:
                     clock.check(sent, message.arrived, message.repeated)
@@ -100,7 +100,7 @@ class _Message(msgspec.Struct, gc=False):
     late: bool
     repeated: bool  # Every value is as it was.
     from_cache: bool
-    newest_stamp: Callable[[str], float]
+    newest_stamps: dict[str, float]  # Of each stream that has several readings in it.
 
 
 def receive(
@@ -122,7 +122,7 @@ def receive(
             proven = proven or bursts.habit >= PROOF
         if reading.stamp is not None and not reading.merge_repeats:
             newest[reading.stream] = max(reading.stamp, newest.get(reading.stream, 0.0))
-    message = _Message(arrived, late, repeated, proven and votes >= 0, newest.__getitem__)
+    message = _Message(arrived, late, repeated, proven and votes >= 0, newest)
     return [
         reception._take(reading, value, message)
         for reading, value, reception in zip(readings, values, receptions, strict=True)

@@ -20,6 +20,7 @@ _STAMP_KEYS = {
     for joined in (words.title().replace(" ", ""),)
     for spelling in (words.replace(" ", "_"), joined, joined.lower(), words[0] + joined[1:])
 }
+_ANY_STAMP_KEY = frozenset(_STAMP_KEYS)
 
 
 def epoch_unit(count: float) -> float | None:
@@ -35,7 +36,7 @@ def read_time(raw: object) -> float | None:
         except ValueError:
             return None
     if isinstance(raw, datetime):
-        seconds = raw.replace(tzinfo=raw.tzinfo or UTC).timestamp()
+        seconds = (raw if raw.tzinfo else raw.replace(tzinfo=UTC)).timestamp()
         return seconds if 0 <= seconds < LATEST else None
     if isinstance(raw, int | float) and (unit := epoch_unit(raw)):
         return raw / unit
@@ -44,8 +45,8 @@ def read_time(raw: object) -> float | None:
 
 def find_stamp(record: dict[Any, Any]) -> float | None:
     """When a record says that it was taken."""
-    if keys := record.keys() & _STAMP_KEYS.keys():
-        for key in sorted(keys, key=lambda key: (_STAMP_KEYS[key], key)):
+    if keys := _ANY_STAMP_KEY.intersection(record):
+        for key in keys if len(keys) == 1 else sorted(keys, key=lambda k: (_STAMP_KEYS[k], k)):
             if (stamp := read_time(record[key])) is not None:
                 return stamp
     return None
