@@ -73,6 +73,13 @@ def test_an_alarm_that_is_muted_later_still_ends_on_mqtt_but_not_on_the_phone(fl
     assert len(fleet.manager.notifications.waiting) == 1
 
 
+def test_an_acknowledged_group_stays_so_as_it_grows(fleet):
+    fleet.manager.acknowledge(fleet.start("a/pump/flow").group)
+    fleet.restart()
+    assert fleet.start("a/pump/power").acknowledged
+    assert not fleet.start("b/door").acknowledged
+
+
 def test_the_history_is_bounded_and_notices_push_out_no_alarm_or_open_incident():
     fleet = Fleet(TOPICS, limit=3)
     lasting, alarm = fleet.start("a/pump/flow", severity="notice"), fleet.start("b/door")
@@ -150,6 +157,7 @@ def test_listings_are_newest_first_and_can_be_narrowed(fleet):
         ("tele/plug/LWT", b"Offline", False, ("tele/plug", False)),
         ("shellies/s1/online", b"false", False, ("shellies/s1", False)),
         ("homie/pump/$state", b"lost", False, ("homie/pump", False)),
+        ("spBv1.0/g/DDEATH/n/d", b"\x08\x01", False, ("spBv1.0/g/DDATA/n/d", False)),
         ("esp/status", b"online", True, ("esp", True)),
         ("esp/status", b"offline", True, None),
         ("pump/status", b"0", False, None),

@@ -6,8 +6,8 @@ import click
 
 from predinf_service.cli import options
 from predinf_service.cli.asking import client_options, seconds_in
-from predinf_service.common.filters import check_filter
-from predinf_service.common.text import printable
+from predinf_service.common.filters import check_filter, matches_or_above
+from predinf_service.common.text import counted, printable
 
 if TYPE_CHECKING:
     from predinf_service.client.http import Client
@@ -44,3 +44,6 @@ def mute(pattern: str | None, seconds: float, off: bool, client: "Client") -> No
         click.echo(f"{printable(pattern)} is no longer muted.")
     else:
         click.echo(describe_mute(client.ask("mutes", "POST", filter=pattern, seconds=seconds)))
+        names = (row["stream"] for row in client.ask("streams")["streams"])
+        covered = sum(matches_or_above(pattern, name) for name in names)
+        click.echo(f"It covers {counted(covered, 'stream')} just now.")

@@ -12,6 +12,7 @@ _TOPIC = re.compile(
     r"|connected|online)",
     re.IGNORECASE,
 )
+_SPARKPLUG = re.compile(r"(spBv1\.0/[^/]+/[ND])(BIRTH|DEATH)(/.+)")
 _WORDS = {"online": True, "connected": True, "ready": True}
 _WORDS |= {"offline": False, "disconnected": False, "lost": False}
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -32,6 +33,15 @@ def read_availability(
     >>> read_availability("zigbee2mqtt/bridge/state", b'{"state": "offline"}', False, Rules())
     ('zigbee2mqtt', False)
     """
+    said = _said(topic, payload)
+    if said is None or name_fault(topic) or (retained and not said[1]):  # Retained: old news.
+        return None
+    return rules.renamed(said[0]), said[1]
+
+
+def _said(topic: str, payload: bytes) -> tuple[str, bool] | None:
+    if found := _SPARKPLUG.fullmatch(topic):
+        return f"{found[1]}DATA{found[3]}", found[2] == "BIRTH"
     if len(payload) > _LONGEST_PAYLOAD or not (found := _TOPIC.fullmatch(topic)):
         return None
     word = payload.decode(errors="replace").strip(' \t\r\n"').lower()
@@ -42,6 +52,4 @@ def read_availability(
             return None
         word = document.state or document.status
     online = _WORDS.get(word, _FLAGS.get(word) if topic.lower().endswith(_FLAG_LEVELS) else None)
-    if online is None or name_fault(topic) or (retained and not online):  # Retained: old news.
-        return None
-    return rules.renamed(found["device"]), online
+    return None if online is None else (found["device"], online)

@@ -21,6 +21,7 @@ class Group:
     has_alarm: bool = False
     start: float = math.inf  # Of its first alarm, or of its first notice if it has none.
     announced: bool = False
+    acknowledged: bool = False  # As a whole, so that those who join later are too.
     closed: bool = False
     announce_at: float | None = None
     close_at: float | None = None

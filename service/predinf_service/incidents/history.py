@@ -22,6 +22,7 @@ class SavedGroup(msgspec.Struct, gc=False):
     announced: bool
     announce_at: float | None
     close_at: float | None
+    acknowledged: bool = False
 
 
 class IncidentHistory:
@@ -79,7 +80,9 @@ class IncidentHistory:
         if group.closed or group.id not in self.grouper.groups:
             self._rows.remove(f"group.{group.id}")
         else:
-            saved = SavedGroup(group.id, group.announced, group.announce_at, group.close_at)
+            saved = SavedGroup(
+                group.id, group.announced, group.announce_at, group.close_at, group.acknowledged
+            )
             self._rows.put(f"group.{group.id}", saved)
 
     def group_imported(self) -> None:
@@ -132,6 +135,7 @@ class IncidentHistory:
                 announced=saved.announced,
                 announce_at=saved.announce_at,
                 close_at=saved.close_at,
+                acknowledged=saved.acknowledged,
             )
             for saved in saved_groups
         }

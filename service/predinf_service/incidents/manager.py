@@ -109,6 +109,7 @@ class IncidentManager:
             self._importing, incident.published = True, report.published
             return
         group, absorbed = self._grouper.start(incident)
+        incident.acknowledged = group.acknowledged
         incident.muted = self.mutes.covers(incident.stream)
         self._note_absorbed(group, absorbed, now)
         self._publish_start(incident, now)
@@ -194,10 +195,14 @@ class IncidentManager:
                 else:
                     self._suspects.add(each.id)
 
-    def acknowledge(self, incidents: list[Incident]) -> None:
-        for incident in incidents:
+    def acknowledge(self, name: str) -> None:
+        """Takes an id as `IncidentHistory.find` does."""
+        for incident in self.history.find(name):
             incident.acknowledged = True
             self.history.save(incident)
+        if (group := self._grouper.groups.get(name)) and group.has_alarm:
+            group.acknowledged = True
+            self.history.save_group(group)
 
     def label(self, incident: Incident, label: Label, now: float) -> None:
         """Records the label. Its stream must be told too."""

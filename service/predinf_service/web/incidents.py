@@ -134,8 +134,8 @@ async def _show(keeper: IncidentKeeper, request: web.Request) -> Json:
 
 
 async def _acknowledge(keeper: IncidentKeeper, request: web.Request) -> Json:
-    found = _find(keeper, read_query(request, _Id).id)
-    keeper.manager.acknowledge(found)
+    found = _find(keeper, name := read_query(request, _Id).id)
+    keeper.manager.acknowledge(name)
     return {"acknowledged": [each.id for each in found]}
 
 
