@@ -93,7 +93,7 @@ def _by_clock(ends: Any, at_risk: Any, days: tuple[int, ...], blur: int) -> tupl
     risked, own = pooled(at_risk) + _PRIOR, weights.max()
     hazard = -np.log1p(-ended / risked)
     hit = ends > 0
-    chances = (ended[hit] - own) / (risked[hit] - (1 + own) / 2)
+    chances = (ended[hit] - own) / np.maximum(risked[hit] - (1 + own) / 2, _PRIOR)
     score = ends[hit] @ np.log(np.minimum(chances, 1) / SLOT) - (at_risk - ends) @ hazard
     hazard = hazard[:SLOTS_A_DAY] if days == _EVERY_DAY else hazard
     places = SLOT * np.arange(len(hazard) + 1, dtype=np.float64)

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from predinf_stream import phrases
+from predinf_stream.kernel import Floats
 from predinf_stream.modes.duty import ACCEPTED_AFTER, SHORTEST_BLOCK, DutyCycle
 from predinf_stream.modes.model import ModeModel
 from predinf_stream.modes.stays import GAP, UNKNOWN, ModeId
@@ -55,6 +56,10 @@ class Norm(msgspec.Struct, array_like=True):
     longer: Tail
     shorter: Tail
     successors: list[int]  # levels
+
+    @property
+    def steady(self) -> bool:
+        return self.high <= 3 * self.low
 
 
 class Precedent(msgspec.Struct, array_like=True):
@@ -112,16 +117,19 @@ class Habits(msgspec.Struct):
         stays, lengths = model.stays, model.stays.lengths()
         levels = np.array(stays.levels)
         self.pace = len(lengths) / max(stays.starts[-1] - stays.starts[0], 1.0)
-        self.norms = []
+        self.norms, beat = [], min(level.pause for level in model.levels)
         for mode in sorted(set(zip(stays.levels, stays.variants, strict=True))):
             if len(places := stays.ended(mode)) >= MIN_STAYS:
                 seen, spare = np.sort(lengths[places]), len(places) // 10
-                logs, following = np.log(seen).tolist(), np.unique(levels[places + 1]).tolist()
+                logs, following = (
+                    np.log(_unrounded(seen, beat)).tolist(),
+                    np.unique(levels[places + 1]).tolist(),
+                )
                 low, high = float(seen[spare]), float(seen[-1 - spare])
                 tails = upper_tail(logs), lower_tail(logs)
                 self.norms.append(Norm(mode, len(places), low, high, *tails, following))
         working = [norm for norm in self.norms if norm.mode[0] != model.rest]
-        self.regular = bool(working) and all(norm.high <= 3 * norm.low for norm in working)
+        self.regular = bool(working) and all(norm.steady for norm in working)
 
     def _norm(self, mode: ModeId) -> Norm | None:
         return next((norm for norm in self.norms if norm.mode == mode), None)
@@ -218,7 +226,7 @@ class Habits(msgspec.Struct):
     def _check_shortness(self, scene: Scene) -> None:
         stays = scene.model.stays
         norm, length = self._norm(stays.mode(-2)), max(stays.length(len(stays) - 2), 1e-3)
-        if norm is None or not stays.usual[-2] or not self.regular:
+        if norm is None or not stays.usual[-2] or not (self.regular and norm.steady):
             return
         bits, rare = norm.shorter.bits(-math.log(length)), self._rare_bits(scene)
         level, start = scene.model.levels[norm.mode[0]], stays.starts[-2]
@@ -229,11 +237,9 @@ class Habits(msgspec.Struct):
         if len(earlier) > 1 and length * MARGIN >= earlier[1]:
             return
         stays.usual[-2] = bits < rare
-        # One stray reading looks like a stay, where readings are few.
-        glitch = not level.reports_on_change and length < 1.5 * level.pause
         usual, lasted = phrases.duration_range(norm.low, norm.high), phrases.duration(length)
         reason = f"{scene.describe(level.value)} for only {lasted}; it usually lasts {usual}."
-        habit = bits >= rare and not glitch and not self._may_rest(scene, norm)
+        habit = bits >= rare and not self._may_rest(scene, norm)
         scene.report(TOO_SHORT, bits, reason, False, habit)
 
     def _check_order(self, scene: Scene) -> None:
@@ -260,7 +266,8 @@ class Habits(msgspec.Struct):
 
     def _settled(self, scene: Scene) -> bool:
         stays = scene.model.stays
-        return self.regular and len(stays) >= SETTLED_STAYS and UNKNOWN not in stays.levels[:-1]
+        known = len(stays) >= SETTLED_STAYS and stays.starts[-1] - self.since >= DAY
+        return self.regular and known and UNKNOWN not in stays.levels[:-1]
 
     def _check_new_mode(self, scene: Scene) -> None:
         stays, levels = scene.model.stays, scene.model.levels
@@ -342,3 +349,12 @@ class Habits(msgspec.Struct):
             self.precedents[-1].accepted = True
         self.duty.accept()
         self.ongoing.clear()
+
+
+def _unrounded(ordered: Floats, beat: float) -> Floats:
+    """Lengths counted in beats, spread evenly over their beat, so that ties make no heavy tail."""
+    beats = np.rint(ordered / max(beat, 1e-3))
+    if beats[0] < 1 or np.mean(abs(ordered - beats * beat) < beat / 10) < 0.9:
+        return ordered
+    first, end = (np.searchsorted(beats, beats, side) for side in ("left", "right"))
+    return beat * (beats - 0.5 + (np.arange(len(beats)) - first + 0.5) / (end - first))  # type: ignore[no-any-return]

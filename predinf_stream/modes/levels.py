@@ -17,8 +17,10 @@ from predinf_stream.modes.clusters import cluster
 from predinf_stream.modes.runs import (
     COUNT,
     COUNTER,
+    HIGHEST,
     LAST_PAUSE,
     LONGEST_PAUSE,
+    LOWEST,
     MEAN,
     NUMBER,
     SQUARES,
@@ -35,6 +37,8 @@ MIN_COVERAGE = 0.8  # The share of the time, and of the variance, that levels mu
 LONGEST_ABSENCE = 8 * DAY  # What usually comes less often than weekly is no habit.
 SHORTEST_DWELL = 2.0  # seconds. In a faster stream, timing shows the network and not the sensor.
 JITTER = 0.05  # Pauses this close, for their size, keep to one beat.
+GLIDE = 0.03  # A switch is slow if it spends this share of a stay in the middle third of its way.
+STEADY = 0.35  # Lengths that vary less, for their size, are not those of chance.
 PRECISION = 0.01  # Values this close, for their size, are taken to be equal.
 
 
@@ -145,7 +149,12 @@ class Survey:
             guest, host = sorted(pair, key=self._duration)
             visits = [self._ended[guest], self._ended[host]]
             interrupts = contexts[guest][host, host] >= max(2, len(visits[0]) / 2)
-            if interrupts and len(visits[0]) >= 2 * MIN_VISITS and not _dwells(visits, 0, needed=0):
+            if (
+                interrupts
+                and len(visits[0]) >= 2 * MIN_VISITS
+                and _brief(visits)
+                and _on_beat(visits)
+            ):
                 return pair
             usual = [[context for context, _ in contexts[group].most_common(1)] for group in pair]
             if (interrupts or usual[0] == usual[1]) and self._slight(pair, self._duration(host)):
@@ -177,7 +186,7 @@ class Survey:
         if not 2 <= len(chosen) <= MAX_LEVELS:
             return []
         covered = self._weights[np.isin(self.groups, chosen)].sum() / self._weights.sum()
-        visits = [self._ended[group] for group in sorted(chosen, key=self._duration)]
+        visits = [self._ended[group] for group in chosen]
         elsewhere = self._runs[~np.isin(self.groups, chosen), COUNT].sum()
         dwells = self._kind == COUNTER or _dwells(visits, elsewhere)
         lasts = max(map(self._duration, chosen)) >= SHORTEST_DWELL
@@ -227,25 +236,25 @@ class Survey:
     def _glides(self, chosen: list[int]) -> bool:
         """Whether the readings usually take their time from one level to the next."""
         centres = {group: self.centre(group) for group in chosen}
-        means, counts = self._runs[:, MEAN].tolist(), self._runs[:, COUNT].tolist()
-        groups, durations = self.groups.tolist(), self._durations.tolist()
-        steps = np.diff(list(centres.values()))
+        usual = {group: self._duration(group) for group in chosen}
+        runs, groups = self._runs.tolist(), self.groups.tolist()
+        reach = min(high - low for low, high in pairwise(centres.values())) / 3
         near = [
             i
-            for i, group in enumerate(groups)
-            if group in centres and abs(means[i] - centres[group]) <= steps.min() / 3
+            for i, g in enumerate(groups)
+            if abs(runs[i][MEAN] - centres.get(g, math.inf)) <= reach
         ]
-        glides, usual = [], {group: self._duration(group) for group in chosen}
+        glides = []
         for left, reached in pairwise(near):
-            if (pair := (groups[left], groups[reached]))[0] != pair[1]:
-                low, high = sorted(centres[group] for group in pair)
-                midway = [
-                    i
-                    for i in range(left + 1, reached)
-                    if abs(means[i] - (low + high) / 2) < (high - low) / 6
-                ]
-                slow = sum(durations[i] for i in midway) > 0.03 * min(usual[g] for g in pair)
-                glides.append(slow and sum(counts[i] for i in midway) > 1)
+            lower, upper = sorted((left, reached), key=groups.__getitem__)
+            if groups[lower] != groups[upper]:
+                low, high = centres[groups[lower]], centres[groups[upper]]
+                low, high = low + (high - low) / 3, high - (high - low) / 3
+                midway = [i for i in range(left + 1, reached) if low < runs[i][MEAN] < high]
+                spent = sum(runs[i + 1][START] - runs[i][START] for i in midway)
+                slow = spent > GLIDE * min(usual[groups[lower]], usual[groups[upper]])
+                hidden = runs[lower][HIGHEST] > low or runs[upper][LOWEST] < high
+                glides.append(hidden or (slow and sum(runs[i][COUNT] for i in midway) > 1))
         return sum(glides) >= len(glides) / 2
 
     def _describe(self, group: int) -> Level:
@@ -268,26 +277,51 @@ class Survey:
         )
 
 
-def _dwells(levels: list[list[Visit]], elsewhere: float, needed: float = MIN_BITS) -> bool:
+def _brief(levels: list[list[Visit]]) -> bool:
+    """Whether the levels, but for the one with the most readings, have few in a visit."""
+    others = sorted(levels, key=lambda visits: median(x.readings for x in visits))[:-1]
+    return median(visit.readings for visits in others for visit in visits) < MIN_READINGS
+
+
+def _on_beat(levels: list[list[Visit]]) -> bool:
+    """Whether switches come when a reading is due anyway, or when a sensor is next polled."""
+    pauses = [np.log([visit.last_pause + 1e-3 for visit in visits]) for visits in levels]
+    overall = np.sort(np.concatenate(pauses))
+    polled = min(np.mean(abs(logs - overall[len(overall) // 10]) < JITTER) for logs in pauses)
+    steady = np.median(abs(overall - overall[len(overall) // 2])) < JITTER
+    alike = np.ptp([np.median(logs) for logs in pauses]) < JITTER
+    return bool((steady and alike) or (polled >= 0.1 and overall.std() > STEADY))
+
+
+def _dwells(levels: list[list[Visit]], elsewhere: float) -> bool:
     """Whether readings repeat more than chance has them, or else their times tell of the level.
 
-    The level with the longest stays comes last. `elsewhere` counts the readings at none.
+    `elsewhere` counts the readings at none of these levels.
     """
     counts = [sum(visit.readings for visit in visits) for visits in levels]
-    memory = -2.0 * len(levels)
+    memory, needed = 0.0, MIN_BITS + 2 * len(levels)
     for count, ends in zip(counts, map(len, levels), strict=True):
         share = count / (sum(counts) + elsewhere)
         for seen, chance in ((count - ends, share), (ends, 1 - share)):
             memory += seen * math.log2(seen / count / chance) if seen else 0.0
-    brief = [visit for visits in levels[:-1] for visit in visits]
-    if min(median(x.readings for x in visits) for visits in (brief, levels[-1])) >= MIN_READINGS:
+    if not _brief(levels):
         return memory >= needed
-    pauses = [np.log([visit.last_pause + 1e-3 for visit in visits]) for visits in levels]
-    overall = np.concatenate(pauses)
-    within = sum(len(logs) * logs.var() for logs in pauses) / len(overall)
-    contrast = math.log2((overall.var() + JITTER**2) / (within + JITTER**2))
-    if (len(overall) - len(levels)) / 2 * contrast >= needed + 2 * len(levels):
-        return True
-    # A sender that keeps to no beat, and seldom repeats itself, reports on change.
-    irregular = np.median(abs(overall - np.median(overall))) > JITTER
-    return bool(irregular and sum(counts) < 2 * len(overall) and memory >= needed)
+    if _on_beat(levels):
+        return False
+    # It reports on change, if it seldom repeats itself, or pauses or lengths depend on the level.
+    within, overall = _variances([[visit.last_pause for visit in visits] for visits in levels])
+    freedom = sum(map(len, levels)) - len(levels)
+    steady = _variances([[visit.duration for visit in visits] for visits in levels])[0] < STEADY**2
+    return (
+        memory >= needed
+        or freedom / 2 * math.log2(overall / within) >= needed
+        or (steady and freedom >= MIN_BITS)
+    )
+
+
+def _variances(levels: list[list[float]]) -> tuple[float, float]:
+    """Of the logarithms of these seconds: within each level, and overall."""
+    logs = [np.log(np.add(seconds, 1e-3)) for seconds in levels]
+    overall = np.concatenate(logs)
+    within = sum(len(each) * each.var() for each in logs) / len(overall)
+    return float(within) + JITTER**2, float(overall.var()) + JITTER**2

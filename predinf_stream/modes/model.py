@@ -89,18 +89,20 @@ class ModeModel:
     def settles_at(self) -> float:
         return self.switch.start + SETTLING * self.shortest if self.switch else math.inf
 
-    def settle(self, time: float, readings: float) -> bool:
-        """Begin a stay if the switch has held until `time`, and say whether it has."""
+    def settle(self, time: float, readings: float, value: float | None) -> bool:
+        """Begin a stay if the switch has held until `time`, when `value` came. Says if it has."""
         switch = self.switch
         if switch is None or time < self.settles_at:
             return False
+        lasted, seen = time - switch.start, readings - switch.reading
         if switch.level == UNKNOWN:
-            held = time - switch.start >= self.shortest
-            repeated = readings - switch.reading >= UNKNOWN_READINGS
-            if not (held and self.on_change) and not (
-                repeated and time - switch.start >= self.shortest / 4
-            ):
+            held = self.on_change and lasted >= self.shortest
+            if not (held or (seen >= UNKNOWN_READINGS and lasted >= self.shortest / 4)):
                 return False
+        elif seen <= 1 and value is not None and self.locate(value) == self.stays.levels[-1]:
+            level = self.levels[switch.level]
+            if level.readings > UNKNOWN_READINGS + 1 and not level.reports_on_change:
+                return False  # One stray reading.
         self.switch, self.reached = None, switch.value
         self._begin(switch.level, switch.start)
         return True
@@ -132,7 +134,7 @@ class ModeModel:
         readings -= float(runs[:, COUNT].sum())
         pause, rows = 0.0, runs[:, [START, MEAN, COUNT, LONGEST_PAUSE]].tolist()
         for start, value, count, longest in [*rows, [now, rows[-1][1], 0, 0]]:
-            self.settle(start - pause * (pause > self.pause_limit), readings)
+            self.settle(start - pause * (pause > self.pause_limit), readings, value)
             if pause > self.pause_limit:
                 self.note_gap(value, start - pause, start)
             self.move(value, start, readings)

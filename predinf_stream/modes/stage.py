@@ -133,7 +133,7 @@ class Modes:
         """No reading has come until `now`."""
         if self._model and now >= self.deadline:
             self._index = 0
-            self._pass_time(self._model, now, self._recorder.state[r.READINGS] + 1)
+            self._pass_time(self._model, now, self._recorder.state[r.READINGS] + 1, None)
             self._arm()
 
     def accept(self) -> None:
@@ -152,15 +152,17 @@ class Modes:
             paused = self._progress.interrupted or time - previous > model.pause_limit
             if paused and model.note_gap(value, previous, time):
                 self._stay_began(model)
-            self._pass_time(model, time, readings)
+            self._pass_time(model, time, readings, value)
             model.move(value, time, readings)
         self._progress.interrupted = False
         if recorder.due:
             self._survey()
         self._arm()
 
-    def _pass_time(self, model: ModeModel, time: float, readings: float) -> None:
-        if model.settle(time, readings):
+    def _pass_time(
+        self, model: ModeModel, time: float, readings: float, value: float | None
+    ) -> None:
+        if model.settle(time, readings, value):
             self._stay_began(model)
         if model.switch is None and time >= self._recorder.state[r.WAKE_AT]:
             self._habits.check_length(self._scene(model), time)
