@@ -168,9 +168,15 @@ class Habits(msgspec.Struct):
         return stays.starts[-1] + self._longest(scene, norm, stays.starts[-1], bits)
 
     def _may_rest(self, scene: Scene, norm: Norm) -> bool:
-        """Whether people decide when this mode ends, and may simply be away."""
-        by_people = norm.high > 3 * HOUR or not self.regular
-        return norm.mode[0] == scene.model.rest and by_people and norm.high > 1.1 * norm.low
+        """Whether people may decide when this mode ends, and simply be away."""
+        if norm.mode[0] != scene.model.rest:
+            return False
+        # The first long rest after one busy spell is no fault.
+        young = (
+            scene.model.stays.starts[-1] - self.since < DAY / 4 and norm.count < SETTLED_STAYS / 2
+        )
+        punctual = norm.high <= 1.1 * norm.low
+        return young or not (punctual or (self.regular and norm.high <= 3 * HOUR))
 
     def check_length(self, scene: Scene, time: float) -> None:
         """The present stay has lasted until `time`."""

@@ -32,7 +32,7 @@ from predinf_stream.phrases import DAY, MINUTE
 MAX_LEVELS = 12
 MIN_VISITS = 3
 MIN_READINGS = 2.5  # a visit, at the median
-MIN_BITS = 16.0  # of evidence that the readings dwell
+MIN_BITS = 16.0  # of evidence that the readings dwell. Less keeps modes that are in force.
 MIN_COVERAGE = 0.8  # The share of the time, and of the variance, that levels must account for.
 LONGEST_ABSENCE = 8 * DAY  # What usually comes less often than weekly is no habit.
 SHORTEST_DWELL = 2.0  # seconds. In a faster stream, timing shows the network and not the sensor.
@@ -71,8 +71,8 @@ class Visit(NamedTuple):
 class Survey:
     """`groups` has each run's group, and `levels` those groups that are levels, from the lowest."""
 
-    def __init__(self, runs: Floats, now: float, kind: int) -> None:
-        self._runs, self._kind = runs, kind
+    def __init__(self, runs: Floats, now: float, kind: int, in_force: bool) -> None:
+        self._runs, self._kind, self._in_force = runs, kind, in_force
         self._durations = np.diff(runs[:, START], append=now)
         # Time counts, not readings, so that the reporting rate does not matter. But one outage,
         # or one stay that went wrong, must not outweigh all the rest.
@@ -185,10 +185,15 @@ class Survey:
             chosen = self._without_transients(chosen)
         if not 2 <= len(chosen) <= MAX_LEVELS:
             return []
-        covered = self._weights[np.isin(self.groups, chosen)].sum() / self._weights.sum()
+        times = sorted(map(self._time, chosen))
+        # A long rest must not hide that most of a programme's steps are still to be found.
+        counted = sum(times if self._in_force else times[:-1])
+        covered = counted / (counted + self._weights[~np.isin(self.groups, chosen)].sum())
         visits = [self._ended[group] for group in chosen]
         elsewhere = self._runs[~np.isin(self.groups, chosen), COUNT].sum()
-        dwells = self._kind == COUNTER or _dwells(visits, elsewhere)
+        dwells = self._kind == COUNTER or _dwells(
+            visits, elsewhere, MIN_BITS / (4 if self._in_force else 1)
+        )
         lasts = max(map(self._duration, chosen)) >= SHORTEST_DWELL
         return chosen if covered >= MIN_COVERAGE and dwells and lasts else []
 
@@ -293,13 +298,13 @@ def _on_beat(levels: list[list[Visit]]) -> bool:
     return bool((steady and alike) or (polled >= 0.1 and overall.std() > STEADY))
 
 
-def _dwells(levels: list[list[Visit]], elsewhere: float) -> bool:
+def _dwells(levels: list[list[Visit]], elsewhere: float, bits: float) -> bool:
     """Whether readings repeat more than chance has them, or else their times tell of the level.
 
     `elsewhere` counts the readings at none of these levels.
     """
     counts = [sum(visit.readings for visit in visits) for visits in levels]
-    memory, needed = 0.0, MIN_BITS + 2 * len(levels)
+    memory, needed = 0.0, bits + 2 * len(levels)
     for count, ends in zip(counts, map(len, levels), strict=True):
         share = count / (sum(counts) + elsewhere)
         for seen, chance in ((count - ends, share), (ends, 1 - share)):

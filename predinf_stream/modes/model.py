@@ -100,8 +100,7 @@ class ModeModel:
             if not (held or (seen >= UNKNOWN_READINGS and lasted >= self.shortest / 4)):
                 return False
         elif seen <= 1 and value is not None and self.locate(value) == self.stays.levels[-1]:
-            level = self.levels[switch.level]
-            if level.readings > UNKNOWN_READINGS + 1 and not level.reports_on_change:
+            if self.levels[switch.level].readings > UNKNOWN_READINGS + 1 and not self.on_change:
                 return False  # One stray reading.
         self.switch, self.reached = None, switch.value
         self._begin(switch.level, switch.start)

@@ -49,8 +49,8 @@ class Recorder:
         """A review fell due while no runs were kept."""
         self.state[r.REVIEW_AT] = self.state[r.RESUME_AT] + LONGEST_REST
 
-    def survey(self) -> Survey:
-        return Survey(self.used, float(self.state[r.TIME]), int(self.state[r.KIND]))
+    def survey(self, in_force: bool) -> Survey:
+        return Survey(self.used, float(self.state[r.TIME]), int(self.state[r.KIND]), in_force)
 
     def make_room(self, survey: Survey, in_force: bool) -> None:
         state, runs = self.state, self.used

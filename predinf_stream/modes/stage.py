@@ -211,7 +211,7 @@ class Modes:
         )
         if progress.skipped and self._recorder.trim():
             return None
-        survey = self._recorder.survey()
+        survey = self._recorder.survey(model is not None)
         found = [level for level in survey.levels.values() if self._can_be_level(level)]
         if progress.first_time is None:
             progress.first_time = float(self._recorder.used[0, r.START])

@@ -35,7 +35,7 @@ class Tail(msgspec.Struct, array_like=True):
     @property
     def _record_slope(self) -> float:
         """Beyond the largest of many values, real tails fall at least this fast, in bits."""
-        return min(self.count / 4, 3) / math.log(2)
+        return min(self.count / 6, 3) / math.log(2)
 
 
 def upper_tail(ordered: list[float]) -> Tail:
