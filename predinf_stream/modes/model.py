@@ -99,12 +99,16 @@ class ModeModel:
             held = self.on_change and lasted >= self.shortest
             if not (held or (seen >= UNKNOWN_READINGS and lasted >= self.shortest / 4)):
                 return False
-        elif seen <= 1 and value is not None and self.locate(value) == self.stays.levels[-1]:
-            if self.levels[switch.level].readings > UNKNOWN_READINGS + 1 and not self.on_change:
-                return False  # One stray reading.
+        elif seen <= 1 and value is not None and self._is_stray(switch.level, value):
+            return False
         self.switch, self.reached = None, switch.value
         self._begin(switch.level, switch.start)
         return True
+
+    def _is_stray(self, level: int, following: float) -> bool:
+        """Whether a lone reading at this level only interrupts the present stay."""
+        usually_more = self.levels[level].readings > UNKNOWN_READINGS + 1 and not self.on_change
+        return usually_more and self.locate(following) == self.stays.levels[-1]
 
     def move(self, value: float, time: float, readings: float) -> None:
         level, switch = self.locate(value), self.switch
