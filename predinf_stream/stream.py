@@ -11,19 +11,26 @@ from typing import Any, Self, overload
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from predinf_stream import information
-from predinf_stream.detect.incidents import ALARM, NOTICE, AlarmEvent, Finding, Incidents, Source
-from predinf_stream.detect.silence import SHORTEST_ALARM, UnusableRun, silence
-from predinf_stream.forecast import from_modes
-from predinf_stream.forecast.prediction import (
-    Forecast,
-    Prediction,
-    Probabilities,
-    forecast_ahead,
-    forecast_from_chances,
-    near_certain,
+from predinf_stream.detect import episodes, kernels
+from predinf_stream.detect.detector import Detector
+from predinf_stream.detect.episodes import WARM_UP
+from predinf_stream.detect.incidents import (
+    ALARM,
+    NOTICE,
+    AlarmEvent,
+    Finding,
+    Incidents,
+    Source,
+    count_of,
 )
+from predinf_stream.detect.silence import SHORTEST_ALARM, UnusableRun, silence
+from predinf_stream.detect.sources import LimitCheck, report_modes
+from predinf_stream.forecast.prediction import Prediction
+from predinf_stream.forecast.predictor import Predictor
+from predinf_stream.forecast.smooth import SmoothModel
 from predinf_stream.information import (
     EntropyCurve,
     Hierarchy,
@@ -31,33 +38,30 @@ from predinf_stream.information import (
     LearningCurve,
     SmallMachine,
 )
-from predinf_stream.kernel import Floats
+from predinf_stream.kernel import Codes, Floats
 from predinf_stream.learn.symbols import SavedSymbolModel, SymbolModel
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.modes.forecast import Wait
+from predinf_stream.modes.habits import ModeFinding
 from predinf_stream.modes.outlook import Mode
 from predinf_stream.modes.stage import Modes, SavedModes
 from predinf_stream.refit.job import Fit, RefitJob
-from predinf_stream.score import judge, reasons
-from predinf_stream.score.detector import Detector
-from predinf_stream.score.forecast import LAST
-from predinf_stream.score.watch import RECENT, STARTS, WARM_UP
 from predinf_stream.settings import StreamSettings
 from predinf_stream.state import codec
 from predinf_stream.state.codec import Section
 from predinf_stream.state.records import Fields
 from predinf_stream.steps import IGNORED, Step, Steps
 from predinf_stream.symbolise import readings, timing
-from predinf_stream.symbolise.quantiser import CATEGORIES, EARLY_REVIEWS, Quantiser
+from predinf_stream.symbolise.local_time import local_time, local_times
+from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
 from predinf_stream.symbolise.readings import Reading
 from predinf_stream.symbolise.timing import Timing
 from predinf_stream.upgrade import sections_of_format_1
 
 MAX_FILL = 4096  # Steps for which a value is held. A longer pause is a gap.
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 16_384
-_FORESEEN_BITS = 0.15  # A learner that paid less than this for the last reading knows its way.
 
 
 class StreamState(msgspec.Struct):
@@ -69,12 +73,13 @@ class StreamState(msgspec.Struct):
     broken: bool = True  # Nothing has been learned since the history broke.
     tick: int | None = None  # The last step learned.
     unusable: UnusableRun = msgspec.field(default_factory=UnusableRun)
+    limits: LimitCheck = msgspec.field(default_factory=LimitCheck)
 
 
 _SETTINGS, _STATE = Section("settings", StreamSettings), Section("state", StreamState)
 _TIMING, _SYMBOLS = Section("timing", Fields), Section("symbols", SavedSymbolModel)
 _DETECTOR, _INCIDENTS = Section("detector", dict[str, Fields]), Section("incidents", Incidents)
-_MODES = Section("modes", SavedModes)
+_MODES, _SMOOTH = Section("modes", SavedModes), Section("forecast", dict[str, Fields])
 _SMALL = Section("small_machine", list[SmallMachine])
 
 
@@ -125,6 +130,8 @@ class Stream:
         self._state, self._timing = StreamState(), Timing()
         self._detector, self._incidents = Detector(), Incidents()
         self._modes = Modes()
+        self._smooth: SmoothModel | None = None
+        self._settings = StreamSettings()
         self._small: list[SmallMachine] = []  # The last one asked for, if any.
         self._configure(
             StreamSettings(
@@ -134,14 +141,21 @@ class Stream:
         self._symbols = SymbolModel(kind, self._settings.bins, self._settings.auto_refit)
 
     def _configure(self, settings: StreamSettings) -> None:
+        zone, time = self._settings.timezone, self._state.time
         self._settings = settings = settings.checked()
+        self._limits = settings.limits
+        if self._smooth and time is not None:
+            self._smooth.shift_clock(local_time(settings.timezone, time) - local_time(zone, time))
         self._modes.configure(settings.unit, settings.timezone, settings.sensitivity)
-        self._detector.set_sensitivity(min(self._settings.sensitivity, 1e100))
+        self._detector.set_sensitivity(settings.sensitivity)
 
-    def update(self, value: object, time: Any = None, *, merge_repeats: bool = False) -> Step:
+    def update(
+        self, value: object, time: Any = None, *, given: object = None, merge_repeats: bool = False
+    ) -> Step:
         """Score a reading, then learn it. None and NaN are gaps, which break the history.
 
-        With `merge_repeats`, a radio's repeat of the last reading is not learned.
+        `given` is the input that came before it. With `merge_repeats`, a radio's repeat of the
+        last reading is not learned.
         """
         reading: Any = value
         if type(value) is not str:
@@ -151,13 +165,15 @@ class Stream:
                 reading = readings.as_reading(value)
         if time is not None and (type(time) is not float or not 0 <= time < readings.LATEST):
             time = readings.as_time(time)
-        return self._take(reading, time, bool(merge_repeats))
+        given = None if given is None else readings.as_reading(given)
+        return self._take(reading, time, given, bool(merge_repeats))
 
     def extend(
         self,
         values: Iterable[object],
         times: Iterable[Any] | None = None,
         *,
+        given: Iterable[object] | None = None,
         merge_repeats: bool = False,
         report_silence: bool = False,
     ) -> Steps:
@@ -169,6 +185,9 @@ class Stream:
         items = readings.as_readings(values, self._settings.kind == "symbol")
         count, merge = len(items), bool(merge_repeats)
         seconds = None if times is None else readings.as_times(times, count)
+        inputs = None if given is None else readings.as_readings(given, False)
+        if inputs is not None and len(inputs) != count:
+            raise ValueError(f"{count} readings need {count} inputs, not {len(inputs)}")
         out = Steps(np.zeros(count), np.zeros(count), np.zeros(count, bool), np.ones(count, bool))
         at, reach = 0, 1024
         while at < count:
@@ -176,45 +195,40 @@ class Stream:
             if count - at >= _SMALLEST_BATCH:
                 part = slice(at, at + reach)
                 clock = None if seconds is None else seconds[part]
-                taken = self._take_batch(items[part], clock, merge, out, at)
+                sources = None if inputs is None else inputs[part]
+                taken = self._take_batch(items[part], clock, sources, merge, out, at)
             at += taken
             # Where batches are cut short, looking far ahead would be wasted.
             singly = 0 if taken == reach else 1 if taken >= _SMALLEST_BATCH else _SMALLEST_BATCH
             reach = min(4 * taken + 256, _LARGEST_BATCH)
             for i in range(at, min(at + singly, count)):
-                self._take_one_of(items, seconds, i, merge, report_silence, out)
+                time = None if seconds is None or math.isnan(seconds[i]) else float(seconds[i])
+                if report_silence and time is not None:
+                    self._report_pause(time)
+                source = None if inputs is None else readings.as_reading(inputs[i])
+                step = self._take(readings.as_reading(items[i]), time, source, merge)
+                out.surprise_bits[i], out.anomaly_score[i] = step.surprise_bits, step.anomaly_score
+                out.alarm[i], out.learned[i] = step.alarm, step.learned
             at += singly
         return out
 
-    def _take_one_of(
-        self, items: Any, times: Floats | None, i: int, merge: bool, silences: bool, out: Steps
-    ) -> None:
-        time = None if times is None or math.isnan(times[i]) else float(times[i])
-        if silences and time is not None:
-            self._report_pause(time)
-        step = self._take(readings.as_reading(items[i]), time, merge)
-        out.surprise_bits[i], out.anomaly_score[i] = step.surprise_bits, step.anomaly_score
-        out.alarm[i], out.learned[i] = step.alarm, step.learned
-
-    def _take(self, value: Reading, time: float | None, merge: bool) -> Step:
+    def _take(self, value: Reading, time: float | None, given: Reading, merge: bool) -> Step:
         if type(value) is str:
             value = self._symbols.read_word(value)
         if value is None:
             self._break()
             self._modes.interrupt()
-            if self._detector.measures:
-                self._detector.numbers.gauge["ticks"] += 1
             return Step(0.0, 1.0, True, False) if self._note_unusable(None, time) else IGNORED
         state = self._state
         if type(value) is str and self._symbols.kind == "number":
             alarm = self._note_unusable(value, time)
-            step = self._take_in_time(value, time, merge)
+            step = self._take_in_time(value, time, given, merge)
             return Step(step.surprise_bits, 1.0, True, step.learned) if alarm else step
         if state.unusable.length:
             state.unusable.end()
-        if self._incidents.source is Source.OVERDUE:
-            self._incidents.end(Source.OVERDUE, "A reading has come again.", time, state.n)
-        return self._take_in_time(value, time, merge)
+        if Source.OVERDUE in self._incidents.causes:
+            self._incidents.finish(Source.OVERDUE, "A reading has come again.", time, state.n)
+        return self._take_in_time(value, time, given, merge)
 
     def _note_unusable(self, word: str | None, time: float | None) -> bool:
         """Returns whether this reading starts an alarm."""
@@ -226,20 +240,22 @@ class Stream:
             and self._start_overdue(run.finding(), time)
         )
 
-    def _take_in_time(self, value: str | float, time: float | None, merge: bool) -> Step:
+    def _take_in_time(
+        self, value: str | float, time: float | None, given: Reading, merge: bool
+    ) -> Step:
         if time is None:
-            return self._learn(value, math.nan, 1.0, 0.0)
-        verdict, span, held = self._timing.arrive(time, value == self._state.last_value, merge)
+            return self._learn(value, math.nan, 1.0, given)
+        verdict, span = self._timing.arrive(time, value == self._state.last_value, merge)
         self._state.time = time
         if self._settings.step:
-            return self._take_on_grid(value, time, self._settings.step)
+            return self._take_on_grid(value, time, given, self._settings.step)
         if verdict == timing.REPEAT:
             return IGNORED
         if verdict == timing.AFTER_GAP:
             self._break()
-        return self._learn(value, time, span, held)
+        return self._learn(value, time, span, given)
 
-    def _take_on_grid(self, value: str | float, time: float, step: float) -> Step:
+    def _take_on_grid(self, value: str | float, time: float, given: Reading, step: float) -> Step:
         """Learn one reading a step: the first to arrive in it, or else the last before it."""
         state, tick = self._state, math.floor(time / step)
         last_tick, last_value, state.tick = state.tick, state.last_value, tick
@@ -250,10 +266,10 @@ class Stream:
                 return IGNORED
             if last_tick < tick <= last_tick + MAX_FILL:
                 ticks = range(last_tick + 1, tick)
-                filled = [self._learn(last_value, t * step, step, 0.0) for t in ticks]
+                filled = [self._learn(last_value, t * step, step, given) for t in ticks]
             else:
                 self._break()
-        steps = [*filled, self._learn(value, time, step, 0.0)]
+        steps = [*filled, self._learn(value, time, step, given)]
         score, alarm = max(s.anomaly_score for s in steps), any(s.alarm for s in steps)
         return Step(steps[-1].surprise_bits, score, alarm, True)
 
@@ -261,8 +277,9 @@ class Stream:
         if not self._state.broken:
             self._state.broken = True
             self._symbols.break_history()
+            self._detector.note_gap()
 
-    def _learn(self, value: str | float, time: float, span: float, held: float) -> Step:
+    def _learn(self, value: str | float, time: float, span: float, given: Reading) -> Step:
         state, symbols, detector = self._state, self._symbols, self._detector
         # A dead sensor's one word, over and over, does not make it a stream of symbols.
         if value != state.last_value or state.n < WARM_UP:
@@ -270,26 +287,39 @@ class Stream:
         state.last_value, state.broken = value, False
         state.n += 1
         signal, code, surprise, change = symbols.take(value, span)
-        if not math.isnan(time):
-            self._modes_of_its_kind().take(value, time)
-        if bool(detector.measures) != bool(symbols.quantiser):
-            detector.measures = None
-            if symbols.quantiser:
-                detector.measure_numbers()
-        if math.isnan(signal) and symbols.kind == "number":
-            score, event = 0.0, 0
-        elif math.isnan(signal):
-            score, event = judge.judge_symbol(
-                detector.watch, code, time, span, held, surprise, change
-            )
-        else:
-            score, event = judge.judge_number(
-                detector.watch, *detector.numbers, code, time, span, held, signal, surprise, change
-            )
-        alarm = bool(event) and self._announce(event, time, state.n, signal)
-        if symbols.quantiser and symbols.quantiser.until_review <= 0:
-            self._review(symbols.quantiser, time)
-        return Step(surprise, score, alarm, True)
+        level = math.nan if math.isnan(time) else self._modes_of_its_kind().take(value, time)
+        quantiser, score, event, alarm = symbols.quantiser, 0.0, episodes.NOTHING, False
+        if symbols.kind != "number":
+            score, event = detector.take_symbol(code, time, surprise, change)
+        elif quantiser and not isinstance(value, str):
+            if not (self._smooth and detector.has_numbers) or state.n == WARM_UP:
+                self._smooth = self._start_numbers(quantiser, time - span, before_last=True)
+            clock = local_time(self._settings.timezone, time)
+            row = time, clock, surprise, change, value, signal, span, level, _as_term(given)
+            score, event = detector.take_number(self._smooth, self._labels, code, *row)
+            if Source.LIMITS in self._incidents.causes or not self._within_limits(value):
+                limits = self._limits, self.unit, _or_none(time), state.n
+                alarm = state.limits.check(self._incidents, value, *limits)
+        findings = self._modes.take_findings()
+        if event or findings or Source.MOMENT in self._incidents.causes:
+            alarm |= self._report(event, findings, time, state.n)
+        if quantiser and quantiser.until_review <= 0:
+            self._review(quantiser, time)
+        return Step(surprise, detector.score_alarm() if alarm else score, alarm, True)
+
+    def _within_limits(self, values: Any) -> Any:
+        return (self._limits[0] <= values) & (values <= self._limits[1])
+
+    @property
+    def _labels(self) -> bool:
+        """Whether the readings are symbols, or a few numbers that stand for them."""
+        quantiser = self._symbols.quantiser
+        return not quantiser or quantiser.state.coding == CATEGORIES
+
+    def _start_numbers(self, quantiser: Quantiser, time: float, before_last: bool) -> SmoothModel:
+        """A new model of the kept readings, of which the last to count came at `time`."""
+        clock = local_time(self._settings.timezone, time)
+        return self._detector.start_numbers(quantiser, clock, before_last)
 
     def _modes_of_its_kind(self) -> Modes:
         """The modes start afresh when the readings turn out to be of another kind."""
@@ -300,79 +330,118 @@ class Stream:
             self._configure(self._settings)
         return self._modes
 
-    def _announce(self, event: int, time: float, n: int, signal: float) -> bool:
-        when, quantiser = None if math.isnan(time) else time, self._symbols.quantiser
-        if event != STARTS:
-            self._incidents.end(Source.READINGS, self._detector.explain_end(), when, n)
-            return False
-        unit = quantiser.state.unit if quantiser else ""
-        finding = Finding(*self._detector.explain(self._symbols.names, signal, unit))
-        return self._incidents.start(Source.READINGS, finding, when, n)
+    def _report(self, event: int, findings: list[ModeFinding], time: float, n: int) -> bool:
+        """Bring what the `n`th reading showed to the incidents. True if an alarm started."""
+        incidents, detector, when = self._incidents, self._detector, _or_none(time)
+        incidents.finish(Source.MOMENT, "It has passed.", when, n)
+        alarm = n > WARM_UP and report_modes(incidents, findings, when, n)
+        if event == episodes.STARTED:
+            weekly = bool(self._smooth and self._smooth.weekly)
+            finding = detector.finding(self._labels, self._symbols.names, self.unit, weekly)
+            alarm |= incidents.begin(Source.READINGS, finding, when, n)
+            detector.link_to(incidents.count)
+        elif event:
+            incidents.finish(
+                Source.READINGS, detector.ending(event, self._labels, self.unit), when, n
+            )
+            if event == episodes.ACCEPTED and self._smooth:
+                self._smooth.accept()
+        return alarm
 
     def _review(self, quantiser: Quantiser, time: float) -> None:
-        """Let the symbols, and the cycle that is followed, catch up with the readings."""
-        state, detector = quantiser.state, self._detector
+        """Let the symbols catch up with the readings."""
         cadence = 0.0 if math.isnan(time) else self._settings.step or self._timing.cadence
-        was_counter, scheduled = state.counter, state.review_at > 0
-        replaced = self._symbols.review(cadence >= timing.MIN_CADENCE)
-        if state.counter != was_counter:
-            detector.measure_numbers()
-            detector.prime(quantiser.signals())
-        if replaced:
-            codes = self.snapshot().recent
-            detector.forget_symbols(codes[codes != BREAK][-RECENT:])
-        detector.numbers.gauge["coding"] = state.coding
-        if cadence >= 1:
-            detector.follow_cycle(None)
-        elif scheduled and (state.n <= 2 * EARLY_REVIEWS[-1] or state.n % 8192 < 1024):
-            detector.follow_cycle(quantiser.signals())
+        was_counter = quantiser.state.counter
+        if self._symbols.review(cadence >= timing.MIN_CADENCE):
+            codes = self._symbols.snapshot().recent
+            self._detector.forget_symbols(codes[codes != BREAK])
+        if quantiser.state.counter != was_counter:
+            self._smooth = self._start_numbers(quantiser, time, before_last=False)
+
+    def _batch_limit(self, numbers: bool) -> float:
+        """How many readings a batch may take before one must go singly."""
+        state = self._state
+        if state.broken or state.unusable.length or self._settings.step:
+            return 0
+        if not self._incidents.causes.keys().isdisjoint((Source.OVERDUE, Source.LIMITS)):
+            return 0
+        if numbers and not (self._smooth and self._detector.has_numbers):
+            return 0
+        warming = WARM_UP - 1 - state.n if numbers and state.n < WARM_UP else math.inf
+        return min(self._symbols.batch_limit(numbers), warming)
 
     def _take_batch(
-        self, values: Floats | list[Any], times: Floats | None, merge: bool, out: Steps, at: int
+        self,
+        values: Floats | list[Any],
+        times: Floats | None,
+        given: Floats | list[Any] | None,
+        merge: bool,
+        out: Steps,
+        at: int,
     ) -> int:
         """Take readings until one needs `_take`, fill `out` from `at`, and say how many."""
         state, symbols, numbers = self._state, self._symbols, isinstance(values, np.ndarray)
-        overdue = self._incidents.source is Source.OVERDUE
-        if state.broken or state.unusable.length or overdue or self._settings.step:
-            return 0
-        values = values[: int(min(symbols.batch_limit(numbers), len(values)))]
+        values = values[: int(min(self._batch_limit(numbers), len(values)))]
+        if numbers:
+            values = values[: np.append(self._within_limits(values), False).argmin()]
         if not (count := len(values)):
             return 0
-        table = np.zeros((judge.ROWS, count))
-        table[judge.TIME], table[judge.SPAN] = math.nan if times is None else times[:count], 1.0
-        spans = table[judge.SPAN : judge.HELD + 1]
+        table = np.zeros((kernels.ROWS, count))
+        table[[kernels.TIME, kernels.CLOCK, kernels.LEVEL]], table[kernels.SPAN] = math.nan, 1.0
         if times is not None:  # On trial, since a counter's codes depend on its times.
+            table[kernels.TIME] = times[:count]
             items = np.asarray(values, None if numbers else object)
             same = np.append(values[0] == state.last_value, items[1:] == items[:-1])
-            count = self._timing.peek(table[judge.TIME], same, merge, spans)
-        table[judge.SIGNAL], codes = symbols.peek(values, spans[0])
+            count = self._timing.peek(table[kernels.TIME], same, merge, table[kernels.SPAN])
+        table[kernels.SIGNAL], codes = symbols.peek(values, table[kernels.SPAN])
         if not (count := len(codes := codes[:count])):
             return 0
+        values, rows = values[:count], table[:, :count]
         if times is not None:
-            self._timing.arrive_many(table[judge.TIME, :count], same, merge, spans)
-            state.time = float(times[count - 1])
-            self._modes_of_its_kind().take_many(values[:count], times[:count])
-        surprises, changes = symbols.take_many(
-            values[:count], spans[0, :count], table[judge.SIGNAL, :count], codes
+            times, state.time = rows[kernels.TIME], float(times[count - 1])
+            self._timing.arrive_many(times, same, merge, rows[kernels.SPAN])
+            rows[kernels.LEVEL] = self._modes_of_its_kind().take_many(values, times)
+        if numbers:
+            rows[kernels.VALUE] = values
+            if times is not None:
+                rows[kernels.CLOCK] = local_times(self._settings.timezone, times)
+            if given is not None:
+                rows[kernels.GIVEN] = [_as_term(readings.as_reading(x)) for x in given[:count]]
+        rows[kernels.SURPRISE], rows[kernels.CHANGE] = symbols.take_many(
+            values, rows[kernels.SPAN], rows[kernels.SIGNAL], codes
         )
-        table[judge.SURPRISE, :count], table[judge.CHANGE_EVIDENCE, :count] = surprises, changes
-        done = 0
-        while done < count:
-            done, event = self._detector.score_many(codes, table, done, numbers)
-            if event:
-                time, signal = table[[judge.TIME, judge.SIGNAL], done - 1].tolist()
-                out.alarm[at + done - 1] = self._announce(event, time, state.n + done, signal)
-        out.surprise_bits[at : at + count] = surprises
-        out.anomaly_score[at : at + count] = table[judge.SCORE, :count]
+        self._score_batch(codes, table, out.alarm[at:])
+        out.surprise_bits[at : at + count] = rows[kernels.SURPRISE]
+        out.anomaly_score[at : at + count] = rows[kernels.SCORE]
         state.n += count
-        state.last_value = float(values[count - 1]) if numbers else values[count - 1]
+        state.last_value = float(values[-1]) if numbers else values[-1]
         return count
 
+    def _score_batch(self, codes: Codes, table: Floats, alarms: NDArray[np.bool_]) -> None:
+        """Run the detector over a batch, stopping wherever there is something to report."""
+        model = self._smooth if self._symbols.quantiser else None
+        waiting, done = self._modes.take_findings(), 0
+        while done < len(codes):
+            stop = waiting[0].index + 1 if waiting else len(codes)
+            stop = done + 1 if Source.MOMENT in self._incidents.causes else stop
+            done, event = self._detector.take_many(model, self._labels, codes, table, done, stop)
+            findings = [finding for finding in waiting if finding.index < done]
+            del waiting[: len(findings)]
+            if self._report(event, findings, table[kernels.TIME, done - 1], self._state.n + done):
+                alarms[done - 1], table[kernels.SCORE, done - 1] = (
+                    True,
+                    self._detector.score_alarm(),
+                )
+
     @overload
-    def predict(self, horizon: int = 1) -> Prediction: ...
+    def predict(self, horizon: int = 1, *, given: object = None) -> Prediction: ...
     @overload
-    def predict(self, horizon: int = 1, *, after: float | None) -> Prediction | None: ...
-    def predict(self, horizon: int = 1, *, after: float | None = None) -> Prediction | None:
+    def predict(
+        self, horizon: int = 1, *, after: float | None, given: object = None
+    ) -> Prediction | None: ...
+    def predict(
+        self, horizon: int = 1, *, after: float | None = None, given: object = None
+    ) -> Prediction | None:
         """The reading `horizon` readings from now, or else `after` so many seconds.
 
         Only `after` can give None: it needs readings with times.
@@ -385,40 +454,16 @@ class Stream:
             if not (cadence := self._settings.step or self._timing.cadence):
                 return None
             horizon = max(round(after / cadence), 1)
-        # A symbol's next chance stays the learner's, by which its surprise is charged.
-        next_symbol = horizon == 1 and after is None and self.kind == "symbol"
-        if next_symbol or (outlook := self._modes.outlook()) is None:
-            return self._predict_without_modes(horizon)
-        names, learned = self._symbols.names, self._symbols.distribution(1)
-        if quantiser := self._symbols.quantiser:
-            mixture = outlook.numbers(horizon, after)
-            return from_modes.predict_numbers(mixture, quantiser.state, names, learned)
-        return from_modes.predict_symbols(outlook.symbols(horizon, after), names, learned)
+        term = 0.0 if given is None else _as_term(readings.as_reading(given))
+        return self._predictor().predict(horizon, after, term)
 
-    def _predict_without_modes(self, horizon: int) -> Prediction:
-        *known, new = self._symbols.distribution(horizon).tolist()
-        probabilities = Probabilities(zip(self._symbols.names, known, strict=True))
-        if not self._symbols.quantiser or not self._detector.measures:
-            return Prediction(probabilities, new)
-        expected, low, high = self._forecast(self._symbols.quantiser, probabilities, horizon)
-        return Prediction(probabilities, new, expected, (low, high))
-
-    def _forecast(self, quantiser: Quantiser, chances: Probabilities, horizon: int) -> Forecast:
-        gauge, forecast, *_, cycles = self._detector.numbers
-        if quantiser.state.coding == CATEGORIES:
-            expected, low, high = forecast_from_chances(quantiser.state.exact, chances)
-            if horizon == 1 and forecast[0]["leader"] == LAST:
-                expected = quantiser.state.last
-            return expected, min(low, expected), max(high, expected)
-        if horizon > 1:
-            return forecast_ahead(quantiser.kept()[0], horizon)
-        last_time = self._state.time
-        span = 1.0 if last_time is None else self._settings.step or self._timing.period
-        time = math.nan if last_time is None else last_time + span
-        expected, low, high = judge.forecast_next(gauge, forecast, cycles, time)
-        if quantiser.state.exact and self._detector.watch[0]["surprise"] < _FORESEEN_BITS:
-            expected = near_certain(chances, quantiser.state.exact, otherwise=expected)
-        return quantiser.in_units((expected, min(low, expected), max(high, expected)), span)
+    def _predictor(self) -> Predictor:
+        time, settings = self._state.time, self._settings
+        clock = math.nan if time is None else local_time(settings.timezone, time)
+        period = 1.0 if time is None else settings.step or self._timing.period
+        return Predictor(
+            self._symbols, self._modes, self._smooth, clock, period, self._detector.surprise
+        )
 
     @property
     def modes(self) -> list[Mode]:
@@ -442,7 +487,7 @@ class Stream:
             value = readings.parsed(value)
         if value is None:
             raise ValueError(f"time_until needs a number or a symbol, not {target!r}")
-        return outlook.time_until(value) if (outlook := self._modes.outlook()) else None
+        return self._predictor().time_until(value)
 
     def expected_wait(self, symbol: object) -> float:
         """The expected number of readings up to and including the next `symbol`."""
@@ -492,12 +537,12 @@ class Stream:
 
     @property
     def mean_surprise_bits(self) -> float:
-        return float(self._detector.watch[0]["total_surprise"]) / max(self._state.n, 1)
+        return self._detector.total_surprise / max(self._state.n, 1)
 
     @property
     def anomaly_score(self) -> float:
         """That of the last reading learned."""
-        return float(self._detector.watch[0]["score"])
+        return self._detector.score
 
     @property
     def incident(self) -> AlarmEvent | None:
@@ -515,59 +560,73 @@ class Stream:
 
     def open_incident(self, kind: str, reason: str, time: float | None = None) -> bool:
         """Start an alarm on evidence from outside the stream, unless one is open already."""
-        return self._incidents.start(Source.OUTSIDE, Finding(kind, reason), time, self.n)
+        return self._incidents.begin(Source.OUTSIDE, Finding(kind, reason), time, self.n)
 
     def close_incident(self, kind: str, reason: str, time: float | None = None) -> None:
-        """End an alarm of this kind that `open_incident` started, if it is still open."""
-        if self.incident and self.incident.kind == kind:
-            self._incidents.end(Source.OUTSIDE, reason, time, self.n)
+        """What `open_incident` reported is over."""
+        self._incidents.finish(Source.OUTSIDE, reason, time, self.n)
 
     def restore_incident(self, start: AlarmEvent | None) -> None:
         """After a replay that could not be exact, say which alarm had been reported as open."""
         self._incidents.restore(start)
-        self._detector.watch["open"] = self._incidents.source is Source.READINGS
+        self._detector.restore_alarm(Source.READINGS in self._incidents.causes)
+
+    def label(self, incident_id: str, verdict: str) -> bool:
+        """After "normal", the like of an incident does not alarm. A "fault" never becomes normal.
+
+        Returns whether the stream still remembers enough of the incident to learn from that.
+        """
+        if verdict not in ("normal", "fault"):
+            raise ValueError(f"an incident is labelled 'normal' or 'fault', not {verdict!r}")
+        incidents, count, normal = self._incidents, count_of(incident_id), verdict == "normal"
+        sources = {source for source, latest in incidents.latest.items() if latest == count}
+        known = count > 0 and self._detector.label(count, normal)
+        if normal and sources & {Source.MODES, Source.MOMENT}:
+            self._modes.accept()
+            self._modes.take_findings()
+        if normal and Source.OVERDUE in sources:
+            self._timing.expect_longest_pause()
+        if normal and incidents.open and incidents.open.id == incident_id:
+            if self._smooth:
+                self._smooth.accept()
+            for source in sources - {Source.OVERDUE, Source.LIMITS}:
+                incidents.finish(source, "It was labelled normal.", self.time, self.n)
+        return known or bool(sources)
 
     @property
     def silent_at(self) -> float | None:
-        """When `check_silence` would start an incident, if no reading comes first."""
-        deadline = min(self._deadlines())
+        """When `check_silence` might start an incident, if no reading comes first."""
+        deadline = min(self._silence_deadline(), self._modes.deadline)
         return None if deadline == math.inf else deadline
 
-    def _deadlines(self) -> tuple[float, float]:
-        """When the sensor counts as silent, and when its value has held for too long."""
-        overdue = self._incidents.source is Source.OVERDUE
-        if self._state.n < WARM_UP or self._state.time is None or (overdue and self.incident):
-            return math.inf, math.inf
-        silent_at, held_since = self._timing.waiting()
-        if overdue or self.incident:  # A notice would add nothing.
-            silent_at = max(silent_at, self._timing.heard_at + SHORTEST_ALARM)
-        return silent_at, held_since + judge.longest_hold(self._detector.watch)
+    def _silence_deadline(self) -> float:
+        overdue = self._incidents.causes.get(Source.OVERDUE)
+        if self._state.n < WARM_UP or self._state.time is None or overdue == ALARM:
+            return math.inf
+        if self._incidents.open:  # A notice would add nothing.
+            return max(self._timing.silent_at, self._timing.heard_at + SHORTEST_ALARM)
+        return self._timing.silent_at
 
     def check_silence(self, now: float) -> None:
-        """Start an incident if a reading is overdue. The next reading ends it."""
-        silent_at, stuck_at = self._deadlines()
-        if now < min(silent_at, stuck_at):
-            return
-        if stuck_at <= silent_at:
-            watch, symbol = self._detector.watch[0], readings.as_symbol(self.value) or ""
-            held = now - self._timing.waiting()[1]
-            finding = Finding(*reasons.held(watch, watch["slot"], symbol, held, over=False))
-        else:
+        """Start an incident if a reading is overdue, or a mode has outlasted its habit unseen."""
+        self._modes.check(now := float(now))
+        if (findings := self._modes.take_findings()) and self.n > WARM_UP:
+            report_modes(self._incidents, findings, now, self.n)
+        if now >= self._silence_deadline():
             waited = now - self._timing.heard_at
-            finding = silence(self._timing.cadence, waited, self._state.unusable)
-        self._start_overdue(finding, float(now))
+            self._start_overdue(silence(self._timing.cadence, waited, self._state.unusable), now)
 
     def _start_overdue(self, finding: Finding, time: float | None) -> bool:
-        started = self._incidents.start(Source.OVERDUE, finding, time, self.n)
-        if started:
-            self._detector.watch["open"], self._detector.watch["excused"] = 0, 1
-        return started
+        alarm = self._incidents.begin(Source.OVERDUE, finding, time, self.n)
+        if alarm:
+            self._detector.restore_alarm(False)
+        return alarm
 
     def _report_pause(self, until: float) -> None:
         """Report a recorded pause once, as the notice or alarm that it became."""
-        if self._deadlines()[0] < until:
+        if (deadline := self._silence_deadline()) < until:
             alarm_at = self._timing.heard_at + SHORTEST_ALARM
-            self.check_silence(max(min(self._deadlines()), alarm_at if alarm_at < until else 0))
+            self.check_silence(max(deadline, alarm_at) if alarm_at < until else deadline)
 
     @property
     def period(self) -> float | None:
@@ -641,6 +700,7 @@ class Stream:
                 _DETECTOR: self._detector.save(),
                 _INCIDENTS: self._incidents,
                 _MODES: self._modes.save(),
+                _SMOOTH: self._smooth.save() if self._smooth else {},
                 _SMALL: self._small,
             }
         )
@@ -664,11 +724,23 @@ class Stream:
         self._modes = reader.load(_MODES, Modes.load) or self._modes
         self._small = reader.load(_SMALL, list) or []
         self._configure(settings)
+        self._smooth = reader.load(
+            _SMOOTH, lambda saved: SmoothModel.load(saved) if saved else None
+        )
         return self
 
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
         """Stages hold views into their own arrays, which a copy field by field would sever."""
         return type(self).from_bytes, (self.to_bytes(),)
+
+
+def _or_none(time: float) -> float | None:
+    return None if math.isnan(time) else float(time)
+
+
+def _as_term(given: Reading) -> float:
+    """An input as a term of a number's linear forecast."""
+    return given if isinstance(given, float) else 0.0
 
 
 def _upgraded(stored: bytes) -> bytes:

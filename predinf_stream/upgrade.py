@@ -2,12 +2,17 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from predinf_stream.detect.incidents import Source
+from predinf_stream.detect.detector import Detector
+from predinf_stream.detect.episodes import NOMINAL_TICK
+from predinf_stream.detect.incidents import ALARM, Source
+from predinf_stream.detect.symbols import SYMBOLS
 from predinf_stream.learn.upgrade import from_format_1
 from predinf_stream.modes.stage import Modes, SavedModes
-from predinf_stream.symbolise.timing import PAUSE_MEMORY
+from predinf_stream.symbolise.quantiser import KEPT, Quantiser, QuantiserState
+from predinf_stream.symbolise.timing import MIN_CADENCE, PAUSE_MEMORY
 
 _TIMING_NAMES = {
     "owed": "missed",
@@ -28,11 +33,42 @@ def sections_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "state": course | {"last_value": course["value"]},
         "timing": _timing(old["rhythm"]),
         "symbols": course | symbols,
-        "detector": old["detector"],
+        **_detector(old),
         "modes": _modes(old["quantiser"], course["time"]),
         "small_machine": [],
-        "incidents": incidents | {"source": source if incidents["open"] else Source.NONE},
+        "incidents": incidents | {"causes": {source: ALARM} if incidents["open"] else {}},
     }
+
+
+def _detector(old: dict[str, Any]) -> dict[str, Any]:
+    """Symbols keep their records. A number keeps its range, and relearns from the kept readings."""
+    course, watch = old["course"], old["detector"]["watch"]
+    cadence, age = (_floats(old["rhythm"], name)[0] for name in ("cadence", "age"))
+    timed = course["time"] is not None and cadence >= MIN_CADENCE
+    clock = {"time": course["time"], "tick": cadence, "paced": 1.0, "clock": age}
+    episode = {name: watch[name] for name in ("n", "score") if name in watch} | {
+        name: np.array(value, "<f8").tobytes()
+        for name, value in (clock if timed else {"clock": course["n"] * NOMINAL_TICK}).items()
+    }
+    symbols = {name: data for name, data in watch.items() if name in (SYMBOLS.names or ())}
+    detector, forecast = Detector.load({"episode": episode, "symbols": symbols}), {}
+    if old["quantiser"]:
+        quantiser = Quantiser(msgspec.convert(old["quantiser"], QuantiserState))
+        time = course["time"] if timed else np.nan
+        forecast = detector.start_numbers(quantiser, time, before_last=False).save()
+        if course["n"] > KEPT:
+            views = old["detector"]["views"]
+            low, high = _floats(views, "low")[0], _floats(views, "high")[0]
+            detector.trust_range(low - (high - low) / 10, high + (high - low) / 10)
+    detector.restore_alarm(
+        bool(old["incidents"]["open"]) and not old["incidents"]["awaits_reading"]
+    )
+    return {"detector": detector.save(), "forecast": forecast}
+
+
+def _floats(fields: dict[str, bytes], name: str) -> list[float]:
+    """A field of a record. One that was all zero was left out."""
+    return [*np.frombuffer(fields.get(name, bytes(8)), "<f8").tolist()]
 
 
 def _modes(quantiser: dict[str, Any] | None, time: float | None) -> SavedModes:
@@ -49,7 +85,8 @@ def _modes(quantiser: dict[str, Any] | None, time: float | None) -> SavedModes:
 
 def _timing(old: dict[str, bytes]) -> dict[str, bytes]:
     fields = {_TIMING_NAMES.get(name, name): data for name, data in old.items()}
+    fields.pop("changed_at", None)
     for name in ("longest_pause", "second_pause"):  # Wrong time stamps could make these decades.
-        if name in fields and np.frombuffer(fields[name], "<f8")[0] >= PAUSE_MEMORY:
+        if _floats(fields, name)[0] >= PAUSE_MEMORY:
             del fields[name]
     return fields

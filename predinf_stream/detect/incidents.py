@@ -1,12 +1,14 @@
-"""The life of an incident. A stream has at most one open at a time.
+"""The life of an incident: one state machine, from none to a notice or an alarm, and back.
 
-| Open      | Starts when                         | Ends when                                   |
-| --------- | ----------------------------------- | ------------------------------------------- |
-| READINGS  | the readings become abnormal        | they recover or are accepted, or they stop  |
-| OVERDUE   | no usable reading comes in time     | one comes                                   |
-| OUTSIDE   | the caller has evidence of its own  | the caller says so, or the readings stop    |
+Each source of evidence holds at most one cause at a time, and a stream has at most one incident.
 
-A notice gives way to an alarm. Nothing gives way to a notice.
+| Open   | What happens                                  | Then                              |
+| ------ | --------------------------------------------- | --------------------------------- |
+| none   | a cause begins                                | an incident of its severity       |
+| notice | an alarm's cause begins                       | it ends, and an alarm starts      |
+| any    | the readings stop for long enough to alarm    | it ends, and a `silent` starts    |
+| any    | another cause begins                          | the cause joins it                |
+| any    | the last cause of its severity is over        | it ends, with that cause's reason |
 """
 
 import enum
@@ -30,6 +32,12 @@ class AlarmEvent(msgspec.Struct, frozen=True):
     severity: str = ALARM
 
 
+def count_of(incident_id: str) -> int:
+    """Which of its stream's incidents has this id, or 0 if it is no such id."""
+    count = incident_id.partition("-")[0]
+    return int(count) if count.isdecimal() and len(count) < 18 else 0
+
+
 class Finding(NamedTuple):
     kind: str
     reason: str
@@ -37,49 +45,59 @@ class Finding(NamedTuple):
 
 
 class Source(enum.IntEnum):
-    NONE = 0
-    READINGS = 1
-    OVERDUE = 2
-    OUTSIDE = 3
+    READINGS = 1  # They are abnormal.
+    OVERDUE = 2  # No usable one has come in time.
+    OUTSIDE = 3  # The caller has evidence of its own.
+    MODES = 4
+    MOMENT = 5  # The modes found fault with one moment, so the next reading ends it.
+    LIMITS = 6
 
 
 class Incidents(msgspec.Struct):
     count: int = 0
     open: AlarmEvent | None = None
-    source: Source = Source.NONE
+    causes: dict[Source, str] = {}  # with their severities
+    latest: dict[Source, int] = {}  # The last incident that each was a cause of, by its count.
     events: list[AlarmEvent] = []
 
-    def start(self, source: Source, finding: Finding, time: float | None, n: int) -> bool:
-        """Returns whether the finding started an incident."""
-        if self.open:
-            worse = finding.severity == ALARM and self.open.severity == NOTICE
-            stopped = source is Source.OVERDUE and self.source is not Source.OVERDUE
-            if worse:
-                self.end(self.source, "It has become an alarm.", time, n)
-            elif stopped and finding.severity in (ALARM, self.open.severity):
-                self.end(self.source, "The readings have stopped.", time, n)
-            else:
-                return False
-        self.count += 1
-        name = f"{self.count}-{n if time is None else int(time)}"
+    def begin(self, source: Source, finding: Finding, time: float | None, n: int) -> bool:
+        """Returns whether the cause has started an alarm."""
         kind, reason, severity = finding
-        self.open, self.source = AlarmEvent(name, "start", kind, time, reason, n, severity), source
-        self._report(self.open)
-        return True
+        if self.open and severity == ALARM:
+            if source is Source.OVERDUE and self.open.kind != kind:
+                self._end("The readings have stopped.", time, n)
+                self.causes = {}
+            elif self.open.severity == NOTICE:
+                self._end("It has become an alarm.", time, n)
+        starts = self.open is None
+        if starts:
+            self.count += 1
+            name = f"{self.count}-{n if time is None else int(time)}"
+            self.open = AlarmEvent(name, "start", kind, time, reason, n, severity)
+            self._report(self.open)
+        if self.causes.get(source) != ALARM:
+            self.causes[source] = severity
+        self.latest[source] = self.count
+        return starts and severity == ALARM
 
-    def end(self, source: Source, reason: str, time: float | None, n: int) -> None:
-        if self.open and source is self.source:
+    def finish(self, source: Source, reason: str, time: float | None, n: int) -> None:
+        held = self.causes.pop(source, None)
+        if held and self.open and self.open.severity not in self.causes.values():
+            self._end(reason, time, n)
+
+    def _end(self, reason: str, time: float | None, n: int) -> None:
+        if self.open:
             self._report(
                 msgspec.structs.replace(self.open, event="end", time=time, reason=reason, n=n)
             )
-            self.open, self.source = None, Source.NONE
+        self.open = None
 
     def restore(self, start: AlarmEvent | None) -> None:
         """Make this the open incident, with no events waiting."""
-        self.open, self.source, self.events = start, Source.NONE, []
+        self.open, self.causes, self.events = start, {}, []
         if start:
-            self.source = Source.OVERDUE if start.kind == "silent" else Source.READINGS
-            self.count = max(self.count, int(start.id.partition("-")[0]))
+            source = Source.OVERDUE if start.kind == "silent" else Source.READINGS
+            self.causes[source], self.count = start.severity, max(self.count, count_of(start.id))
 
     def open_with(self, severity: str) -> AlarmEvent | None:
         return self.open if self.open and self.open.severity == severity else None

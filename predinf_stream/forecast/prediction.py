@@ -1,16 +1,15 @@
 """What a stream expects next."""
 
-import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
-import numpy as np
+from predinf_stream.symbolise.readings import as_symbol
 
-from predinf_stream.kernel import Floats
-from predinf_stream.score.cycle import find_period
-from predinf_stream.score.forecast import TAIL
-from predinf_stream.symbolise.readings import as_symbol, parsed
-
-Forecast = tuple[float, ...]  # The expected value, and the interval's two ends.
+TAIL = 0.05  # The share of readings allowed beyond each end of an interval.
+_NORMAL = NormalDist()
+_END = _NORMAL.inv_cdf(1 - TAIL)
 
 
 class Probabilities(dict[str, float]):
@@ -35,39 +34,31 @@ class Prediction(NamedTuple):
     interval: tuple[float, float] | None = None  # 90%
 
 
-def forecast_from_chances(values: list[float], probabilities: Probabilities) -> Forecast:
-    """The median and the 5% and 95% points, where each value is its own symbol."""
-    chances = [(value, probabilities.get(value, 0.0)) for value in sorted(values)]
-    total, below = sum(chance for _, chance in chances), 0.0
-    points: list[float] = []
-    for value, chance in chances:
-        below += chance
-        points += [
-            value for share in (TAIL, 0.5, 1 - TAIL)[len(points) :] if below >= share * total
-        ]
-    return points[1], points[0], points[2]
+class Band(NamedTuple):
+    """A median and its 90% interval. As a distribution, it is half a normal on each side."""
 
+    expected: float
+    low: float
+    high: float
 
-def near_certain(probabilities: Probabilities, values: list[float], otherwise: float) -> float:
-    """The one of `values` that the learner all but knows to come next, if there is one."""
-    name = max(probabilities, key=probabilities.__getitem__)
-    value = parsed(name) if probabilities[name] > 0.9 else None
-    return value if isinstance(value, float) and value in values else otherwise
+    def around(self, expected: float) -> "Band":
+        return Band(expected, min(self.low, expected), max(self.high, expected))
 
+    def beside(self, symbols: Prediction) -> Prediction:
+        return Prediction(*symbols[:2], self.expected, (self.low, self.high))
 
-def forecast_ahead(values: Floats, horizon: int) -> Forecast:
-    """Extrapolate recent values by whichever rule has done best over this horizon.
+    def quantile(self, share: float) -> float:
+        return self.low if share < 0.5 else self.high if share > 0.5 else self.expected
 
-    The rules: their median; the last value plus the usual change; the same point of a cycle.
-    """
-    values = values[~np.isnan(values)]
-    candidates = [values]
-    if lag := min(horizon, len(values) // 2):
-        changes = values[lag:] - values[:-lag]
-        drift, stretch = np.median(changes), horizon / lag
-        candidates.append(values[-1] + drift * stretch + (changes - drift) * math.sqrt(stretch))
-    if period := find_period(values):
-        candidates.append(values[-1 - -horizon % period] + values[period:] - values[:-period])
-    best = min(candidates, key=lambda outcomes: np.abs(outcomes - np.median(outcomes)).mean())
-    expected, low, high = np.quantile(best, (0.5, TAIL, 1 - TAIL)).tolist()
-    return expected, low, high
+    def chances(self, edges: list[float]) -> Iterator[tuple[int, float]]:
+        """The bins that these edges make, by place, with their chances."""
+        expected, low, high = self
+        first = bisect_right(edges, expected - 2.5 * (expected - low))
+        last, given = bisect_right(edges, expected + 2.5 * (high - expected)), 0.0
+        for place in range(first, last):
+            offset = edges[place] - expected
+            reach = (high - expected if offset > 0 else expected - low) or 1.0
+            below = _NORMAL.cdf(_END * offset / reach)
+            yield place, below - given
+            given = below
+        yield last, 1 - given

@@ -1,5 +1,7 @@
 """Kernel state as records with named fields, and how it is stored."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from predinf_stream.kernel import Records
@@ -33,3 +35,14 @@ def unpack_fields(fields: Fields, records: Records) -> None:
         column[...] = np.frombuffer(data, column.dtype).reshape(column.shape)
         if not np.isfinite(column).all():
             raise ValueError(f"field {name!r} is not finite")
+
+
+def save_parts(parts: Mapping[str, Records]) -> dict[str, Fields]:
+    return {name: pack_fields(records) for name, records in parts.items()}
+
+
+def load_parts(saved: Mapping[str, Fields], parts: Mapping[str, Records]) -> None:
+    if saved.keys() != parts.keys():
+        raise ValueError(f"the stored parts are {sorted(saved)}, not {sorted(parts)}")
+    for name, records in parts.items():
+        unpack_fields(saved[name], records)

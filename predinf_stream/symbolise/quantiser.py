@@ -8,7 +8,7 @@ anew, the quantiser hands back the past in the new symbols, to be learned again.
 import math
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -159,10 +159,8 @@ class Quantiser:
         self._spans.frombytes(spans.astype(np.float32).tobytes())
         self._trim()
 
-    def in_units(self, signals: tuple[float, float, float], span: float) -> tuple[float, ...]:
-        """The next readings that would give these signals."""
-        if not self.state.counter:
-            return signals
+    def in_units(self, signals: Iterable[float], span: float) -> tuple[float, ...]:
+        """A counter's next totals that would give these rates."""
         return tuple(self.state.last + max(signal, 0.0) * span for signal in signals)
 
     def signals(self) -> Floats:

@@ -28,7 +28,6 @@ TIMING = layout(
     interrupted="i8",
     burst_at="f8",
     heard_at="f8",  # The wait for the next reading starts here.
-    changed_at="f8",
     age="f8",
     bursts="i8",
     burst_size="i8",
@@ -54,7 +53,7 @@ def _burst_length(state: Record) -> float:
 
 @subkernel
 def _regular(state: Record) -> bool:
-    return bool(state.bursts >= 3 and state.irregular < 0.3)
+    return bool(state["bursts"] >= 3 and state["irregular"] < 0.3)
 
 
 @subkernel
@@ -143,8 +142,8 @@ def _is_clock_error(state: Record, pause: float) -> bool:
 
 
 @subkernel
-def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
-    pause, span, held = time - state.burst_at, state.period, 0.0
+def _advance(state: Record, time: float, same: bool) -> float:
+    pause, span = time - state.burst_at, state.period
     if state.started and -LONGEST_BURST <= pause < _burst_length(state):
         state.burst_size += 1
         state.burst_changes += not same
@@ -156,30 +155,24 @@ def _advance(state: Record, time: float, same: bool) -> tuple[float, float]:
         if state.started and not _is_clock_error(state, pause) and not state.interrupted:
             if _regular(state):
                 state.missed = min(np.rint(pause / state.cadence) - 1, MAX_REPEATS)
-            if _reports_on_change(state) and not same:
-                held = time - state.changed_at
             _learn_pause(state, pause, not same)
             if _shows_sensor(state):
                 periods = max(np.rint(pause / state.period), 1.0)
                 span = periods * state.period if _regular(state) else pause
         state.burst_at, state.burst_size = time, 1
         state.burst_changes = state.started * (not same)
-    if not same or state.interrupted:
-        state.changed_at = time
     state.started, state.interrupted, state.heard_at = 1, 0, time
-    return span, held
+    return float(span)
 
 
 @step_kernel
-def _arrive(timing: Records, time: float, same: bool, merge: bool) -> tuple[int, float, float]:
+def _arrive(timing: Records, time: float, same: bool, merge: bool) -> tuple[int, float]:
     """Take one reading, which is the `same` as the last or not.
 
-    Returns the verdict, the seconds that the reading stands for, and, if the stream reports on
-    change, how long the last value held (else 0).
+    Returns the verdict, and the seconds that the reading stands for.
     """
     verdict = _verdict(timing[0], time, same, merge)
-    span, held = _advance(timing[0], time, same)
-    return verdict, span, held
+    return verdict, _advance(timing[0], time, same)
 
 
 @step_kernel
@@ -188,27 +181,22 @@ def _arrive_many(
 ) -> int:
     """Take readings for as long as each simply follows, and return how many that was.
 
-    The two rows of `out` receive what `_arrive` returns after its verdict.
+    `out` receives the seconds that each stands for.
     """
     for i in range(len(times)):
         if np.isnan(times[i]) or _verdict(timing[0], times[i], same[i], merge) != FOLLOWS:
             return i
-        out[0, i], out[1, i] = _advance(timing[0], times[i], same[i])
+        out[i] = _advance(timing[0], times[i], same[i])
     return len(times)
 
 
 @step_kernel
-def _waiting(timing: Records) -> tuple[float, float]:
-    """When the stream will count as silent, and since when an on-change value has held.
-
-    Each is infinite where it does not apply, or the timing is not yet known.
-    """
+def _silent_at(timing: Records) -> float:
     state = timing[0]
     needed = 8 if _regular(state) else MEMORY
     if state.bursts < needed or state.age < MIN_SILENCE / 3:
-        return np.inf, np.inf
-    on_change = _reports_on_change(state) and not state.interrupted
-    return state.heard_at + _silence_timeout(state), state.changed_at if on_change else np.inf
+        return np.inf
+    return float(state.heard_at + _silence_timeout(state))
 
 
 class Timing:
@@ -218,7 +206,7 @@ class Timing:
         self._records = np.zeros(1, TIMING)
         self._records["period"] = 1.0
 
-    def arrive(self, time: float, same: bool, merge: bool) -> tuple[int, float, float]:
+    def arrive(self, time: float, same: bool, merge: bool) -> tuple[int, float]:
         return _arrive(self._records, time, same, merge)
 
     def arrive_many(self, times: Floats, same: NDArray[np.bool_], merge: bool, out: Floats) -> int:
@@ -228,14 +216,19 @@ class Timing:
         """What `arrive_many` would give."""
         return _arrive_many(self._records.copy(), times, same, merge, out)
 
+    def expect_longest_pause(self) -> None:
+        self._records["second_pause"] = self._records["longest_pause"]
+
     def interrupt(self, until: float | None) -> None:
         """Learn nothing from this pause, and wait for the next reading from `until`."""
         self._records["interrupted"] = 1
         if until is not None:
             self._records["heard_at"] = until
 
-    def waiting(self) -> tuple[float, float]:
-        return _waiting(self._records)
+    @property
+    def silent_at(self) -> float:
+        """When the stream will count as silent; infinity until its timing is known."""
+        return _silent_at(self._records)
 
     @property
     def cadence(self) -> float:
@@ -243,7 +236,7 @@ class Timing:
 
     @property
     def is_regular(self) -> bool:
-        return _regular(self._records.view(np.recarray)[0])
+        return _regular(self._records[0])
 
     @property
     def heard_at(self) -> float:

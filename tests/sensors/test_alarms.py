@@ -73,7 +73,7 @@ def test_a_fault_is_one_incident(name, times):
     (start,) = incidents(values, times)
     assert 4000 < start.n <= 4000 + delay
     assert kind in (None, start.kind)
-    assert start.reason.startswith("Expected ")
+    assert "usual" in start.reason or "expected" in start.reason
 
 
 def test_a_wild_reading_does_not_blind_the_stream():

@@ -155,13 +155,15 @@ def test_how_long_a_value_lasted_is_judged():
     stream.update("open", stream.time + 600)
     assert stream.update("closed", stream.time + 900).alarm
     assert stream.incident.kind == "stuck"
-    assert stream.incident.reason.startswith("Expected 'open' to last about")
+    assert stream.incident.reason.startswith("'open' for 15 min; it usually lasts")
 
 
 def test_a_value_held_too_long_alarms_while_it_is_held_and_only_once():
     stream = door()
     stream.update("open", stream.time + 600)
-    assert 40 < stream.silent_at - stream.time < 200
+    stream.check_silence(stream.time + 30)
+    assert stream.incident is None
+    assert stream.silent_at - stream.time < 200
     stream.check_silence(stream.time + 300)
     stream.update("closed", stream.time + 900)
     assert [(e.event, e.kind) for e in stream.take_events()] == [

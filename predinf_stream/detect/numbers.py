@@ -1,0 +1,242 @@
+"""Evidence about a number: views of how it differs from what its model expected."""
+
+import numpy as np
+
+from predinf_stream.detect import calibration
+from predinf_stream.detect.calibration import BLOCK, close_block, excess, note_size, vote
+from predinf_stream.forecast.linear import robust_mean
+from predinf_stream.forecast.smooth import Comparison
+from predinf_stream.kernel import Record, Records, subkernel
+from predinf_stream.state.records import layout
+
+(
+    ERROR,  # of the linear forecast
+    ERRORS,
+    LONG_ERRORS,
+    SWERVE,  # errors of one sign, beside the recent ones
+    CALM,
+    STUCK,
+    HIGH,
+    LOW,
+    HIGH_MEAN,
+    LOW_MEAN,
+    HIGH_DRIFT,
+    LOW_DRIFT,
+    OFF_DAY,  # outside the range of this time of day
+    DAY_JUMP,  # a sudden change in the distance from the usual day
+    NEW_VALUE,  # This and the rest are distances from the likest earlier stretch.
+    SHORT_SHAPE,
+    SHAPE,
+    LONG_SHAPE,
+) = range(18)
+LENGTHS = (1, 16, 64, 4, 16, 1, 1, 1, 16, 16, 128, 128, 8, 2, 1, 4, 64, 256)  # in readings
+VIEWS = len(LENGTHS)
+SHORT = 4  # Views up to this length show a fault, and its end, at once.
+RUN_FLOOR = 8
+
+ENOUGH = 2.95  # votes
+INDEPENDENT_FACTOR = 1.15  # Independent readings each have their own chance to set a record.
+DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
+LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
+LEVEL_FLOOR = 0.5  # of the mean deviation
+# A level that wanders shows its range slowly: its spread widens by this, and this over its days.
+WANDER, YOUNG_WANDER = 0.2, 2.0
+MEMORY, DAY_MEMORY = 5000, 30  # readings
+
+NUMBERS = layout(
+    n="i8",
+    counter="i8",
+    after_gap="i8",
+    reach="i8",  # The longest view that keeps the present episode going.
+    trusted_from="f8",  # Until then on the detector's clock, the next two bound what is normal.
+    lowest="f8",
+    highest="f8",
+    reported="f8",  # The last reading as it came: for a counter, its total.
+    digit="f8",  # The last decimal place in use.
+    least_step="f8",
+    centre="f8",
+    deviation="f8",
+    slow_deviation="f8",  # of a moving mean: near the other where the level wanders
+    run="i8",
+    repeats="f8",  # The share of readings that equal the last, or that the modes explain.
+    side="f8",  # of the centre; then the means of it and of its product with the last
+    mean_side="f8",
+    same_side="f8",
+    recent_error="f8",
+    off_day="(3,2)f8",  # A quick and a slow mean of the distance from each usual value.
+    means=f"{VIEWS}f8",  # Moving averages, by view,
+    means_before=f"{VIEWS}f8",  # and as they were before the present episode.
+    muted=f"{VIEWS}i8",  # Readings for which a view still holds an episode that is over.
+    sizes=f"{VIEWS}f8",  # 0 where a view has nothing to say.
+    in_block="i8",
+    value="f8",  # The rest are for the reason.
+    last="f8",
+    expected="f8",
+    low="f8",
+    high="f8",
+)
+
+
+@subkernel
+def resolution(numbers: Record, reported: float) -> float:
+    """The sensor's smallest step. Until it has shown a small one, that is its last digit."""
+    step = abs(reported - numbers.reported)
+    if not numbers.n:
+        numbers.digit = 1.0
+    elif step:
+        numbers.least_step = min(numbers.least_step or step, step)
+    numbers.reported, size = reported, abs(reported)
+    while numbers.digit > 1e-9 * size > 0:
+        steps = size / numbers.digit
+        if steps > 0.5 and abs(steps - np.rint(steps)) < 1e-4:
+            break
+        numbers.digit /= 10
+    assumed = max(numbers.digit, size / 50)
+    return float(min(numbers.least_step or assumed, assumed))
+
+
+@subkernel
+def _average(numbers: Record, view: int, value: float) -> float:
+    mean = numbers.means[view] + (value - numbers.means[view]) / min(numbers.n, LENGTHS[view])
+    numbers.means[view] = mean if abs(mean) > 1e-100 else 0.0
+    return float(mean)
+
+
+@subkernel
+def measure(numbers: Record, value: float, seen: Comparison, step: float, follows: bool) -> None:
+    """Fill `sizes`. None is less than a `step` or two of the sensor's, so those are no news."""
+    numbers.n = max(numbers.n, 0) + 1
+    if numbers.n == 1:
+        numbers.centre = value
+    numbers.value, numbers.last, numbers.expected = value, seen.last, seen.expected
+    sizes, usual = numbers.sizes, seen.usual_error
+    sizes[:] = 0.0
+    if not follows:  # What the readings did in a gap is no jump, and no shape.
+        numbers.muted[DAY_JUMP] = 4 * DAY_MEMORY
+        for view in range(SHORT_SHAPE, VIEWS):
+            numbers.muted[view] = LENGTHS[view]
+    else:
+        error = abs(seen.linear_error)
+        errors = _average(numbers, ERRORS, error)
+        sizes[ERROR], sizes[ERRORS] = max(error, 2 * step), max(errors, step / 2)
+        sizes[LONG_ERRORS] = max(_average(numbers, LONG_ERRORS, error), step / 4)
+        swerve = abs(_average(numbers, SWERVE, seen.linear_error))
+        sizes[SWERVE] = max(swerve, step / 2) / (numbers.recent_error + 0.3 * usual + step)
+        sizes[CALM] = (usual + step) / (errors + 0.02 * usual + step)
+        numbers.recent_error += (error - numbers.recent_error) / min(numbers.n, 30) + 1e-200
+    numbers.run = numbers.run + 1 if value == seen.last else 0
+    sizes[STUCK] = numbers.run + RUN_FLOOR
+    for view in (HIGH, HIGH_MEAN, HIGH_DRIFT):
+        offset = _average(numbers, view, value) - numbers.centre
+        floor = max(2 * step, numbers.deviation * (0.02 if view == HIGH_DRIFT else LEVEL_FLOOR))
+        sizes[view], sizes[view + 1] = max(offset, floor), max(-offset, floor)
+    if not np.isnan(seen.low):
+        _measure_day(numbers, value, seen, step)
+    for i in range(len(seen.nearest)):
+        if seen.nearest[i] >= 0:
+            distance = seen.nearest[i] + (usual / 2 if i < 2 else 0.0)
+            sizes[NEW_VALUE + i] = max(distance, 2 * step if i < 2 else step)
+    for view in range(VIEWS):
+        if numbers.n < LENGTHS[view] or numbers.muted[view] > 0:
+            sizes[view] = 0.0
+            numbers.muted[view] = max(numbers.muted[view] - 1, 0)
+
+
+@subkernel
+def _measure_day(numbers: Record, value: float, seen: Comparison, step: float) -> None:
+    numbers.low, numbers.high = seen.low, seen.high
+    outside = _average(numbers, OFF_DAY, max(value - seen.high, seen.low - value, 0.0))
+    numbers.sizes[OFF_DAY] = max(outside + seen.usual_error / 2, 2 * step)
+    least = np.inf
+    for shift in range(3):
+        offset, means = value - seen.usual[shift], numbers.off_day[shift]
+        means[0] += (offset - means[0]) / 2 + 1e-200
+        least = min(least, abs(means[0] - means[1]))
+        means[1] += (offset - means[1]) / DAY_MEMORY + 1e-200
+    numbers.sizes[DAY_JUMP] = max(least, 2 * step)
+
+
+@subkernel
+def _independent(numbers: Record) -> bool:
+    bias = numbers.mean_side**2
+    return bool(numbers.same_side - bias < (0.05 + 2 / np.sqrt(numbers.n)) * (1 - bias))
+
+
+@subkernel
+def dwells(numbers: Record) -> bool:
+    return bool(numbers.repeats > DWELLING_SHARE)
+
+
+@subkernel
+def is_switch(numbers: Record) -> bool:
+    """Whether the last reading looks like a load going on or off, rather than a level moving."""
+    low = min(numbers.value, numbers.centre, numbers.last)
+    return bool(0 <= low <= max(numbers.value, numbers.centre, numbers.last) / 2)
+
+
+@subkernel
+def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, float, int]:
+    """The strength of all views, of the short ones, of those up to `reach`, and which leads."""
+    total = short = near = most = 0.0
+    lead = 0
+    for view in range(VIEWS):
+        beyond = excess(tails[view], numbers.sizes[view])
+        if beyond:
+            votes = vote(beyond)
+            total += votes
+            short += votes * (LENGTHS[view] <= SHORT)
+            near += votes * (LENGTHS[view] <= reach)
+            if beyond > most:
+                most, lead = beyond, view
+    enough = ENOUGH * (INDEPENDENT_FACTOR if total and _independent(numbers) else 1.0)
+    return total / enough, short / enough, near / enough, lead
+
+
+@subkernel
+def learn_normal(
+    numbers: Record, tails: Records, step: float, explained: bool, fade: float, days: float
+) -> None:
+    """Let the last reading count towards what is usual."""
+    count, offset = min(numbers.n, MEMORY), numbers.value - numbers.centre
+    reach = 20 * (numbers.deviation + step) if count > 16 else np.inf
+    numbers.centre += min(max(offset, -reach), reach) / count
+    numbers.deviation = robust_mean(numbers.deviation, abs(offset), step, count)
+    slow = abs(numbers.means[HIGH_MEAN] - numbers.centre)
+    numbers.slow_deviation = robust_mean(numbers.slow_deviation, slow, step, count)
+    side, rate = 1.0 if offset > 0 else -1.0, 1 / min(count, 2000)
+    numbers.same_side += rate * (side * numbers.side - numbers.same_side)
+    numbers.mean_side += rate * (side - numbers.mean_side)
+    numbers.side = side
+    numbers.repeats += rate * ((explained or numbers.run > 0) - numbers.repeats) + 1e-200
+    for view in range(VIEWS):
+        note_size(tails[view], numbers.sizes[view])
+    numbers.in_block += 1
+    if numbers.in_block >= BLOCK:
+        numbers.in_block = 0
+        wander = min(numbers.slow_deviation / (numbers.deviation + step), 1.0) ** 4
+        for view in range(VIEWS):
+            floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
+            if HIGH <= view <= OFF_DAY or view == NEW_VALUE:
+                floor += wander * (WANDER + YOUNG_WANDER / (days + 0.1))
+            close_block(tails[view], LENGTHS[view], floor, _independent(numbers), BLOCK * fade)
+
+
+@subkernel
+def leave_behind(numbers: Record, reach: int) -> None:
+    """An episode is over. The views that are longer than its cause must not carry it on."""
+    for view in range(VIEWS):
+        if LENGTHS[view] > reach:
+            numbers.means[view] = numbers.means_before[view]
+            numbers.muted[view] = LENGTHS[view] if view >= NEW_VALUE else 0
+
+
+@subkernel
+def accept_level(numbers: Record, tails: Records, level: float, peaks: Records) -> None:
+    """Take the readings as they now are for normal. Views that objected to them start afresh."""
+    if numbers.sizes[HIGH_DRIFT] > tails[HIGH_DRIFT].bar or (
+        numbers.sizes[LOW_DRIFT] > tails[LOW_DRIFT].bar
+    ):
+        numbers.centre = numbers.means[HIGH_DRIFT] = level
+    for view in range(VIEWS):
+        if excess(tails[view], peaks[view]) > 1:
+            calibration.restart(tails[view])

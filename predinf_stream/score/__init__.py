@@ -1,1 +1,0 @@
-"""From surprise and records to anomaly scores, incidents and forecasts."""
