@@ -53,6 +53,9 @@ class Source(enum.IntEnum):
     LIMITS = 6
 
 
+_SOURCE_OF_KIND = {"silent": Source.OVERDUE, "link": Source.OUTSIDE}
+
+
 class Incidents(msgspec.Struct):
     count: int = 0
     open: AlarmEvent | None = None
@@ -96,7 +99,7 @@ class Incidents(msgspec.Struct):
         """Make this the open incident, with no events waiting."""
         self.open, self.causes, self.events = start, {}, []
         if start:
-            source = Source.OVERDUE if start.kind == "silent" else Source.READINGS
+            source = _SOURCE_OF_KIND.get(start.kind, Source.READINGS)
             self.causes[source], self.count = start.severity, max(self.count, count_of(start.id))
 
     def open_with(self, severity: str) -> AlarmEvent | None:
