@@ -185,17 +185,23 @@ class Survey:
             chosen = self._without_transients(chosen)
         if not 2 <= len(chosen) <= MAX_LEVELS:
             return []
-        times = sorted(map(self._time, chosen))
-        # A long rest must not hide that most of a programme's steps are still to be found.
-        counted = sum(times if self._in_force else times[:-1])
-        covered = counted / (counted + self._weights[~np.isin(self.groups, chosen)].sum())
         visits = [self._ended[group] for group in chosen]
         elsewhere = self._runs[~np.isin(self.groups, chosen), COUNT].sum()
         dwells = self._kind == COUNTER or _dwells(
             visits, elsewhere, MIN_BITS / (4 if self._in_force else 1)
         )
         lasts = max(map(self._duration, chosen)) >= SHORTEST_DWELL
-        return chosen if covered >= MIN_COVERAGE and dwells and lasts else []
+        return chosen if dwells and lasts and self._coverage(chosen) >= MIN_COVERAGE else []
+
+    def _coverage(self, chosen: list[int]) -> float:
+        """The share of the time that is spent at or near these levels."""
+        centres = np.array([self.centre(group) for group in chosen])
+        distances = abs(self._runs[:, MEAN, None] - centres).min(axis=1)
+        reach = np.diff(centres).min() / 3 if self._kind == NUMBER else 0.0
+        elsewhere = self._weights[~np.isin(self.groups, chosen) & (distances > reach)].sum()
+        # A long rest must not hide that most of a programme's steps are still to be found.
+        total = self._weights.sum() - (0 if self._in_force else max(map(self._time, chosen)))
+        return float(1 - elsewhere / total)
 
     def _recurs(self, group: int) -> bool:
         starts = [visit.start for visit in self._visits if visit.group == group]
