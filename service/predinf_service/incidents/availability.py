@@ -7,7 +7,6 @@ from collections.abc import Container, Iterable, Sequence
 import msgspec
 
 from predinf_stream import AlarmEvent
-from predinf_stream.phrases import duration
 
 from .devices import prefixes
 from .records import AvailabilityReport, Clues, EventReport, Place, short_hash
@@ -78,12 +77,9 @@ class Availability:
             elif last > since + _STRAGGLER_SECONDS:
                 reports += self._back(state, last, "Its readings have come back.")
             elif not state.raised:
-                state.raised, time = True, state.overdue_at
+                state.raised = True
                 self._save(state)
-                reason = (
-                    f"It said that it was offline, and is not back after {duration(time - since)}."
-                )
-                reports.append(state.report("start", time, reason))
+                reports.append(state.report("start", since, "It has said that it is offline."))
         return reports
 
     def play(self, device: str, readings: Sequence[float], until: float) -> list[EventReport]:

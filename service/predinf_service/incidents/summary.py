@@ -91,4 +91,6 @@ def _who(devices: Sequence[str]) -> str:
 def _end_reason(first: Incident, last: Incident, count: int) -> str:
     assert last.end is not None
     whose = f"Last was {last.stream}: " if count > 1 else ""
-    return f"Over after {duration(max(0.0, last.end - first.start))}. {whose}{last.end_reason}"
+    # A silence is noticed some time after it begins.
+    began = min(first.clues.onset[1], first.start) if first.clues.onset else first.start
+    return f"Over after {duration(max(0.0, last.end - began))}. {whose}{last.end_reason}"
