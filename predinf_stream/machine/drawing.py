@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 Arrow = tuple[str, str, float, str]  # from, label, probability, to
 
-_RADIUS, _SPACING, _MARGIN = 20, 120, 150
-_BEND = 0.18
+_RADIUS, _SPACING, _MARGIN = 20, 150, 150
+_BEND = 0.13
 _LABELS, _LABEL_LENGTH = 3, 14
+_ALONG = (0.45, 0.3, 0.6, 0.2, 0.75)
 # With more arrows than this, the rarest go unlabelled.
 _MOST_LABELLED = 48
 
@@ -28,13 +29,15 @@ def svg(states: Sequence[str], edges: Iterable[Arrow]) -> str:
     ring = max(_SPACING * 0.7, len(order) * _SPACING / math.tau) * (len(order) > 1)
     outward = {s: -cmath.rect(1, math.tau * i / len(order)) for i, s in enumerate(order)}
     lines, labels = [], []
+    taken = [ring * direction for direction in outward.values()]
     for rank, ((state, target), choices) in enumerate(arrows.items()):
-        path, middle = _curve(ring * outward[state], ring * outward[target], outward[state])
+        path, places = _curve(ring * outward[state], ring * outward[target], outward[state])
         width = 0.6 + 2 * sum(probability for probability, _ in choices)
         lines.append(f'<path d="{path}" stroke-width="{width:.1f}" marker-end="url(#arrowhead)"/>')
         texts = [f"{_short(label)} | {probability:.2g}" for probability, label in choices]
         if rank < _MOST_LABELLED:
-            labels.append(_text(middle, texts[:_LABELS] + ["…"] * (len(texts) > _LABELS)))
+            taken.append(max(places, key=lambda place: _room(place, taken)))
+            labels.append(_text(taken[-1], texts[:_LABELS] + ["…"] * (len(texts) > _LABELS)))
     for state in order:
         at = ring * outward[state]
         lines.append(f'<circle cx="{at.real:.0f}" cy="{at.imag:.0f}" r="{_RADIUS}" fill="#fff"/>')
@@ -50,7 +53,8 @@ def svg(states: Sequence[str], edges: Iterable[Arrow]) -> str:
         f'<rect x="{x}" y="{y}" width="{w}" height="{h}" fill="#fff"/>'
         f'<g fill="none" stroke="#567">{"".join(lines)}</g>'
         '<g font-family="sans-serif" font-size="12" text-anchor="middle" fill="#111"'
-        f' stroke="#fff" stroke-width="3" paint-order="stroke">{"".join(labels)}</g></svg>'
+        ' stroke="#fff" stroke-width="6" stroke-linejoin="round" paint-order="stroke">'
+        f"{''.join(labels)}</g></svg>"
     )
 
 
@@ -85,16 +89,22 @@ def _walk_order(states: Sequence[str], arrows: Iterable[tuple[str, str]]) -> lis
     return list(order)
 
 
-def _curve(start: complex, end: complex, outward: complex) -> tuple[str, complex]:
-    """An arrow's path, and the place for its label."""
+def _curve(start: complex, end: complex, outward: complex) -> tuple[str, list[complex]]:
+    """An arrow's path, and the places for its label, best first."""
     if start == end:
         loop = [(1, -0.5), (3.6, -0.6), (3.6, 0.6), (1, 0.5)]
         points = [start + outward * cmath.rect(r * _RADIUS, turn) for r, turn in loop]
-        return "M{} C{} {} {}".format(*map(_point, points)), start + outward * 4.2 * _RADIUS
+        return "M{} C{} {} {}".format(*map(_point, points)), [start + outward * 4.2 * _RADIUS]
     control = (start + end) / 2 - 1j * _BEND * (end - start)
     start, end = (at + _RADIUS * (control - at) / abs(control - at) for at in (start, end))
-    label = 0.36 * start + 0.48 * control + 0.16 * end
-    return "M{} Q{} {}".format(*map(_point, (start, control, end))), label
+    places = [(1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end for t in _ALONG]
+    return "M{} Q{} {}".format(*map(_point, (start, control, end))), places
+
+
+def _room(place: complex, taken: list[complex]) -> float:
+    """1 if a label there is clear of the others. Labels are wider than they are tall."""
+    gaps = (place - other for other in taken)
+    return min(1.0, *(max(abs(gap.real) / 60, abs(gap.imag) / 24) for gap in gaps))
 
 
 def _point(at: complex) -> str:
