@@ -45,9 +45,7 @@ class UnusableRun(msgspec.Struct):
 
 def silence(cadence: float, waited: float, run: UnusableRun) -> Finding:
     severity = ALARM if waited >= SHORTEST_ALARM else NOTICE
-    nothing = "none with a value" if run.length else "none"
-    reason = (
-        f"Expected a reading about every {duration(cadence)}, "
-        f"but {nothing} has come for {duration(waited)}."
-    )
+    # It says nothing of how long, since it is read for as long as the silence lasts.
+    what = "those with a value" if run.length else "they"
+    reason = f"Expected a reading about every {duration(cadence)}, but {what} stopped."
     return Finding("silent", reason, severity)

@@ -20,7 +20,7 @@ def start_demo(start_predinf, tmp_path):
         demo = start_predinf("demo", *options, env=env)
         found = demo.wait_until(lambda: re.search(r"(http://\S+:(\d+)) .*:(\d+);", demo.output))
         demo.url, ports = found[1], [int(found[2]), int(found[3])]
-        demo.wait_until(lambda: all(map(is_listening, ports)), "its children listen")
+        assert all(map(is_listening, ports))
         demo.left_nothing = lambda: not (any(map(is_listening, ports)) or any(tmp_path.iterdir()))
         return demo
 

@@ -73,10 +73,10 @@ def test_the_best_model_of_at_most_k_states_says_what_it_gives_up(home):
 
 
 def test_skipped_topics_come_with_their_reason(home):
-    assert home.get("/api/skipped") == {
-        "skipped": [{"name": "lamp/set", "reason": "command topic", "count": 1}],
-        "totals": {"command topic": 1},
-    }
+    found = home.get("/api/skipped")
+    [row] = found["skipped"]
+    assert row.items() >= {"name": "lamp/set", "reason": "command topic", "count": 1}.items()
+    assert found["totals"] == {"command topic": 1}
 
 
 @pytest.mark.parametrize(

@@ -6,24 +6,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-import numpy as np
 from rich.console import Console
 
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Skipped
-from predinf_service.engine.history import History
 from predinf_service.files import FileContents, Options, Series
 from predinf_service.files.series import choose_series
 from predinf_service.incidents.records import AvailabilityReport
 from predinf_service.terminal import render
-from predinf_service.web.report import Subject, render_report
+from predinf_service.web.report import Report, render_report
 
 from .incidents import find_incidents
-from .learning import AnalyzedStream, Chunk, Listener, learn
+from .learning import AnalyzedStream, Listener, learn
 from .output import Findings, print_json, print_text
 from .progress import progress
 from .readings import ReadingsWriter
+from .recording import Recording, on_the_axis
 
 _WARNINGS_SHOWN = 10
 _BANDED = 200_000
@@ -51,21 +49,33 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
     chosen = choose_series(contents.series, request.streams)
     skipped = [Skipped(name, reason, count) for (name, reason), count in contents.skipped.items()]
     _warn(contents.warnings, notices)
+    recordings = {series.name: Recording(series) for series in chosen if request.html}
     with ExitStack() as stack:
         listeners = [stack.enter_context(progress(sum(len(s.values) for s in chosen), notices))]
         if request.readings:
             listeners.append(ReadingsWriter(stack.enter_context(_writing(request.readings))))
+        if request.html:
+            listeners.append(lambda chunk: recordings[chunk.series.name](chunk))
         results = [_learn(series, options, request, listeners) for series in chosen]
-    events = [(series, each.events) for series, (each, _) in zip(chosen, results, strict=True)]
+    events = [(series, each.events) for series, each in zip(chosen, results, strict=True)]
     incidents = find_incidents(
         events, [AvailabilityReport(*each) for each in contents.availability]
     )
     if request.html:
-        subjects = [Subject(each.summary, each.stream, history) for each, history in results]
-        page = render_report(path.name if path else "standard input", subjects, skipped)
+        subjects = [recordings[r.summary.stream].finish(r, contents.elapsed) for r in results]
+        placed = on_the_axis(incidents, recordings)
+        report = Report(
+            path.name if path else "standard input",
+            subjects,
+            contents.timezone,
+            placed.incidents,
+            placed.groups,
+            skipped=skipped,
+            warnings=contents.warnings,
+        )
         with _writing(request.html) as file:
-            file.write(page.encode(errors="replace"))
-    findings = Findings([each for each, _ in results], incidents, skipped, request.hierarchy)
+            file.write(render_report(report).encode(errors="replace"))
+    findings = Findings(results, incidents, skipped, request.hierarchy)
     if request.as_json:
         print_json(findings, contents.warnings)
     else:
@@ -103,25 +113,7 @@ def _warn(warnings: list[str], console: Console) -> None:
 
 def _learn(
     series: Series, options: Options, request: Request, listeners: list[Listener]
-) -> tuple[AnalyzedStream, History]:
-    history = History(len(series.values))
-    if request.html:
-        listeners = [*listeners, lambda chunk: _remember(chunk, history)]
+) -> AnalyzedStream:
     forecasts = bool(request.readings or (request.html and len(series.values) <= _BANDED))
     rule = options.rules.for_stream(series.name)
-    learned = learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts)
-    for event in learned.events if request.html else ():
-        if event.severity == "alarm":
-            history.note_alarm(msgspec.structs.replace(event, time=event.time or float(event.n)))
-    return learned, history
-
-
-def _remember(chunk: Chunk, history: History) -> None:
-    """Where the file has no times, the page's axis counts readings."""
-    stream, part, start, steps, (expected, low, high) = chunk
-    times = np.arange(len(part.values)) + start + 1 if part.times is None else part.times
-    history.record_many(
-        times, part.values, steps.surprise_bits, steps.anomaly_score, (expected, low, high)
-    )
-    found = stream.information()
-    history.note_information(times[-1], stream.n, found.predictive_information, found.interval)
+    return learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts)

@@ -16,7 +16,7 @@ from predinf_service.config.settings import Broker
     type=click.IntRange(1, 1_000),
     default=30,
     show_default=True,
-    help="Readings a second from each sensor.",
+    help="Readings a second from each sensor of symbols. The appliances send a sixth as many.",
 )
 @click.option(
     "--sensors-only",

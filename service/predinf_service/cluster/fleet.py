@@ -20,7 +20,7 @@ from predinf_service.client.http import authorisation, url_of
 from predinf_service.config.settings import Http
 from predinf_service.engine import Summary
 from predinf_service.web import views
-from predinf_service.web.replies import answer, refusal
+from predinf_service.web.replies import answer, read_query, refusal
 
 from .bridges import Bridges
 from .connection import NATS_ERRORS
@@ -84,8 +84,11 @@ class Fleet:
         if not self._joined:
             return refusal(503, "This worker has not joined the cluster yet.")
         path, query = request.match_info["path"], dict(request.query)
-        if path == "streams" and (offset := query.pop("offset", None)):
-            return refusal(400, f"The fleet's list takes a limit but no offset ({offset}).")
+        if path == "streams":  # Any worker may hold every row up to the last that is wanted.
+            selection = read_query(request, views.Selection)
+            query.pop("offset", None)
+            if selection.limit is not None:
+                query["limit"] = str(selection.offset + selection.limit)
         try:
             workers = await asyncio.wait_for(self._lease.holders(), _ACCEPT_SECONDS)
         except TimeoutError:
@@ -99,7 +102,7 @@ class Fleet:
             return _from_its_owner(answers)
         bodies = answers.bodies()
         if path == "streams":
-            merged = _merge_streams(bodies, msgspec.convert(query, views.Selection, strict=False))
+            merged = _merge_streams(bodies, selection)
         elif path == "skipped":
             merged = _merge_skipped(bodies)
         elif path == "status":
@@ -209,9 +212,13 @@ def _merge_lists(bodies: dict[str, Any], limit: str | None) -> dict[str, Any]:
 def _merge_skipped(bodies: dict[str, Any]) -> dict[str, Any]:
     counts: Counter[tuple[str, str]] = Counter()
     totals: Counter[str] = Counter()
+    latest, advice = {}, {}
     for body in bodies.values():
         totals.update(body["totals"])
-        for row in body["skipped"]:
-            counts[row["name"], row["reason"]] += row["count"]
-    rows = [{"name": n, "reason": reason, "count": c} for (n, reason), c in counts.most_common()]
-    return {"skipped": rows, "totals": dict(totals)}
+        advice.update(body["advice"])
+    rows = [row for body in bodies.values() for row in body["skipped"]]
+    for row in sorted(rows, key=itemgetter("time")):
+        counts[row["name"], row["reason"]] += row["count"]
+        latest[row["name"], row["reason"]] = row
+    rows = [latest[key] | {"count": count} for key, count in counts.most_common()]
+    return {"skipped": rows, "totals": dict(totals), "advice": advice}

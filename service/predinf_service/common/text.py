@@ -1,4 +1,10 @@
-"""Showing other people's text in a terminal or a log."""
+"""Showing, searching and sorting other people's text."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_NAMES_CACHED = 131_072
 
 
 def printable(text: str) -> str:
@@ -10,3 +16,24 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@lru_cache(_NAMES_CACHED)
+def folded(text: str) -> str:
+    """Without case or accents, for searching.
+
+    >>> folded("Küche/Straße")
+    'kuche/strasse'
+    """
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+@lru_cache(_NAMES_CACHED)
+def natural_key(name: str) -> str:
+    """
+    >>> sorted(["pump10", "Pump2", "éclair"], key=natural_key)
+    ['éclair', 'Pump2', 'pump10']
+    """
+    padded = re.sub("[0-9]+", lambda digits: f"0{chr(len(digits[0]))}{digits[0]}", folded(name))
+    return f"{padded}\0{name}"

@@ -14,7 +14,7 @@ from predinf_service.common.text import printable
 from predinf_service.config.settings import Broker
 from predinf_service.terminal.render import streams_table
 
-from .sensors import CHANGE_AFTER_READINGS, SENSORS
+from .sensors import APPLIANCE_PERIOD, CHANGE_AFTER_READINGS, FAULT_AFTER_READINGS, SENSORS
 
 _PRINT_SECONDS = 5.0
 _ALARMS_SHOWN = 2
@@ -33,6 +33,9 @@ class Screen:
         self._said, self._printed_at = "", 0.0
         self._address = f"Open {url}  (broker {broker}; Ctrl-C stops)"
         self.say("Starting a broker, simulated sensors and the daemon.")
+
+    def announce(self) -> None:
+        """Call it once the address answers. On a terminal, it heads each redrawing instead."""
         if not self._interactive:
             self.say(self._address)
 
@@ -56,16 +59,18 @@ class Screen:
         self._machines[machine["stream"]] = printable("  ".join(states))
 
     def show(self, summaries: list[Json], readings: int) -> None:
-        to_go = CHANGE_AFTER_READINGS - readings
-        plot = (
-            f"changes its pattern in {to_go} readings" if to_go > 0 else "has changed its pattern"
-        )
+        plot = "demo/valve has changed its pattern, and the door of demo/freezer was left open."
+        if (to_go := CHANGE_AFTER_READINGS - readings) > 0:
+            plot = (
+                f"demo/valve changes its pattern in {to_go} readings, but not how often it opens."
+            )
+        elif (to_go := FAULT_AFTER_READINGS - readings // APPLIANCE_PERIOD) > 0:
+            plot = f"The door of demo/freezer will be left open in {to_go} readings."
         parts = Group(
             streams_table(summaries),
             "",
             self._findings(),
-            "",
-            Text(f"demo/valve {plot}; it is open as often as before.", "bold"),
+            Text(plot, "bold"),
             *(Text(line, "red") for line in self._alarms),
         )
         if self._interactive:

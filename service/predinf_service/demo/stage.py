@@ -67,6 +67,7 @@ async def run_demo(stopping: asyncio.Event, rate: float, child_module: str) -> N
 
         async def perform() -> None:
             await _wait_until_ready(client, screen.say)
+            screen.announce()
             await first_of(
                 feed.stay_connected(broker, lambda mqtt: _listen(mqtt, screen), screen.say),
                 feed.stay_connected(broker, simulation.publish, screen.say),

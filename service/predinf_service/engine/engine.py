@@ -134,8 +134,8 @@ class Engine:
             said := read_availability(topic, payload, retained, self.settings.rules)
         ):
             self._report(AvailabilityReport(*said, time), time)
-        for name, reason in skips:
-            self.skipped.add(name, reason)
+        if skips:
+            self.skipped.add_message(skips, time, topic, payload)
         if self._decoder.corrections:
             self._correct()
         return self._receive(topic, readings, time, late, complete)
@@ -170,10 +170,10 @@ class Engine:
             return
         if self._table.full:
             if (evicted := self._table.eviction_candidate(name, time)) is None:
-                self.skipped.add(name, TOO_MANY_STREAMS)
+                self.skipped.add(name, TOO_MANY_STREAMS, time)
                 self._table.turn_away(name, time)
                 return
-            self.skipped.add(evicted.name, TOO_MANY_STREAMS)
+            self.skipped.add(evicted.name, TOO_MANY_STREAMS, time)
             self._remove(evicted, "evicted")
             self._table.turn_away(evicted.name, evicted.reception.first_seen)
         self._create(name, topic, time, Reception(first_seen=time))
@@ -233,12 +233,12 @@ class Engine:
         entries = len(self._journal)
         for each in outcome:
             if type(each) is not Sample:
-                self.skipped.add(tracked.name, str(each))
+                self.skipped.add(tracked.name, str(each), tracked.last_seen)
                 continue
             try:
                 self._learn(tracked, each)
             except ValueError:
-                self.skipped.add(tracked.name, UNUSABLE_VALUE)
+                self.skipped.add(tracked.name, UNUSABLE_VALUE, tracked.last_seen)
         if tracked.reception.held:
             self._holding.add(tracked)
         if len(self._journal) == entries:
@@ -271,7 +271,7 @@ class Engine:
         elif value is None:
             tracked.history.record(time, None, surprise, score)
         else:
-            self.skipped.add(tracked.name, Reason.MERGED)
+            self.skipped.add(tracked.name, Reason.MERGED, tracked.last_seen)
         self._after_learning(tracked, stream.n - before, time)
 
     def _learn_array(self, tracked: Tracked, values: list[Any], arrived: float) -> Iterator[None]:

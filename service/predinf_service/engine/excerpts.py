@@ -1,7 +1,8 @@
-"""The readings around an incident, as they are stored with it."""
+"""The readings around an incident and the machine before it, as they are stored with it."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
@@ -19,6 +20,18 @@ class Excerpt(msgspec.Struct):
 
     def to_bytes(self) -> bytes:
         return compress(msgspec.msgpack.encode(self))
+
+
+def pack_machine(machine: dict[str, Any]) -> bytes:
+    return compress(msgspec.msgpack.encode(machine))
+
+
+def unpack_machine(packed: bytes) -> Any:
+    """None if there was none, or it is damaged."""
+    try:
+        return msgspec.msgpack.decode(decompress(packed))
+    except ValueError:
+        return None
 
 
 def join_excerpts(parts: Sequence[bytes]) -> Excerpt:

@@ -10,6 +10,8 @@ from predinf_service.incidents.devices import Devices
 from predinf_service.incidents.records import Clues, EventReport, ExcerptReport, Place, Report
 from predinf_stream import AlarmEvent
 
+from .excerpts import pack_machine
+from .summary import readable_machine
 from .tracked import Tracked
 
 _READINGS_AFTER_START, _READINGS_AFTER_END = 100, 20
@@ -62,6 +64,8 @@ class Reporter:
                 )
                 self._send(EventReport(name, event, event.time, clues, imported), now)
                 self._send(ExcerptReport(name, event.id, "before", before.to_bytes()), now)
+                if event.kind != "silent" and (machine := readable_machine(tracked.stream)):
+                    self._send(ExcerptReport(name, event.id, "machine", pack_machine(machine)), now)
                 awaited = _Awaited(event.id, "after", row, row + _READINGS_AFTER_START, now, row)
                 self.following.setdefault(tracked, []).append(awaited)
             else:

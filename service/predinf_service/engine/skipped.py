@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter, OrderedDict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,6 +13,7 @@ log = logging.getLogger("predinf")
 
 NAMES_PER_REASON = 1_000
 MAX_NAME_CHARACTERS = 256
+_PAYLOAD_BYTES_KEPT = 1024
 TOO_MANY_STREAMS = "too many streams"
 UNUSABLE_VALUE = "unusable value"
 
@@ -35,19 +38,42 @@ class Skipped(msgspec.Struct, frozen=True, gc=False):
     count: int
 
 
+class LastSkip(msgspec.Struct, gc=False):
+    times: int
+    time: float
+    topic: str
+    payload: bytes
+
+
+class SkipRow(NamedTuple):
+    name: str
+    reason: str
+    last: LastSkip
+
+
 class SkipTable:
     """Exact totals by reason, and counts for the names seen last, so no reason hides another."""
 
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
-        self._names: dict[str, OrderedDict[str, int]] = {}
+        self._names: dict[str, OrderedDict[str, LastSkip]] = {}
 
-    def add(self, name: str, reason: str) -> None:
+    def add_message(
+        self, skips: Iterable[tuple[str, str]], time: float, topic: str, payload: bytes
+    ) -> None:
+        topic, payload = topic[:MAX_NAME_CHARACTERS], payload[:_PAYLOAD_BYTES_KEPT]
+        for name, reason in skips:
+            self.add(name, reason, time, topic, payload)
+
+    def add(
+        self, name: str, reason: str, time: float, topic: str = "", payload: bytes = b""
+    ) -> None:
         self.totals[reason] += 1
         names = self._names.get(reason) or self._names.setdefault(reason, OrderedDict())
         name = name[:MAX_NAME_CHARACTERS]
-        names[name] = count = names.pop(name, 0) + 1
-        if count > 1:
+        last = names.pop(name, None)
+        names[name] = LastSkip(last.times + 1 if last else 1, time, topic, payload)
+        if last:
             return
         if len(names) > NAMES_PER_REASON:
             names.popitem(last=False)
@@ -55,11 +81,11 @@ class SkipTable:
         if reason in _LOGGED and (total <= NAMES_PER_REASON or total % 1_000 == 0):
             log.warning("skipped %s: %s", name, reason, extra={"subject": reason})
 
-    def rows(self) -> list[Skipped]:
+    def rows(self) -> list[SkipRow]:
         """The most frequent first."""
         rows = [
-            Skipped(name, str(reason), count)
+            SkipRow(name, str(reason), last)
             for reason, names in self._names.items()
-            for name, count in names.items()
+            for name, last in names.items()
         ]
-        return sorted(rows, key=lambda row: (-row.count, row.name))
+        return sorted(rows, key=lambda row: (-row.last.times, row.name))

@@ -46,6 +46,7 @@ class Summary(msgspec.Struct, gc=False):
     anomaly_score: float
     incident: AlarmEvent | None
     notice: AlarmEvent | None = None
+    unit: str = ""
     mode: str | None = None
 
 
@@ -57,6 +58,13 @@ def small_machine(snapshot: Snapshot, previous: Estimate | None) -> SmallMachine
     if len(snapshot.graph.ids) <= READABLE_STATES:
         return None
     return information.small_machine(snapshot, previous.small() if previous else None)
+
+
+def readable_machine(stream: Stream) -> dict[str, Any] | None:
+    """The machine to keep with an incident: one of symbols, and small enough to read."""
+    if stream.kind != "symbol" or len((now := stream.snapshot()).graph.ids) > READABLE_STATES:
+        return None
+    return now.machine.to_dict()
 
 
 def estimate(snapshot: Snapshot, n: int, previous: Estimate | None = None) -> Estimate:
@@ -127,6 +135,7 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             self.anomaly_score,
             self.incident,
             self.notice,
+            self.options.unit,
             self.mode,
         )
 

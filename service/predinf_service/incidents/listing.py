@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from predinf_service.common.filters import matches_or_above
+from predinf_service.common.text import folded
 
 from .groups import Group
 from .records import Incident
@@ -42,8 +43,8 @@ class IncidentQuery(msgspec.Struct, forbid_unknown_fields=True):
             found = [
                 each for each in found if each.stream.startswith(start) and chosen(each.stream)
             ]
-        for word in self.search.casefold().split():
-            found = [each for each in found if word in f"{each.stream} {each.reason}".casefold()]
+        for word in folded(self.search).split():
+            found = [e for e in found if word in folded(e.stream) or word in folded(e.reason)]
         return found
 
     def accepts(self, severity: str, is_open: bool) -> bool:

@@ -133,7 +133,7 @@ class SurveyAnswer(msgspec.Struct):
     """For each troubled stream that is still so, its own id for the incident."""
 
 
-EXCERPT_PARTS = ("before", "after", "end")
+EXCERPT_PARTS = ("before", "after", "end", "machine")
 
 
 def short_hash(text: str) -> str:

@@ -76,6 +76,11 @@ class Runtime:
     def problem(self) -> str | None:
         return self.health.problem
 
+    @property
+    def loading(self) -> bool:
+        """Until the saved streams are read and learning starts."""
+        return self._host is None
+
     async def forget(self, name: str) -> bool:
         known = self.engine.forget(name, time.time())
         self.flush()

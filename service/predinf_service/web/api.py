@@ -1,6 +1,7 @@
 """The routes under /api. Whatever takes long runs in one thread, beside the event loop."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -13,7 +14,9 @@ from predinf_service.engine import Tracked
 from predinf_service.web import views
 from predinf_service.web.imports import ImportRoutes
 from predinf_service.web.incidents import IncidentRoutes
+from predinf_service.web.outlook import outlook
 from predinf_service.web.replies import answer, read_query
+from predinf_service.web.skipped import describe_skipped
 from predinf_service.web.source import Source, summaries_in_turns
 
 Result = TypeVar("Result")
@@ -54,6 +57,7 @@ class Api:
             web.get("/api/stream", self._stream),
             web.delete("/api/stream", self._forget),
             web.get("/api/forecast", self._forecast),
+            web.get("/api/outlook", self._outlook),
             web.get("/api/hierarchy", self._hierarchy),
             web.get("/api/links", self._links),
             web.get("/api/skipped", self._skipped),
@@ -79,6 +83,8 @@ class Api:
             {
                 "ready": problem is None,
                 "problem": problem,
+                "loading": self._source.loading,
+                "now": time.time(),
                 "version": self._version,
                 "streams": len(engine.streams),
                 "prefix": engine.settings.prefix,
@@ -93,6 +99,8 @@ class Api:
     async def _stream(self, request: web.Request) -> web.Response:
         tracked = self._find(read_query(request, _Named).name)
         moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
+        waited = max(0.0, time.time() - tracked.last_seen)
+        moment.facts["remaining"] = views.time_left(tracked.stream, waited)
         measured = moment.snapshot, tracked.estimate
         return answer(await self._aside(lambda: moment.describe(views.measure(*measured))))
 
@@ -100,6 +108,13 @@ class Api:
         query = read_query(request, _ForecastQuery)
         found = views.forecast(self._find(query.name).stream, query.after, query.until)
         return answer({"stream": query.name} | found)
+
+    async def _outlook(self, request: web.Request) -> web.Response:
+        tracked, points = self._find(read_query(request, _Named).name), []
+        for point in outlook(tracked.stream, tracked.history):
+            points.append(point)
+            await asyncio.sleep(0)
+        return answer({"time": tracked.last_seen, "points": points})
 
     async def _hierarchy(self, request: web.Request) -> web.Response:
         query = read_query(request, _HierarchyQuery)
@@ -119,5 +134,4 @@ class Api:
         return answer({"links": self._source.engine.links.listing(name)})
 
     async def _skipped(self, _: web.Request) -> web.Response:
-        skipped = self._source.engine.skipped
-        return answer({"skipped": skipped.rows(), "totals": dict(skipped.totals)})
+        return answer(describe_skipped(self._source.engine))

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from predinf_service.common.errors import UserError
 from predinf_service.common.filters import check_filter
-from predinf_service.engine.excerpts import join_excerpts
+from predinf_service.engine.excerpts import join_excerpts, unpack_machine
 from predinf_service.incidents.history import excerpt_keys
 from predinf_service.incidents.listing import IncidentQuery, list_groups, list_incidents
 from predinf_service.incidents.mutes import Mute
@@ -129,8 +129,9 @@ async def _show(keeper: IncidentKeeper, request: web.Request) -> Json:
     """For a group, its first alarm."""
     found = _find(keeper, read_query(request, _Id).id)
     incident = min(found, key=lambda each: (not each.is_alarm, each.start))
-    parts = [await keeper.read(key) for key in excerpt_keys(incident)]
-    return incident.describe() | {"readings": join_excerpts(parts)}
+    *parts, machine = [await keeper.read(key) for key in excerpt_keys(incident)]
+    stored = {"readings": join_excerpts(parts), "machine": unpack_machine(machine)}
+    return incident.describe() | stored
 
 
 async def _acknowledge(keeper: IncidentKeeper, request: web.Request) -> Json:

@@ -1,48 +1,107 @@
 """The web page as one self-contained file, for streams that were read from a file."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, get_args
+import base64
+import gzip
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
+import numpy as np
 
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Summary
 from predinf_service.engine.history import RECENT_READINGS, History
 from predinf_service.web import views
+from predinf_service.web.outlook import outlook
 from predinf_service.web.page import saved_page
+from predinf_service.web.views import Json
 from predinf_stream import Stream
 
-_POINTS_IN_ALL = 100_000  # About 10 MB, however many streams share them.
+READINGS_IN_ALL = 400_000  # About 8 MB, however many streams share them.
+
+Axis = Literal["date", "elapsed", "count"]
 
 
 class Subject(NamedTuple):
     summary: Summary
     stream: Stream
     history: History
+    axis: Axis = "date"
+    """What its times are: dates, seconds from some start, or the numbers of its readings."""
+    machines: Mapping[str, Json] = {}
+    """The machine as it was before each incident, by the stream's own id for that."""
 
 
-def render_report(title: str, subjects: Sequence[Subject], skipped: Sequence[object] = ()) -> str:
-    """`skipped` holds records with a name, a reason and a count."""
-    by_name = {subject.summary.stream: subject for subject in subjects}
-    listing = views.listing([subject.summary for subject in subjects], views.Selection())
+@dataclass(frozen=True)
+class Report:
+    """Its lists hold what the API's do, with `incidents` and `groups` oldest first."""
+
+    title: str
+    subjects: Sequence[Subject]
+    timezone: str | None = None
+    incidents: Sequence[Json] = ()
+    groups: Sequence[Json] = ()
+    links: Sequence[object] = ()
+    skipped: Sequence[object] = ()
+    warnings: Sequence[str] = ()
+
+
+def render_report(report: Report) -> str:
+    by_name = {subject.summary.stream: subject for subject in report.subjects}
+    listing = views.listing([each.summary for each in report.subjects], views.Selection())
     rows: list[Summary] = listing["streams"]
     place = {row.stream: index for index, row in enumerate(rows)}
-    points = max(RECENT_READINGS, min(views.POINTS_DRAWN, _POINTS_IN_ALL // max(1, len(rows))))
+    points = max(RECENT_READINGS, READINGS_IN_ALL // max(1, len(rows)))
     data = {
-        "title": title,
+        "title": report.title,
+        "timezone": report.timezone or "UTC",
         "listing": listing,
         "orders": {
             sort: [place[row.stream] for row in views.in_order(rows, sort)]
             for sort in get_args(views.Sort)
         },
-        "details": [views.describe(*by_name[row.stream], points) for row in rows],
-        "hierarchies": [_hierarchy(by_name[row.stream].stream) for row in rows],
-        "skipped": {"skipped": skipped},
+        "streams": [_describe(by_name[row.stream], points) for row in rows],
+        "incidents": report.incidents[::-1],
+        "groups": report.groups[::-1],
+        "links": report.links,
+        "skipped": report.skipped,
+        "warnings": report.warnings,
     }
     return saved_page(msgspec.json.encode(data))
 
 
-def _hierarchy(stream: Stream) -> views.Json:
+def _describe(subject: Subject, points: int) -> Json:
+    summary, stream, history, axis, machines = subject
+    moment = views.Moment.of(summary, stream, history, points)
+    detail = moment.describe(views.measure(moment.snapshot))
+    recent = msgspec.structs.asdict(detail["recent"])
+    return {
+        "axis": axis,
+        "machines": machines,
+        "hierarchy": _hierarchy(stream),
+        "outlook": list(outlook(stream, history)),
+        "packed": _pack(detail | {"recent": _rounded(recent)}),
+    }
+
+
+def _rounded(recent: Json) -> Json:
+    """Estimates lose the digits that mean nothing, which would be most of the file."""
+    widths = np.subtract(recent["high"], recent["low"])
+    widths = widths[np.isfinite(widths) & (widths > 0)]
+    decimals = 3 - math.floor(math.log10(np.quantile(widths, 0.1))) if len(widths) else 12
+    digits = dict.fromkeys(("expected", "low", "high"), min(max(decimals, 0), 100))
+    digits |= {"surprise_bits": 2, "anomaly_score": 2}
+    return recent | {name: np.round(recent[name], n).tolist() for name, n in digits.items()}
+
+
+def _pack(detail: Json) -> str:
+    """The browser unpacks a stream when it is opened."""
+    return base64.b64encode(gzip.compress(msgspec.json.encode(detail), 5, mtime=0)).decode()
+
+
+def _hierarchy(stream: Stream) -> Json:
     try:
         return views.describe_hierarchy(stream.snapshot())
     except UserError as error:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from logging import getLogger
 
 from aiohttp import web
@@ -38,7 +39,7 @@ async def serve_http(
     guard.check_exposure(host, token)
     api = Api(source)
     app = web.Application(middlewares=[_explain_failures, _guard(token)])
-    app.on_response_prepare.append(_add_headers)
+    app.on_response_prepare.append(partial(_add_headers, source))
     metrics = Metrics(source, collectors)
     fleet = fleet_routes or _as_fleet(api.routes())
     app.add_routes([*fleet, *api.routes(), *_plain_routes(source, metrics, token)])
@@ -151,7 +152,9 @@ async def _explain_failures(request: web.Request, handler: Handler) -> web.Strea
         return refusal(500, "The daemon failed to answer. Its log says why.")
 
 
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(source: Source, _: web.Request, response: web.StreamResponse) -> None:
+    if source.loading:  # What the answer lacks may yet be there.
+        response.headers["Predinf-Loading"] = "true"
     response.headers.update(
         {
             "Cache-Control": "no-store",

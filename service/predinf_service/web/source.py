@@ -19,6 +19,9 @@ class Source(Protocol):
     def problem(self) -> str | None: ...
 
     @property
+    def loading(self) -> bool: ...
+
+    @property
     def incidents(self) -> IncidentKeeper | None:
         """None on a worker, unless it is the one that keeps them."""
 

@@ -1,14 +1,14 @@
 """The JSON that describes streams, for the API, the saved report and the terminal alike."""
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 
 from predinf_service.common.errors import UserError
+from predinf_service.common.text import folded, natural_key
 from predinf_service.engine import Summary
-from predinf_service.engine.history import History
+from predinf_service.engine.history import RECENT_READINGS, History
 from predinf_service.engine.summary import Estimate, small_machine
 from predinf_stream import Prediction, Stream, information
 from predinf_stream.machine.snapshot import Snapshot
@@ -16,9 +16,8 @@ from predinf_stream.modes.forecast import Wait
 from predinf_stream.symbolise.readings import parsed
 
 Json = dict[str, Any]
-Sort = Literal["attention", "name", "n", "states", "predictive_information", "entropy_rate"]
+Sort = Literal["attention", "name", "time", "n", "states", "predictive_information", "entropy_rate"]
 
-POINTS_DRAWN = 3000
 _MODELS_SHOWN = 12
 _WORDS_SHOWN = 8
 
@@ -28,31 +27,37 @@ class Selection(msgspec.Struct, forbid_unknown_fields=True):
 
     search: str = ""
     sort: Sort = "name"
+    reverse: bool = False
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
     limit: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
-def _attention(summary: Summary) -> float:
+def _attention(summary: Summary) -> tuple[int, float]:
+    """Alarms and then notices, the newest first; then by score."""
+    if start := summary.incident or summary.notice:
+        return 2 if summary.incident else 1, start.time or start.n
     # Whole tenths, so that the list does not reshuffle with every ordinary reading.
-    return 2.0 if summary.incident else max(0.5, round(summary.anomaly_score or 0.0, 1))
+    return 0, max(0.5, round(summary.anomaly_score or 0.0, 1))
 
 
 def in_order(summaries: Iterable[Summary], sort: Sort) -> list[Summary]:
     """By name, or with the largest first and ties by name."""
-    by_name = sorted(summaries, key=attrgetter("stream"))
+    by_name = sorted(summaries, key=lambda summary: natural_key(summary.stream))
     if sort == "name":
         return by_name
-    size: Callable[[Summary], float] = (
+    size: Callable[[Summary], Any] = (
         _attention if sort == "attention" else lambda summary: getattr(summary, sort) or 0
     )
     return sorted(by_name, key=size, reverse=True)
 
 
 def listing(summaries: Sequence[Summary], selection: Selection) -> Json:
-    search = selection.search.casefold()
-    matched = [row for row in summaries if search in row.stream.casefold()] if search else summaries
+    matched = summaries
+    for word in folded(selection.search).split():
+        matched = [row for row in matched if word in folded(row.stream)]
+    ordered = in_order(matched, selection.sort)[:: -1 if selection.reverse else 1]
     return {
-        "streams": in_order(matched, selection.sort)[selection.offset :][: selection.limit],
+        "streams": ordered[selection.offset :][: selection.limit],
         "total": len(summaries),
         "matched": len(matched),
         "learning": sum(row.status == "learning" for row in summaries),
@@ -68,14 +73,12 @@ class Moment(NamedTuple):
 
     @classmethod
     def of(
-        cls, summary: Summary, stream: Stream, history: History, points: int = POINTS_DRAWN
+        cls, summary: Summary, stream: Stream, history: History, points: int = RECENT_READINGS
     ) -> Self:
         prediction = stream.predict()
         facts = msgspec.structs.asdict(summary) | {
             "state": stream.state,
-            "unit": stream.unit,
             "modes": [mode._asdict() for mode in stream.modes],
-            "mode": stream.mode,
             "time_left": _wait(stream.time_left()),
             "prediction": {
                 "next": prediction.probabilities,
@@ -114,6 +117,11 @@ def _target(stream: Stream, text: str) -> float | str:
     return number
 
 
+def time_left(stream: Stream, waited: float) -> Json | None:
+    """Of the present mode, when no reading has come for `waited` seconds."""
+    return None if stream.time is None else _wait(stream.time_left(stream.time + waited))
+
+
 def _wait(wait: Wait | None) -> Json | None:
     return wait._asdict() if wait else None
 
@@ -129,11 +137,9 @@ def measure(snapshot: Snapshot, previous: Estimate | None = None) -> Json:
     }
 
 
-def describe(
-    summary: Summary, stream: Stream, history: History, points: int = POINTS_DRAWN
-) -> Json:
+def describe(summary: Summary, stream: Stream, history: History) -> Json:
     """What /api/stream gives, as plain lists and dictionaries."""
-    moment = Moment.of(summary, stream, history, points)
+    moment = Moment.of(summary, stream, history)
     return _plain(moment.describe(measure(moment.snapshot)))
 
 

@@ -35,12 +35,27 @@ export const bandEdges = (value) =>
   ["from", "to"].map((label) => line(label, "band", value, { width: 0, class: "edge" }));
 export const band = (first) => ({ series: [first + 1, first], fill: colour("band") });
 
+/** Shades each incident's span, with a line at its start so that the briefest shows. */
+export function shade({ ctx, bbox, scales: { x }, valToPos }, spans) {
+  const pixel = (at) => Math.round(valToPos(Math.min(Math.max(at, x.min), x.max), "x", true));
+  const tones = { alarm: colour("incident"), notice: colour("warm-soft") };
+  ctx.save();
+  for (const { from, to, severity } of spans) {
+    if (to < x.min || from > x.max) continue;
+    ctx.fillStyle = tones[severity];
+    ctx.fillRect(pixel(from), bbox.top, pixel(to) - pixel(from), bbox.height);
+    ctx.fillStyle = colour(severity === "alarm" ? "bad" : "warm");
+    if (from >= x.min) ctx.fillRect(pixel(from) - devicePixelRatio, bbox.top, devicePixelRatio, bbox.height);
+  }
+  ctx.restore();
+}
+
 /** From zero to a little above the data, and never flat. */
 export const fromZero = (least) => (_, low, high) => [Math.min(0, low), Math.max(least, 1.1 * high)];
 
 /**
  * `options()` gives uPlot's options, and is called again when `shape`, the width or the theme changes.
- * New `data` is drawn in place, unless the reader has dragged to zoom in.
+ * New `data` is drawn in place.
  */
 export function Chart({ label, data, options, shape, height = 220 }) {
   const [box, width] = useWidth();
@@ -59,16 +74,7 @@ export function Chart({ label, data, options, shape, height = 220 }) {
       box.current,
     ));
     return () => chart.destroy();
-  }, [theme, shape, width]);
-  useLayoutEffect(() => {
-    const {
-      cursor,
-      scales,
-      data: [xs],
-    } = plot.current;
-    const zoomed =
-      cursor.drag.x && scales.x.max != null && (scales.x.min > xs[0] || scales.x.max < xs.at(-1));
-    if (!zoomed) plot.current.setData(data);
-  }, [data]);
+  }, [theme, shape, width, height]);
+  useLayoutEffect(() => void plot.current.setData(data), [data]);
   return html`<div class="chart" ref=${box} role="img" aria-label=${label}></div>`;
 }

@@ -1,6 +1,9 @@
 // The information curves: I_pred as the data grew, S1(T), and the learning curve.
-import { axis, band, bandEdges, Chart, dots, fromZero, line } from "predinf/chart";
-import { bits, count, moment, reading, short } from "predinf/format";
+import { useRef } from "preact/hooks";
+import { axis, band, bandEdges, Chart, dots, fromZero, line, shade } from "predinf/chart";
+import { bits, count, reading, short } from "predinf/format";
+import { source } from "predinf/source";
+import { moment } from "predinf/time";
 import { Card, html, Waiting } from "predinf/ui";
 
 const GROWTH = {
@@ -31,8 +34,13 @@ export const bitsAgainst = (label, series, { scale, ticks, value = count, ...mor
 const small = (value) => reading(value, 2);
 const shortTicks = { values: (_, ticks) => ticks.map((tick) => (tick == null ? null : short(tick))) };
 
-export function InformationHistory({ history }) {
-  const value = (n, index) => (n == null ? count(n) : `${count(n)}, at ${moment(history.time[index])}`);
+export function InformationHistory({ name, history, incidents }) {
+  const spans = useRef();
+  spans.current = incidents
+    .filter(({ severity }) => severity === "alarm")
+    .map(({ reading: from, last, open, severity }) => ({ from, to: open ? Infinity : (last ?? from), severity }));
+  const kind = source.axisOf(name);
+  const value = (n, index) => (n == null || kind === "count" ? count(n) : `${count(n)}, at ${moment(history.time[index], kind)}`);
   const options = () =>
     bitsAgainst(
       "readings",
@@ -41,11 +49,12 @@ export function InformationHistory({ history }) {
         ticks: shortTicks,
         value,
         bands: [band(2)],
+        hooks: { drawAxes: [(plot) => shade(plot, spans.current)] },
       },
     );
   return html`<${Curve} id="information-history" title=${html`I<sub>pred</sub> over time`} options=${options}
     shape=${history.time.at(-1)} data=${[history.n, history.value, history.low, history.high]}
-    about="How much the past says about the future, with its 95% interval. A lasting step means that the pattern changed." />`;
+    about="How much the past says about the future, with its 95% interval. A lasting step means that the pattern changed. Alarms are marked in red." />`;
 }
 
 export function Subextensive({ curve: { lengths, subextensive, growth } }) {
@@ -73,5 +82,5 @@ export function Learning({ curve: learning }) {
     );
   const verdict = learning.finished ? "It has finished learning." : "It is still learning.";
   return html`<${Curve} id="learning" title="Learning curve, Λ(N)" options=${options} data=${[learning.n, learning.excess, learning.limit]}
-    about="The extra surprise in each reading that came from not yet knowing the stream. ${verdict}" />`;
+    about="The extra surprise in each reading that came from not yet knowing the stream, counted from its last change of pattern. ${verdict}" />`;
 }

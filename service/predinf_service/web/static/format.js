@@ -1,4 +1,4 @@
-// Numbers and times as people read them. Anything unknown is a dash.
+// Numbers and symbols as people read them. Anything unknown is a dash.
 const UNKNOWN = "–";
 const known =
   (write) =>
@@ -6,12 +6,6 @@ const known =
     value == null ? UNKNOWN : write(value, ...rest);
 const whole = new Intl.NumberFormat();
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
-const UNITS = [
-  ["day", 86400],
-  ["hour", 3600],
-  ["minute", 60],
-  ["second", 1],
-];
 
 export const count = known((n) => whole.format(n));
 export const short = known((n) => compact.format(n));
@@ -23,10 +17,17 @@ export const percent = known((share) => {
   return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
 });
 
-/** A symbol as it is; a number without the noise of binary fractions. */
-export const reading = known((value, digits = 12) =>
-  typeof value === "number" ? String(Number(value.toPrecision(digits))) : value,
-);
+/** A symbol as it is. A number keeps every whole digit, and loses the noise of binary fractions. */
+export const reading = known((value, digits = 12) => {
+  if (typeof value !== "number") return value;
+  const size = Math.abs(value);
+  if (size >= 1e21 || (size > 0 && size < 1e-9)) return String(Number(value.toPrecision(digits)));
+  const style = { maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" };
+  return value.toLocaleString(undefined, { ...style, useGrouping: "min2", signDisplay: "negative" });
+});
+
+export const measured = (value, unit, digits) =>
+  unit && typeof value === "number" ? `${reading(value, digits)} ${unit}` : reading(value, digits);
 
 /** An estimate, to the digits that the width of its interval makes meaningful. */
 export function estimate(value, [low, high]) {
@@ -53,23 +54,10 @@ function namesInOrder(symbols) {
   return runs.map(({ symbol, times }) => (times > 1 ? `${symbol} ×${times}` : symbol)).join(" → ");
 }
 
-/** Files without a time column count rows instead. */
-export const isClock = (time) => Math.abs(time) > 1e8;
+const folded = (text) => text.toUpperCase().toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "");
 
-export const moment = known((time) =>
-  isClock(time)
-    ? new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })
-    : `reading ${count(time)}`,
-);
-
-const unitFor = (seconds) => UNITS.find(([, length]) => seconds >= 2 * length) ?? UNITS.at(-1);
-
-export function duration(seconds) {
-  const [unit, length] = unitFor(seconds);
-  return Math.max(1, Math.round(seconds / length)).toLocaleString(undefined, { style: "unit", unit });
+/** A test of whether a text has every word of `search`, in any order, whatever its case and accents. */
+export function searcher(search) {
+  const words = folded(search).split(/\s+/);
+  return (text) => words.every((word) => folded(text).includes(word));
 }
-
-export const ago = known((time) => {
-  const seconds = Date.now() / 1000 - time;
-  return seconds < 2 ? "now" : `${duration(seconds)} ago`;
-});

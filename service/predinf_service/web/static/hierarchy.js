@@ -1,11 +1,13 @@
 // The rate–distortion curve, and a slider that walks through the best model of each size.
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { Chart, dots, line } from "predinf/chart";
 import { bitsAgainst } from "predinf/curves";
-import { bits, percent, plural } from "predinf/format";
-import { Chances, Words } from "predinf/machine";
-import { every, source } from "predinf/source";
-import { Card, html, Table, usePolled, Waiting } from "predinf/ui";
+import { bits, plural } from "predinf/format";
+import { Graph } from "predinf/graph";
+import { States } from "predinf/machine";
+import { usePolled } from "predinf/polling";
+import { source } from "predinf/source";
+import { Card, html, Waiting } from "predinf/ui";
 
 const COMPRESSIBILITY = {
   none: "Here a smaller model loses as much as it saves.",
@@ -36,51 +38,44 @@ function RateDistortion({ curve, models, chosen }) {
 
 const readings = (length) => (length > 1 ? `${length} readings` : "reading");
 
-function Walk({ hierarchy: { curve, models, best_states: best, past, future }, spell }) {
-  const [wanted, setWanted] = useState(null);
-  const index = Math.max(
-    0,
-    models.findLastIndex((model) => model.states <= (wanted ?? best)),
-  );
+function Walk({ hierarchy, spell }) {
+  // Once the reader has moved the slider, neither new models nor a shorter page may move it.
+  const [held, setHeld] = useState(null);
+  const frame = useRef();
+  const { curve, models, best_states: best, past, future, compressibility } = held?.hierarchy ?? hierarchy;
+  const index = held?.index ?? Math.max(0, models.findLastIndex((model) => model.states <= best));
   const model = models[index];
+  const slide = (event) =>
+    setHeld({ hierarchy, ...held, index: Number(event.target.value), height: frame.current.offsetHeight });
+  const size = plural(model.states, "state");
   return html`
-    <div class="halves">
-      <${RateDistortion} curve=${curve} models=${models} chosen=${model} />
-      <div>
-        <label class="slider">
-          <strong>${plural(model.states, "state")}</strong>
-          <input type="range" min="0" max=${models.length - 1} value=${index}
-            aria-label="Size of the model" aria-valuetext=${plural(model.states, "state")}
-            onInput=${(event) => setWanted(models[event.target.value].states)} />
-        </label>
-        <p id="trade">
-          ${`Remembers ${bits(model.coding_rate)} bits of the last ${readings(past)}, predicts ${bits(model.predicted)} bits of
-          the next ${readings(future)}, and gives up ${bits(model.gives_up)}. The data supports ${plural(best, "state")}.`}
-        </p>
-        <${Table} label="States of the chosen model" head=${[["Share", "number"], ["After"], ["Then comes"]]}>
-          ${model.groups.map(
-            (group) => html`
-            <tr>
-              <td class="number">${percent(group.probability)}</td>
-              <td><${Words} words=${group.pasts} spell=${spell} /></td>
-              <td><${Chances} chances=${group.futures.map(([symbols, p]) => [spell(symbols), p])} /></td>
-            </tr>`,
-          )}
-        <//>
+    <div ref=${frame} style=${{ minHeight: `${held?.height ?? 0}px` }}>
+      <label class="slider">
+        <strong>${size}</strong>
+        <input type="range" min="0" max=${models.length - 1} value=${index} aria-label="Size of the model"
+          aria-valuetext=${size} onInput=${slide} />
+      </label>
+      <p id="trade">
+        ${`Remembers ${bits(model.coding_rate)} bits of the last ${readings(past)}, predicts ${bits(model.predicted)} bits of
+        the next ${readings(future)}, and gives up ${bits(model.gives_up)}. The data supports ${plural(best, "state")}. `}
+        ${best > 1 && COMPRESSIBILITY[compressibility]}
+      </p>
+      <div class="halves">
+        <${Graph} machine=${model.machine} current=${source.live ? null : model.machine.state} />
+        <div>
+          <${RateDistortion} curve=${curve} models=${models} chosen=${model} />
+          <${States} machine=${model.machine} spell=${spell} />
+        </div>
       </div>
     </div>`;
 }
 
 export function Hierarchy({ name, spell }) {
-  const { data, error } = usePolled(() => source.hierarchy(name), every(10), [name]);
-  const verdict = data?.best_states > 1 ? COMPRESSIBILITY[data.compressibility] : "";
+  const { data, error } = usePolled(() => source.hierarchy(name), 10, [name]);
+  const nothing = data ? "So far the past tells nothing about the future, so one state is enough." : "Working it out…";
   return html`
     <${Card} id="hierarchy" title="Simpler models"
-      about="The rate–distortion curve: the most that can be predicted for each bit remembered. ${verdict}">
-      ${
-        data?.models.length > 1
-          ? html`<${Walk} hierarchy=${data} spell=${spell} />`
-          : html`<${Waiting}>${error?.message ?? (data ? "So far the past tells nothing about the future, so one state is enough." : "Working it out…")}<//>`
-      }
+      about="The best model of each size. The rate–distortion curve shows the most that can be predicted for each bit remembered.">
+      ${data?.models.length > 1 ? html`<${Walk} hierarchy=${data} spell=${spell} />` : html`<${Waiting}>${error?.message ?? nothing}<//>`}
     <//>`;
 }

@@ -4,7 +4,7 @@ import { Graph, layout } from "dagre";
 export const RADIUS = 20;
 export const LINE = 15;
 const [LOOP, LETTER, MARGIN, TALLEST] = [28, 7.8, 6, 800];
-export const READABLE_SCALE = 0.75;
+export const READABLE_SCALE = 0.9;
 
 // Room is left for the longest percentage, so that drifting probabilities never move the graph.
 export const labelSize = ({ lines }) => ({

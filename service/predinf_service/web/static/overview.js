@@ -1,51 +1,51 @@
-// Every stream, a page at a time. The daemon searches and sorts, so 10,000 cost no more than 50.
-import { useEffect, useRef, useState } from "preact/hooks";
-import { ago, bits, count, reading } from "predinf/format";
-import { every, source } from "predinf/source";
-import { html, Meter, Name, Status, streamLink, Table, Tile, usePolled, Waiting } from "predinf/ui";
+// What is wrong, and then every stream, a page at a time. The daemon searches and sorts.
+import { bits, count, measured, plural } from "predinf/format";
+import { Attention } from "predinf/incidents";
+import { usePolled } from "predinf/polling";
+import { changeQuery } from "predinf/route";
+import { source } from "predinf/source";
+import { ago, period } from "predinf/time";
+import { html, Loading, offsetOf, Pager, Search, Status, StreamLink, Table, Waiting } from "predinf/ui";
 
 const PAGE = 50;
-const SORTS = {
-  attention: "Needs attention",
-  name: "Name",
-  n: "Readings",
-  states: "States",
-  predictive_information: "Predictive information",
-  entropy_rate: "Entropy rate",
+const COLUMNS = {
+  name: ["Stream", ""],
+  attention: ["Status", "status"],
+  time: ["Last reading", "number"],
+  n: ["Readings", "number roomy"],
+  states: ["States", "number roomy", "How many situations its machine tells apart"],
+  predictive_information: [html`I<sub>pred</sub>, bits`, "number roomy", "How much its past tells about its future"],
+  entropy_rate: ["Entropy rate", "number roomy", "The bits of each reading that cannot be foreseen"],
 };
-const HEAD = [
-  ["Stream"],
-  ["Status", "status"],
-  ["Last value", "number"],
-  ["Readings", "number roomy"],
-  ["States", "number roomy"],
-  [html`I<sub>pred</sub>, bits`, "number roomy"],
-  ["Entropy rate", "number roomy"],
-  ["Anomaly", "roomy"],
-];
 
-// Coming back from a stream finds the list as it was left.
-let lastQuery = { search: "", sort: "attention", offset: 0, limit: PAGE };
+const headings = ({ sort, reverse }) =>
+  Object.entries(COLUMNS).map(([key, [text, style, meaning]]) => {
+    const choose = () => changeQuery({ sort: key, reverse: key === sort && !reverse });
+    const order = (key === "name") === reverse ? "descending" : "ascending";
+    return [html`<button title=${meaning} onClick=${choose}>${text}</button>`, style, key === sort ? order : null];
+  });
 
-const Row = ({ row }) => html`
-  <tr>
-    <td class="name">
-      <a href=${streamLink(row.stream)}><${Name} name=${row.stream} /></a>
-      ${row.incident && html`<small>${row.incident.reason}</small>`}
-    </td>
-    <td class="status"><${Status} stream=${row} /></td>
-    <td class="number">
-      <span class="value" title=${row.value}>${reading(row.value, 7)}</span>
-      ${source.live && html`<small>${ago(row.time)}</small>`}
-    </td>
-    <td class="number roomy">${count(row.n)}</td>
-    <td class="number roomy">${count(row.states)}</td>
-    <td class="number roomy">${bits(row.predictive_information)}</td>
-    <td class="number roomy">${bits(row.entropy_rate)}</td>
-    <td class="roomy">
-      <${Meter} share=${row.anomaly_score} label="Anomaly score" tone=${row.incident ? "bad" : ""} />
-    </td>
-  </tr>`;
+function Row({ row }) {
+  const open = row.incident ?? row.notice;
+  const axis = source.axisOf(row.stream);
+  return html`
+    <tr>
+      <td class="name">
+        <${StreamLink} name=${row.stream} />
+        ${open && html`<small class="roomy">${open.reason}</small>`}
+        ${open && axis !== "count" && html`<small class="roomy">${period({ start: open.time, open: true }, axis)}</small>`}
+      </td>
+      <td class="status"><${Status} stream=${row} /></td>
+      <td class="number">
+        <span class="value">${measured(row.value, row.unit)}</span>
+        <small>${[row.mode !== row.value && row.mode, source.live && ago(row.time)].filter(Boolean).join(" · ")}</small>
+      </td>
+      <td class="number roomy">${count(row.n)}</td>
+      <td class="number roomy">${count(row.states)}</td>
+      <td class="number roomy">${bits(row.predictive_information)}</td>
+      <td class="number roomy">${bits(row.entropy_rate)}</td>
+    </tr>`;
+}
 
 const FirstSteps = ({ status }) => html`
   <section class="card narrow" id="first-steps">
@@ -58,60 +58,35 @@ const FirstSteps = ({ status }) => html`
       run <code>predinf demo</code>.</p>
   </section>`;
 
-function Pager({ offset, matched, move }) {
-  if (matched <= PAGE && !offset) return null;
-  const last = Math.min(offset + PAGE, matched);
-  return html`
-    <div class="pager">
-      <button disabled=${!offset} onClick=${() => move(Math.max(0, offset - PAGE))}>Previous</button>
-      <span>${count(Math.min(offset + 1, last))}–${count(last)} of ${count(matched)}</span>
-      <button disabled=${last >= matched} onClick=${() => move(offset + PAGE)}>Next</button>
-    </div>`;
-}
+const Streams = ({ listing: { streams, matched, selection } }) => html`
+  <${Table} label="Streams" head=${headings(selection)}>
+    ${streams.map((row) => html`<${Row} key=${row.stream} row=${row} />`)}
+  <//>
+  ${!matched && html`<${Waiting}>No stream matches.<//>`}
+  <${Pager} offset=${selection.offset} size=${PAGE} matched=${matched} />`;
 
-function useSlashToFocus() {
-  const field = useRef();
-  useEffect(() => {
-    function focus(event) {
-      if (event.key !== "/" || event.target === field.current) return;
-      event.preventDefault();
-      field.current?.focus();
-    }
-    addEventListener("keydown", focus);
-    return () => removeEventListener("keydown", focus);
-  }, []);
-  return field;
-}
-
-export function Overview({ status }) {
-  const [query, setQuery] = useState(lastQuery);
-  const change = (part) => setQuery((lastQuery = { ...lastQuery, offset: 0, ...part }));
-  const { data } = usePolled(() => source.streams(query), every(1), [query]);
-  const searchField = useSlashToFocus();
-  document.title = data?.incidents ? `(${data.incidents}) predinf` : "predinf";
-  if (!data) return html`<${Waiting}>Loading…<//>`;
-  if (!data.total && source.live) return html`<${FirstSteps} status=${status} />`;
+export function Overview({ query, status }) {
+  const selection = {
+    search: query.search ?? "",
+    sort: Object.hasOwn(COLUMNS, query.sort) ? query.sort : "attention",
+    reverse: Boolean(query.reverse),
+    offset: offsetOf(query),
+    limit: PAGE,
+  };
+  // Rows travel with the selection that they answer, so the headings and the pager cannot belie them.
+  const load = async () => ({ ...(await source.streams(selection)), selection });
+  const { data, error } = usePolled(load, 1, [selection]);
+  document.title = data?.incidents && source.live ? `(${data.incidents}) predinf` : "predinf";
+  if (data?.total === 0 && source.live && !data.missing?.length) return html`<${FirstSteps} status=${status} />`;
   return html`
     <h1 class="hidden">Streams</h1>
-    <dl class="tiles">
-      <${Tile} label="Streams" value=${count(data.total)} />
-      <${Tile} label="Open incidents" value=${count(data.incidents)} tone=${data.incidents ? "bad" : ""} />
-      <${Tile} label="Still learning" value=${count(data.learning)} />
-    </dl>
+    ${data?.missing?.length > 0 && html`<p class="banner">No answer from ${data.missing.join(", ")}, so some streams are missing.</p>`}
+    <${Attention} />
     <section class="card" id="streams">
       <div class="controls">
-        <input type="search" ref=${searchField} placeholder="Search streams (/)" aria-label="Search streams"
-          value=${query.search} onInput=${(event) => change({ search: event.target.value })} />
-        <label>Sort by
-          <select value=${query.sort} onChange=${(event) => change({ sort: event.target.value })}>
-            ${Object.entries(SORTS).map(([key, text]) => html`<option value=${key}>${text}</option>`)}
-          </select>
-        </label>
+        <h2>${data ? plural(data.total, "stream") : "Streams"}${data?.learning > 0 && `, ${count(data.learning)} still learning`}</h2>
+        <${Search} label="Search streams" value=${query.search} />
       </div>
-      <${Table} label="Streams" head=${HEAD}>
-        ${data.streams.map((row) => html`<${Row} key=${row.stream} row=${row} />`)}
-      <//>
-      ${!data.matched && html`<${Waiting}>No stream matches.<//>`}
-      <${Pager} offset=${query.offset} matched=${data.matched} move=${(offset) => change({ offset })} />
+      ${data ? html`<${Streams} listing=${data} />` : html`<${Loading} error=${error} />`}
     </section>`;
 }

@@ -1,38 +1,55 @@
-// What arrived and did not become a reading.
-import { useState } from "preact/hooks";
-import { count } from "predinf/format";
-import { every, source } from "predinf/source";
-import { Card, html, Table, usePolled, Waiting } from "predinf/ui";
+// What arrived and did not become a reading, and what to do about it.
+import { count, plural, searcher } from "predinf/format";
+import { usePolled } from "predinf/polling";
+import { source } from "predinf/source";
+import { ago, moment } from "predinf/time";
+import { Card, html, Loading, Name, offsetOf, Pager, Search, Waiting } from "predinf/ui";
 
-const SHOWN = 200;
+const PAGE = 50;
 
-export function Skipped() {
-  const [search, setSearch] = useState("");
-  const { data } = usePolled(source.skipped, every(3), []);
+const Row = ({ row, advice }) => html`
+  <li>
+    <div class="facts">
+      <strong><${Name} name=${row.name} /></strong>
+      <span class="badge">${row.reason}</span>
+      <small title=${row.time && moment(row.time)}>${plural(row.count, "time")}${row.time != null && `, last ${ago(row.time)}`}</small>
+    </div>
+    ${row.sample != null && html`<p><small>It sent </small><samp>${row.sample}</samp></p>`}
+    ${advice && html`<p>${advice} ${row.rule && html`To learn it, add this to the <code>--config</code> file and restart:`}</p>`}
+    ${row.rule && html`<pre>${row.rule}</pre>`}
+  </li>`;
+
+const Rows = ({ rows, advice = {} }) => html`
+  <ul class="items">
+    ${rows.map((row) => html`<${Row} key="${row.reason} ${row.name}" row=${row} advice=${advice[row.reason]} />`)}
+  </ul>`;
+
+export function SkippedView({ query }) {
+  const { data, error } = usePolled(source.skipped, 3);
   document.title = "Skipped · predinf";
-  if (!data) return html`<${Waiting}>Loading…<//>`;
-  const rows = data.skipped.filter(({ name, reason }) =>
-    `${name} ${reason}`.toLowerCase().includes(search.toLowerCase()),
-  );
+  if (!data) return html`<${Loading} error=${error} />`;
+  const [found, offset] = [searcher(query.search ?? ""), offsetOf(query)];
+  const matched = data.skipped.filter(({ name, reason }) => found(`${name} ${reason}`));
+  const { whole = [], partly = [] } = Object.groupBy(matched, (row) => (row.learned ? "partly" : "whole"));
   return html`
     <h1 class="hidden">Skipped</h1>
-    <${Card} id="skipped" title="Skipped topics and fields"
-      about="These arrived but were not learned. The configuration file can include or exclude any name.">
-      <div class="controls">
-        <input type="search" placeholder="Search names and reasons" aria-label="Search what was skipped"
-          value=${search} onInput=${(event) => setSearch(event.target.value)} />
-      </div>
-      <${Table} label="Skipped" head=${[["Topic or field"], ["Why"], ["Times", "number"]]}>
-        ${rows.slice(0, SHOWN).map(
-          (row) => html`
-          <tr>
-            <td class="name">${row.name}</td>
-            <td>${row.reason}</td>
-            <td class="number">${count(row.count)}</td>
-          </tr>`,
-        )}
-      <//>
-      ${!rows.length && html`<${Waiting}>${search ? "Nothing matches." : "Nothing has been skipped."}<//>`}
-      ${rows.length > SHOWN && html`<${Waiting}>Search to find the other ${count(rows.length - SHOWN)}.<//>`}
-    <//>`;
+    <${Card} id="skipped" title="Skipped" about=${source.live ? "These topics and fields arrive, but are not learned." : "These columns, fields and cells were not learned."}>
+      <div class="controls"><${Search} label="Search names and reasons" value=${query.search} /></div>
+      <${Rows} rows=${whole.slice(offset, offset + PAGE)} advice=${data.advice} />
+      ${!whole.length && html`<${Waiting}>${query.search ? "Nothing matches." : "Nothing is left out."}<//>`}
+      <${Pager} offset=${offset} size=${PAGE} matched=${whole.length} />
+      ${
+        partly.length > 0 &&
+        html`
+        <details>
+          <summary>${count(partly.length)} more that are learned, apart from some messages</summary>
+          <${Rows} rows=${partly.slice(0, PAGE)} advice=${data.advice} />
+          ${partly.length > PAGE && html`<${Waiting}>Search to find the others.<//>`}
+        </details>`
+      }
+    <//>
+    ${
+      data.warnings?.length > 0 &&
+      html`<${Card} id="warnings" title="Warnings"><ul class="items">${data.warnings.map((text) => html`<li>${text}</li>`)}</ul><//>`
+    }`;
 }

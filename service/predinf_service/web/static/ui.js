@@ -2,10 +2,10 @@
 import htm from "htm";
 import { h } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { count } from "predinf/format";
+import { changeQuery, streamLink } from "predinf/route";
 
 export const html = htm.bind(h);
-
-export const streamLink = (name) => `#/stream?${new URLSearchParams({ name })}`;
 
 export const Card = ({ id, title, about, children }) => html`
   <section id=${id} class="card" aria-labelledby="${id}-title">
@@ -14,46 +14,82 @@ export const Card = ({ id, title, about, children }) => html`
     ${children}
   </section>`;
 
-export const Tile = ({ label, value, unit, note, tone = "" }) => html`
-  <div class="tile ${tone}">
+export const Tile = ({ label, value, unit, note }) => html`
+  <div class="tile">
     <dt>${label}</dt>
     <dd><strong>${value}</strong> <span class="unit">${unit}</span></dd>
     ${note && html`<dd class="note">${note}</dd>`}
   </div>`;
 
-export const Meter = ({ share, label, tone = "" }) => html`
-  <span class="meter ${tone}" role="meter" aria-label=${label}
-    aria-valuemin="0" aria-valuemax="1" aria-valuenow=${share}>
+export const Meter = ({ share, label }) => html`
+  <span class="meter" role="meter" aria-label=${label} aria-valuemin="0" aria-valuemax="1" aria-valuenow=${share}>
     <span style=${{ width: `${100 * share}%` }}></span>
   </span>`;
 
 const KINDS = {
   surprise: "surprising sequence",
-  level: "unseen level",
+  level: "unusual level",
   change: "changed pattern",
+  link: "broken link",
 };
-export const kindOf = ({ kind }) => KINDS[kind] ?? kind;
+
+/** What sort of incident it is, in the colour of its severity for as long as it matters. */
+export function Kind({ incident: { kind, severity, open = true }, past = false }) {
+  const text = KINDS[kind] ?? kind;
+  return html`<span class="badge ${open || past ? severity : ""}">${severity === "notice" ? `notice: ${text}` : text}</span>`;
+}
 
 /** A stream's name, which may wrap after each slash. */
 export const Name = ({ name }) => name.split(/(?<=\/)/).map((part) => html`${part}<wbr />`);
+export const StreamLink = ({ name }) => html`<a href=${streamLink(name)}><${Name} name=${name} /></a>`;
 
 export function Status({ stream }) {
-  if (stream.incident) return html`<span class="badge bad">${kindOf(stream.incident)}</span>`;
-  if (stream.status === "ready") return html`<span class="badge good">ready</span>`;
+  if (stream.incident ?? stream.notice) return html`<${Kind} incident=${stream.incident ?? stream.notice} />`;
+  if (stream.status === "ready") return html`<span class="badge good">normal</span>`;
   return html`<span class="badge">learning
     <${Meter} share=${stream.progress} label="Learning progress" /></span>`;
 }
 
 export const Waiting = ({ children }) => html`<p class="waiting">${children}</p>`;
+export const Loading = ({ error }) => html`<${Waiting}>${error?.message ?? "Loading…"}<//>`;
 
 /** A table that scrolls sideways on a phone, and that the keyboard can scroll. */
 export const Table = ({ label, head, children }) => html`
   <div class="scroll" tabindex="0" role="region" aria-label=${label}>
     <table>
-      <thead><tr>${head.map(([text, style]) => html`<th class=${style}>${text}</th>`)}</tr></thead>
+      <thead><tr>${head.map(([text, style, sort]) => html`<th class=${style} aria-sort=${sort}>${text}</th>`)}</tr></thead>
       <tbody>${children}</tbody>
     </table>
   </div>`;
+
+/** The search of the address. The key / jumps to it. */
+export function Search({ label, value = "" }) {
+  const field = useRef();
+  useEffect(() => {
+    function focus(event) {
+      if (event.key !== "/" || event.target.matches("input")) return;
+      event.preventDefault();
+      field.current.focus();
+    }
+    addEventListener("keydown", focus);
+    return () => removeEventListener("keydown", focus);
+  }, []);
+  return html`<input type="search" ref=${field} placeholder="${label} (/)" aria-label=${label}
+    value=${value} onInput=${(event) => changeQuery({ search: event.target.value }, true)} />`;
+}
+
+export const offsetOf = (query) => Math.max(0, parseInt(query.offset) || 0);
+
+export function Pager({ offset, size, matched, move = (to) => changeQuery({ offset: to }) }) {
+  if (matched <= size && !offset) return null;
+  const last = Math.min(offset + size, matched);
+  return html`
+    <div class="pager">
+      <button disabled=${!offset} onClick=${() => move(Math.max(0, Math.min(offset, matched) - size))}>Previous</button>
+      <span>${count(Math.min(offset + 1, last))}–${count(last)} of ${count(matched)}</span>
+      <button disabled=${last >= matched} onClick=${() => move(offset + size)}>Next</button>
+    </div>`;
+}
 
 /** A ref for an element, and that element's width as it changes. */
 export function useWidth() {
@@ -67,36 +103,4 @@ export function useWidth() {
     return () => observer.disconnect();
   }, []);
   return [element, width];
-}
-
-/**
- * Calls `load` now, and again `seconds` after each answer while the tab is visible.
- * The last good data stays on show through an error.
- */
-export function usePolled(load, seconds, keys) {
-  const [result, setResult] = useState({});
-  useEffect(() => {
-    let timer;
-    let stopped = false;
-    async function poll() {
-      const began = performance.now();
-      const update = await load().then(
-        (data) => ({ data, error: null }),
-        (error) => ({ error }),
-      );
-      if (stopped) return;
-      setResult((last) => ({ ...last, ...update }));
-      // A hidden tab gets no animation frames, so it asks nothing of the daemon.
-      const again = () => requestAnimationFrame(() => stopped || poll());
-      // Slow answers are asked for less often, so an open page never takes much from learning.
-      const rest = Math.min(5 * (performance.now() - began), 20_000);
-      if (seconds) timer = setTimeout(again, Math.max(1000 * seconds, rest));
-    }
-    poll();
-    return () => {
-      stopped = true;
-      clearTimeout(timer);
-    };
-  }, keys);
-  return result;
 }

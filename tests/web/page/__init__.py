@@ -1,0 +1,1 @@
+"""The page and the saved report in real browsers. As a package, its tests share one Chromium."""
