@@ -42,7 +42,9 @@ def test_results_reach_mqtt_and_any_worker_speaks_for_the_fleet(deployment):
         elsewhere = first if "door/0" in second.counts() else second
         ask = lambda *arguments: run_predinf(*arguments, "--http", elsewhere.url)  # noqa: E731
         listed = json.loads(ask("streams", "--json").stdout)
-        assert [row["stream"] for row in listed["streams"]] == sorted(names)
+        assert [row["stream"] for row in listed["streams"]] == names
+        paged = fetch_json(f"{elsewhere.url}/api/fleet/streams?offset=9&limit=2&reverse=true")
+        assert [row["stream"] for row in paged["streams"]] == ["door/2", "door/1"]
         top = json.loads(ask("streams", "--json", "--sort", "n", "--limit", 1).stdout)
         assert ([row["n"] for row in top["streams"]], top["total"]) == ([4_000], 12)
         assert "zigbee/bridge/config" in ask("streams", "--skipped").stdout
