@@ -7,6 +7,7 @@ from predinf_stream.links.model import Link
 from predinf_stream.links.search import links
 from predinf_stream.machine.epsilon import Edge, EpsilonMachine
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.machine.transducer import Transducer
 from predinf_stream.modes.forecast import Wait
 from predinf_stream.modes.outlook import Mode
 from predinf_stream.refit.job import Fit, RefitJob
@@ -27,6 +28,7 @@ __all__ = [
     "Step",
     "Steps",
     "Stream",
+    "Transducer",
     "Wait",
     "compare",
     "fit",

@@ -73,4 +73,6 @@ def step_kernel(function: Function) -> Function:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call. It must not allocate or return arrays."""
-    return cast(Function, numba.extending.register_jitable(_nrt=False, **_OPTIONS)(function))
+    # Passing arrays to a real call would cost more than most of these functions do.
+    jit = numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
+    return cast(Function, jit(function))

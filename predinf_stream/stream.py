@@ -7,7 +7,7 @@ many, but only as far as nothing out of the ordinary happens.
 import dataclasses
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self, overload
+from typing import Any, Self, TypeVar, overload
 
 import msgspec
 import numpy as np
@@ -43,6 +43,7 @@ from predinf_stream.learn.symbols import SavedSymbolModel, SymbolModel
 from predinf_stream.machine.epsilon import EpsilonMachine
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.machine.transducer import Transducer
 from predinf_stream.modes.forecast import Wait
 from predinf_stream.modes.habits import ModeFinding
 from predinf_stream.modes.outlook import Mode
@@ -59,6 +60,8 @@ from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
 from predinf_stream.symbolise.readings import Reading
 from predinf_stream.symbolise.timing import Timing
 from predinf_stream.upgrade import sections_of_format_1
+
+Input = TypeVar("Input")
 
 MAX_FILL = 4096  # Steps for which a value is held. A longer pause is a gap.
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 16_384
@@ -286,7 +289,10 @@ class Stream:
             symbols.settle_kind(value, state.n)
         state.last_value, state.broken = value, False
         state.n += 1
-        signal, code, surprise, change = symbols.take(value, span)
+        known = len(symbols.names)
+        signal, code, surprise, change = symbols.take(value, span, given)
+        if len(symbols.names) < known:
+            self._renumber_symbols(unscored=1)
         level = math.nan if math.isnan(time) else self._modes_of_its_kind().take(value, time)
         quantiser, score, event, alarm = symbols.quantiser, 0.0, episodes.NOTHING, False
         if symbols.kind != "number":
@@ -353,10 +359,13 @@ class Stream:
         cadence = 0.0 if math.isnan(time) else self._settings.step or self._timing.cadence
         was_counter = quantiser.state.counter
         if self._symbols.review(cadence >= timing.MIN_CADENCE):
-            codes = self._symbols.snapshot().recent
-            self._detector.forget_symbols(codes[codes != BREAK])
+            self._renumber_symbols(unscored=0)
         if quantiser.state.counter != was_counter:
             self._smooth = self._start_numbers(quantiser, time, before_last=False)
+
+    def _renumber_symbols(self, unscored: int) -> None:
+        codes = self._symbols.snapshot().recent
+        self._detector.forget_symbols(codes[codes != BREAK][: -unscored or None])
 
     def _batch_limit(self, numbers: bool) -> float:
         """How many readings a batch may take before one must go singly."""
@@ -381,7 +390,8 @@ class Stream:
     ) -> int:
         """Take readings until one needs `_take`, fill `out` from `at`, and say how many."""
         state, symbols, numbers = self._state, self._symbols, isinstance(values, np.ndarray)
-        values = values[: int(min(self._batch_limit(numbers), len(values)))]
+        plain = math.inf if given is None else symbols.until_input(given)
+        values = values[: int(min(self._batch_limit(numbers), plain, len(values)))]
         if numbers:
             values = values[: np.append(self._within_limits(values), False).argmin()]
         if not (count := len(values)):
@@ -454,15 +464,20 @@ class Stream:
             if not (cadence := self._settings.step or self._timing.cadence):
                 return None
             horizon = max(round(after / cadence), 1)
-        term = 0.0 if given is None else _as_term(readings.as_reading(given))
-        return self._predictor().predict(horizon, after, term)
+        held = None if given is None else readings.as_reading(given)
+        return self._predictor(held).predict(horizon, after, _as_term(held))
 
-    def _predictor(self) -> Predictor:
+    def suggest(self, inputs: Iterable[Input]) -> Input:
+        """The one of `inputs` to try next, to learn the most about the transducer."""
+        choices = list(inputs)
+        return choices[self._symbols.suggest(list(map(readings.as_reading, choices)))]
+
+    def _predictor(self, given: Reading = None) -> Predictor:
         time, settings = self._state.time, self._settings
         clock = math.nan if time is None else local_time(settings.timezone, time)
         period = 1.0 if time is None else settings.step or self._timing.period
         return Predictor(
-            self._symbols, self._modes, self._smooth, clock, period, self._detector.surprise
+            self._symbols, self._modes, self._smooth, clock, period, self._detector.surprise, given
         )
 
     @property
@@ -665,6 +680,11 @@ class Stream:
     @property
     def machine(self) -> EpsilonMachine:
         return self._symbols.machine()
+
+    @property
+    def transducer(self) -> Transducer:
+        """How the readings respond to what they were `given`. It has no edges until one was."""
+        return self._symbols.transducer()
 
     def snapshot(self) -> Snapshot:
         return dataclasses.replace(self._symbols.snapshot(), timed=self._modes.information())

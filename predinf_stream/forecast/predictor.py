@@ -14,6 +14,7 @@ from predinf_stream.learn.symbols import SymbolModel
 from predinf_stream.modes.forecast import Wait
 from predinf_stream.modes.stage import Modes
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
+from predinf_stream.symbolise.readings import Reading
 
 _FORESEEN_BITS = 0.15  # A learner that paid less than this for the last reading knows its way.
 _LEAST_SLOTS = 12
@@ -26,12 +27,14 @@ class Predictor(NamedTuple):
     clock: float  # The last reading's time on the wall clock, or NaN.
     period: float  # Seconds from one reading to the next.
     surprise: float  # at the last reading
+    input: Reading = None  # that of the readings to come
 
     def predict(self, horizon: int, after: float | None, given: float) -> Prediction:
         symbols, quantiser = self.symbols, self.symbols.quantiser
         # A symbol's next chance stays the learner's, by which its surprise is charged.
         next_symbol = horizon == 1 and after is None and not quantiser
-        if not next_symbol and (outlook := self.modes.outlook()):
+        driven = symbols.input_name(self.input) is not None  # Modes know no inputs.
+        if not (next_symbol or driven) and (outlook := self.modes.outlook()):
             names, learned = symbols.names, symbols.distribution(1)
             if not quantiser:
                 return chances.predict_symbols(outlook.symbols(horizon, after), names, learned)
@@ -42,7 +45,7 @@ class Predictor(NamedTuple):
         return self._number(quantiser, self.smooth, horizon, after, given)
 
     def _learned(self, horizon: int) -> Prediction:
-        *known, new = self.symbols.distribution(horizon).tolist()
+        *known, new = self.symbols.distribution(horizon, self.input).tolist()
         return Prediction(Probabilities(zip(self.symbols.names, known, strict=True)), new)
 
     def _number(
@@ -57,7 +60,7 @@ class Predictor(NamedTuple):
         if state.coding == CATEGORIES:
             learned = self._learned(horizon)
             band = chances.band_of(state.exact, learned.probabilities)
-            stays = horizon == 1 and smooth.repeats_last
+            stays = horizon == 1 and smooth.repeats_last and self.input is None
             return band.around(state.last if stays else band.expected).beside(learned)
         if horizon == 1:
             band = Band(*smooth.next_reading(self.clock + self.period, given))

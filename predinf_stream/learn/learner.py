@@ -1,7 +1,6 @@
 """Learns a stream of codes: predicts each, counts it, and refits the machine on schedule."""
 
 import copy
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -22,7 +21,7 @@ from predinf_stream.refit.schedule import RefitSchedule
 from predinf_stream.refit.search import few_symbols
 from predinf_stream.state.arrays import require, within
 
-_FIRST_CHECKPOINT = 8
+_FIRST_CHECKPOINT, _FIRST_CHECKPOINT_AFTER_CHANGE = 8, 64
 _FIRST_REFIT_OF_A_PAST = 1024
 _NO_STATES = np.zeros(0, np.int64)
 _SHORTEST_SILENCE = 256
@@ -37,7 +36,9 @@ class Regime(msgspec.Struct):
 
     @property
     def next_checkpoint(self) -> int:
-        return self.curve[-1][0] * 4 // 3 if self.curve else _FIRST_CHECKPOINT
+        if self.curve:
+            return self.curve[-1][0] * 4 // 3
+        return _FIRST_CHECKPOINT_AFTER_CHANGE if self.start else _FIRST_CHECKPOINT
 
 
 class SavedLearner(msgspec.Struct):
@@ -51,6 +52,7 @@ class SavedLearner(msgspec.Struct):
     follows_changes: bool
     renumbered_at: int = -1
     stationary: bool = False
+    next_drop: int = 0
 
 
 class Learner:
@@ -72,7 +74,7 @@ class Learner:
         self._changes: list[int] = []  # positions, within the window
         self._next_id, self._next_decay = 1, SHORTEST_DECAY
         self._stationary = False
-        self._renumbered_at = -1  # a position
+        self._renumbered_at, self._next_drop = -1, 0  # positions
         self._code, self._surprise, self._change = np.zeros(1, np.uint16), np.zeros(1), np.zeros(1)
         self._plan_pause()
 
@@ -115,7 +117,7 @@ class Learner:
         return surprises, changes
 
     def set_inputs(self, inputs: Inputs) -> None:
-        """Give the input of each code, before the code first comes."""
+        """Give the input of each code, before the code first comes and after `load`."""
         self._predictor.set_inputs(inputs)
 
     @classmethod
@@ -139,21 +141,29 @@ class Learner:
         """The surprise at each code, from a fresh start. Nothing is learned."""
         return self._predictor.score(np.append(BREAK, codes).astype(np.uint16))[1:]
 
-    def live_codes(self) -> Ints:
-        """All codes but those that have been silent for longer than they were in use."""
-        recent = self._predictor.recent()
+    def drop_quiet(self, urgent: bool = False) -> Ints | None:
+        """Forget the codes that have been silent for longer than they were in use, if many are.
+
+        If `urgent`, the rarest make up the number. Returns the old codes of those that remain.
+        """
+        predictor, least = self._predictor, -(-self.size // 4)
+        if not urgent and predictor.position < self._next_drop:
+            return None
+        self._next_drop, recent = predictor.position + _SHORTEST_SILENCE, predictor.recent()
         at = np.flatnonzero(recent != BREAK)
         first, last = np.full(self.size, WINDOW), np.full(self.size, -WINDOW)
         np.minimum.at(first, recent[at], at)
         np.maximum.at(last, recent[at], at)
-        return np.flatnonzero(len(recent) - last <= np.maximum(last - first, _SHORTEST_SILENCE))
-
-    def keep_only(self, codes: Ints) -> None:
-        """Give these codes the numbers from 0 up. Where the others came, the history is broken."""
-        self._predictor.keep_only(codes)
-        self._former, self._renumbered_at = None, self._predictor.position
-        self._schedule.restart(self.n, self._regime_length, math.inf)
+        quiet = len(recent) - last > np.maximum(last - first, _SHORTEST_SILENCE)
+        if quiet.sum() < least and not urgent:
+            return None
+        quiet[np.lexsort((last, np.bincount(recent[at], minlength=self.size), ~quiet))[:least]] = 1
+        quiet[last.argmax()] = False
+        predictor.keep_only(kept := np.flatnonzero(~quiet))
+        self._former, self._renumbered_at = None, predictor.position
+        self._schedule.restart(self.n, missed_bits=0.0)
         self._plan_pause()
+        return kept
 
     def relearn(self, codes: Codes) -> None:
         """Start from a past that is known whole, and so needs none of a young stream's refits."""
@@ -208,7 +218,7 @@ class Learner:
         # The detector tends to date a change too early, and old symbols would spoil the new fit.
         start = self._predictor.position - predictor.dismiss_change() // 2
         missed_bits = predictor.rates.machine - predictor.rates.mixture
-        self._schedule.restart(self.n, self._regime_length, missed_bits)
+        self._schedule.restart(self.n, missed_bits)
         self._regime = Regime(max(start, self._regime.start + 1), stale=True)
         self._note_change(start)
         predictor.restart()
@@ -241,7 +251,7 @@ class Learner:
             graph=predictor.graph(),
             follows_changes=self.follows_changes,
             stale=self._regime.stale,
-            underfit=predictor.underfit,
+            unproven=predictor.underfit or not schedule.fruitless,
             former=self._former and self._former.widened(self.size, predictor.inputs),
             futures=predictor.futures.copy(),
             row_edges=predictor.row_edges,
@@ -297,13 +307,9 @@ class Learner:
     def graph(self) -> Graph:
         return self._predictor.graph()
 
-    def state_weights(self) -> Floats:
-        """How likely each of the graph's states is now."""
-        return self._predictor.state_weights()
-
-    def recent(self, count: int = WINDOW) -> Codes:
+    def recent(self) -> Codes:
         """The last codes of the present pattern."""
-        return self._predictor.recent(min(count, self._regime_length))
+        return self._predictor.recent(self._regime_length)
 
     def machine(self, names: Sequence[str]) -> EpsilonMachine:
         return self._predictor.graph().machine(names)
@@ -337,11 +343,16 @@ class Learner:
             self.follows_changes,
             self._renumbered_at,
             self._stationary,
+            self._next_drop,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy through the saved form, since a copied view no longer shares its array's memory."""
-        return type(self).load, (self.save(), self.auto_refit), {"binned": self.binned}
+        return type(self).load, (self.save(), self.auto_refit), (self.binned, self.graph().inputs)
+
+    def __setstate__(self, set_by_owner: tuple[bool, Inputs]) -> None:
+        self.binned, inputs = set_by_owner
+        self.set_inputs(inputs)
 
     @classmethod
     def load(cls, saved: SavedLearner, auto_refit: bool = True) -> Self:
@@ -352,6 +363,7 @@ class Learner:
         self._changes, self._next_id = saved.changes, saved.next_id
         self._next_decay, self.follows_changes = saved.next_decay, saved.follows_changes
         self._renumbered_at, self._stationary = saved.renumbered_at, saved.stationary
+        self._next_drop = saved.next_drop
         counters = [*msgspec.structs.astuple(saved.schedule), saved.next_decay]
         require(
             0 <= saved.regime.start <= self._predictor.position

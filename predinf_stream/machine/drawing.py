@@ -1,4 +1,4 @@
-"""A graph as SVG, with its states on a circle, or for networkx."""
+"""A graph as SVG, with its states on a circle, or for Graphviz or networkx."""
 
 import cmath
 import math
@@ -56,6 +56,22 @@ def svg(states: Sequence[str], edges: Iterable[Arrow]) -> str:
         ' stroke="#fff" stroke-width="6" stroke-linejoin="round" paint-order="stroke">'
         f"{''.join(labels)}</g></svg>"
     )
+
+
+def dot(states: Sequence[str], edges: Iterable[Arrow]) -> str:
+    node = {state: f"n{s}" for s, state in enumerate(states)}
+    lines = ["digraph machine {", "  rankdir=LR;", "  node [shape=circle];"]
+    lines += [f"  {node[state]} [label={_dot_text(state)}];" for state in states]
+    for state, label, probability, target in edges:
+        text = _dot_text(f"{label} | {probability:.3g}")
+        lines.append(f"  {node[state]} -> {node[target]} [label={text}];")
+    return "\n".join([*lines, "}", ""])
+
+
+def _dot_text(text: str) -> str:
+    """Graphviz reads backslash escapes and HTML entities even inside quotes."""
+    escaped = visible(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'"{escaped}"'
 
 
 def to_networkx(

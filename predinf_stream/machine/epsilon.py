@@ -204,13 +204,7 @@ class EpsilonMachine:
 
     def to_dot(self) -> str:
         """The graph in Graphviz's language, with edges labelled "symbol | probability"."""
-        node = {state: f"n{s}" for s, state in enumerate(self.states)}
-        lines = ["digraph machine {", "  rankdir=LR;", "  node [shape=circle];"]
-        lines += [f"  {node[state]} [label={_dot_text(state)}];" for state in self.states]
-        for state, symbol, probability, next_state in self.edges:
-            label = _dot_text(f"{symbol} | {probability:.3g}")
-            lines.append(f"  {node[state]} -> {node[next_state]} [label={label}];")
-        return "\n".join([*lines, "}", ""])
+        return drawing.dot(self.states, self.edges)
 
     def to_svg(self) -> str:
         """A drawing, which is also what a notebook shows."""
@@ -309,9 +303,3 @@ def _match_from(
             elif names[edge.next_state] != twins[symbol].next_state:
                 return None
     return names if len(set(names.values())) == len(ours) else None
-
-
-def _dot_text(text: str) -> str:
-    """Graphviz reads backslash escapes and HTML entities even inside quotes."""
-    escaped = drawing.visible(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-    return f'"{escaped}"'

@@ -51,9 +51,8 @@ class Graph:
     @property
     def fitted_bits(self) -> float:
         """Bits for each symbol counted, at the probabilities that fit those counts best."""
-        seen = self.counts > 0
-        bits = -np.log2(conditional(self.counts, self.inputs)[seen])
-        return float(self.counts[seen] @ bits / max(self.counts.sum(), 1))
+        bits = -np.log2(conditional(self.counts, self.inputs) + (self.counts == 0))
+        return float(np.vdot(self.counts, bits) / max(self.counts.sum(), 1))
 
     def widened(self, symbols: int, inputs: Inputs = ()) -> Self:
         """With room for more symbols. A lone state accepts them all."""

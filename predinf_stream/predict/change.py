@@ -35,6 +35,8 @@ _MOST_ODDS = 8.0
 
 @subkernel
 def _accrue(cusum: Record, which: int, odds: float) -> float:
+    if odds <= 1 and cusum["odds"][which] == 0:  # This spares a logarithm.
+        return 0.0
     total = max(0.0, cusum["odds"][which] + math.log2(min(odds, _MOST_ODDS)))
     cusum["odds"][which] = total
     cusum["run"][which] = cusum["run"][which] + 1 if total else 0

@@ -8,7 +8,7 @@ import numpy as np
 from predinf_stream.kernel import Codes, Floats, Ints, Records
 from predinf_stream.machine.graph import Graph, SavedGraph
 from predinf_stream.machine.inputs import Inputs, conditional
-from predinf_stream.machine.limits import BREAK, MAX_INPUTS, MAX_SYMBOLS, NO_STATE, WINDOW
+from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
 from predinf_stream.machine.snapshot import Rates
 from predinf_stream.predict import change, step, tracker
 from predinf_stream.predict.tree import Index, SavedTree, Tree
@@ -45,7 +45,6 @@ class SavedPredictor(msgspec.Struct):
     graph: SavedGraph
     row_edges: bytes
     futures: bytes
-    inputs: Inputs = ()
 
 
 class Predictor:
@@ -311,7 +310,6 @@ class Predictor:
             graph=self.graph().save(),
             row_edges=pack(self.row_edges),
             futures=pack(self.futures),
-            inputs=self.inputs,
         )
 
     @classmethod
@@ -332,10 +330,6 @@ class Predictor:
         window = unpack(saved.window, np.uint16)
         require(len(window) <= WINDOW and within(window[window != BREAK], 0, symbols - 1), "window")
         self._keep_window(window)
-        require(
-            len(saved.inputs) in (0, symbols) and within(saved.inputs, 0, MAX_INPUTS - 1), "input"
-        )
-        self.set_inputs(saved.inputs)
         self.tree.load(saved.tree)
         unpack_fields(saved.cusum, self._registers["cusum"])
         require(change.is_sound(self._cusum), "change detector")

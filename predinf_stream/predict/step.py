@@ -49,6 +49,7 @@ REGISTERS = np.dtype(
 _SETTLING_AGE = 128  # for each state
 _LONG_SETTLING_AGE = 2048
 _QUIET_BITS = 0.3
+_NO_GAIN = 0.001  # bits for each symbol
 _NOVELTY = 0.5
 _LEAST_NOVELTY = 0.005
 _SWITCH_RATE = 0.5
@@ -91,14 +92,22 @@ def _novelty(stats: Record, frequencies: Floats, inputs: Ints, siblings: Ints) -
 
 
 @subkernel
-def _settling(stats: Record, states: int) -> bool:
+def _settling(stats: Record, states: int, siblings: int) -> bool:
     """So young that a poor prediction means an unlearned pattern, not a changed one.
 
     That lasts longer while the machine underfits, or the stream has shown little but one symbol.
     """
     slow = stats["underfit"] or stats["memoryless_rate"] < _QUIET_BITS
     needed = _LONG_SETTLING_AGE if slow else min(_SETTLING_AGE * states, _LONG_SETTLING_AGE)
-    return bool(stats["age"] < needed)
+    share = siblings / stats["symbols"] if siblings else 1.0  # Each input is learned apart.
+    return bool(stats["age"] * share < needed)
+
+
+@subkernel
+def _explained(stats: Record) -> bool:
+    """Whether the machine has long left nothing for the tree, which then need not look back."""
+    gain = stats["machine_rate"] - stats["mixture_rate"]
+    return bool(stats["age"] > 2 * _RATE_MEMORY and gain < _NO_GAIN and not stats["underfit"])
 
 
 @subkernel
@@ -190,7 +199,7 @@ def learn(
             established = by_tree + min(1.0, 3 * stats["settled_weight"]) * (by_machine - by_tree)
             surprises[t] = 0.0 - math.log2(mixed * (1 - novelty) if known else novelty)
             changes[t] = change.update(cusum, symbol, given, stats["symbols"], base, established)
-            if _settling(stats, len(states)):
+            if _settling(stats, len(states), len(siblings)):
                 changes[t] = 0
                 change.reset(cusum)
             if known:
@@ -198,6 +207,8 @@ def learn(
                 frequencies[symbol] += 1
                 stats["frequency_total"] += 1
             tree.count(cursor, nodes, index, symbol)
+            if _explained(stats):
+                cursor["depth"] = 1
             row = tracker.advance(belief, states, edges, siblings, symbol, base, by_machine, t >= 0)
             tracker.count_future(belief, futures, symbol, row)
             if len(visited):

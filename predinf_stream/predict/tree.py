@@ -192,7 +192,9 @@ class Tree:
 
     def _resize(self, capacity: int) -> None:
         used = self.cursor["nodes"]
-        self.nodes = np.concatenate([self.nodes[:used], np.zeros(capacity - used, NODE)])
+        if capacity != len(self.nodes):
+            old, self.nodes = self.nodes, np.zeros(capacity, NODE)
+            self.nodes[:used].view(np.uint8)[:] = old[:used].view(np.uint8)  # far faster as bytes
         self.index = np.zeros(1 << (capacity * 3 // 2).bit_length(), np.uint32)
         _fill_index(self.nodes, used, self.index)
 
@@ -241,9 +243,10 @@ class Tree:
         self._resize(capacity)
 
     def _compact(self, memory: float) -> None:
-        renumber = np.zeros(len(self.nodes), np.uint32)
+        renumber, used = np.zeros(len(self.nodes), np.uint32), self.cursor["nodes"]
         _rebuild(self.cursor, self.nodes, renumber, memory)
-        self._resize(len(self.nodes))
+        if self.cursor["nodes"] < used:
+            self._resize(len(self.nodes))
 
     def save(self) -> SavedTree:
         cursor = self.cursor

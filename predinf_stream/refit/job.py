@@ -62,7 +62,7 @@ class RefitJob:
     graph: Graph
     follows_changes: bool
     stale: bool  # the graph was fitted to an earlier pattern
-    underfit: bool  # the graph is known to miss something
+    unproven: bool  # the graph is new, or known to miss something
     former: Graph | None  # the last long-lived one, in case its pattern returns
     futures: Floats  # the live table: a row for each of `row_edges`
     row_edges: Ints  # flat indexes into the graph's table
@@ -83,7 +83,8 @@ class RefitJob:
         ):
             return Fit(self.position, self.regime, self.regime, None, None, 0)
         current, start = trace(self.graph, codes), self.regime
-        learning = self.stale or (self.underfit and length < _LONGEST_RETURN)
+        young = length < _LONGEST_RETURN * max(len(set(self.graph.inputs)), 1)
+        learning = self.stale or (self.unproven and young)
         if self.follows_changes and not learning and (kept := still_current(current, codes)):
             codes, start = _sample(codes[-kept:]), self.position - kept
             current = trace(self.graph, codes)

@@ -7,16 +7,16 @@ from predinf_stream.refit.job import Effort, Fit
 from predinf_stream.refit.search import MILLION, UNDERFIT_SCORE, Plan
 
 _FIRST_REFIT = 16
-_LONGEST_INTERVAL = 8192
-_FIRST_CREDIT = 180 * MILLION  # which a stream may get again after a change of pattern
+_FIRST_CREDIT = 280 * MILLION  # which a stream may get again after a change of pattern
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
 _LOW_BUDGET_PRICE = 16  # of a step of search
 _MOST_UNDERFITS = 6
 _MOST_EXTRA_THRESHOLD = 2.5
-_HARMLESS_BITS = 0.01  # for each symbol
+_HARMLESS_BITS = 0.05  # for each symbol
 _YOUNG = WINDOW // 2
+_LONG_SERVICE = 6000
 _FIRST_FULL_SEARCH = WINDOW * 5 // 4
 _FULL_SEARCH_GROWTH = 4
 _WORTH_FULL_SEARCH = 0.02  # bits for each symbol that the machine misses
@@ -35,6 +35,7 @@ class RefitSchedule(msgspec.Struct):
     attempts: int = 0
     fruitless: int = 0  # searches since the machine last changed
     underfits: int = 0  # up when a search leaves something unexplained, and down when not
+    adopted: int = 0  # the n at which the machine last changed
     full_search_age: int = _FIRST_FULL_SEARCH
 
     def _credit_at(self, n: int) -> int:
@@ -56,15 +57,15 @@ class RefitSchedule(msgspec.Struct):
         credit = self._credit_at(n)
         share = min(credit // 2, _MOST_FOR_A_SYMBOL * age)
         budget = credit if age > _YOUNG else max(share, 2 * MILLION)
-        threshold = UNDERFIT_SCORE + (
-            min(self.fruitless / 2, _MOST_EXTRA_THRESHOLD) if states > 1 else 0
-        )
+        extra = min(self.fruitless - 1, _MOST_EXTRA_THRESHOLD)
+        threshold = UNDERFIT_SCORE + (extra if states > 1 else 0)
         return Plan(budget, self.attempts, threshold, hidden_states)
 
     def record(self, fit: Fit, n: int, age: int, low_budget: bool) -> None:
         """A `low_budget` stream pays more for each step of search, and refits less often."""
         price, growth = (_LOW_BUDGET_PRICE, age // 2) if low_budget else (1, age // 5)
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
+        self.adopted = n if fit.graph else self.adopted
         if fit.underfit is not None:
             self.underfits = (
                 min(self.underfits + 1, _MOST_UNDERFITS)
@@ -75,18 +76,14 @@ class RefitSchedule(msgspec.Struct):
             self.searched_age, self.attempts = age, self.attempts + 1
         if age >= self.full_search_age:
             self.full_search_age = _FULL_SEARCH_GROWTH * age
-        interval = min(max(_FIRST_REFIT, growth), _LONGEST_INTERVAL)
+        interval = min(max(_FIRST_REFIT, growth), WINDOW)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
 
-    def restart(self, n: int, age: int, missed_bits: float) -> None:
-        """The pattern changed. If a machine explained the last one, the next is worth a search.
-
-        A sign of underfit that chance alone made stays in the sample, but costs no `missed_bits`.
-        """
-        if self.underfits < _MOST_UNDERFITS // 2 or (
-            age > _YOUNG // 4 and missed_bits < _HARMLESS_BITS
-        ):
-            self.credit = max(self.credit, min(age * _FIRST_CREDIT // _YOUNG * 2, _FIRST_CREDIT))
+    def restart(self, n: int, missed_bits: float) -> None:
+        """The pattern changed. The longer a machine served it well, the more the next is worth."""
+        if missed_bits < _HARMLESS_BITS:
+            served = min((n - self.adopted) / _LONG_SERVICE, 1.0)
+            self.credit = max(self.credit, int(_FIRST_CREDIT * served * served))
         self.searched_age = self.fruitless = 0
         self.full_search_age = _FIRST_FULL_SEARCH
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

@@ -203,17 +203,18 @@ class Search:
             self.unroll_loops()
         if self.exhausted or not self.underfit():
             return
-        n = len(self.codes)
-        hidden = self.plan.hidden_states and few_symbols(self.symbols, self.inputs)
-        if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE:
-            states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
-            self.from_beliefs(states, _LOOKS, min(12_000 * n, 20 * MILLION), attempt)
-            if self.exhausted or not self.underfit():
-                return
-        if attempt % 3 or self.best.states == 1:
-            self.from_words(attempt)
-        else:
+        n, record = len(self.codes), self.best.evidence
+        if self.best.states > 1:
             self.recurse(self.best)
+            if self.exhausted or (self.best.evidence > record and not self.underfit()):
+                return
+        hidden = self.plan.hidden_states and few_symbols(self.symbols, self.inputs)
+        if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE and not self.exhausted:
+            states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
+            work = int(min(12_000 * n, 20 * MILLION, self.plan.budget - self.work))
+            self.from_beliefs(states, _LOOKS, work, attempt)
+        if not self.exhausted and self.underfit():
+            self.from_words(attempt)
 
     def thorough(self) -> None:
         n = len(self.codes)

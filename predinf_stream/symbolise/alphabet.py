@@ -15,6 +15,7 @@ OTHER = "(other)"
 # So many symbols get a code at first sight. The other codes go to those that come back.
 _OPEN_CODES = MAX_SYMBOLS // 2
 _SIGHTINGS_NEEDED = 4
+_SIGHTINGS_TO_DISPLACE = 32
 _MOST_WAITING = 2048
 
 
@@ -38,6 +39,19 @@ class Alphabet:
     def encode(self, symbols: Iterable[str]) -> Codes:
         return np.array(list(map(self.code, symbols)), np.uint16)
 
+    @property
+    def full(self) -> bool:
+        return len(self.names) == MAX_SYMBOLS
+
+    def is_pressing(self, symbol: str) -> bool:
+        """Whether a symbol without a code comes so often that rarer ones should give way."""
+        return self._waiting.get(symbol, 0) >= _SIGHTINGS_TO_DISPLACE
+
+    def keep_only(self, codes: Iterable[int]) -> None:
+        """Give these codes the numbers from 0 up, and forget the other symbols."""
+        self.names, self._waiting = [self.names[code] for code in codes], {}
+        self.codes = {name: code for code, name in enumerate(self.names)}
+
     def _admit(self, symbol: str) -> int:
         if len(self.names) >= _OPEN_CODES and not self._has_earned_code(symbol):
             symbol = OTHER
@@ -48,10 +62,8 @@ class Alphabet:
 
     def _has_earned_code(self, symbol: str) -> bool:
         """Counts sightings in bounded memory, after Misra and Gries."""
-        if len(self.names) == MAX_SYMBOLS:
-            return False
         sightings = self._waiting.pop(symbol, 0) + 1
-        if sightings >= _SIGHTINGS_NEEDED:
+        if sightings >= _SIGHTINGS_NEEDED and not self.full:
             return True
         self._waiting[symbol] = sightings
         if len(self._waiting) > _MOST_WAITING:
@@ -67,5 +79,5 @@ class Alphabet:
         self.names, self._waiting = saved.names, saved.waiting
         self.codes = {name: code for code, name in enumerate(saved.names)}
         require(len(self.codes) == len(self.names) <= MAX_SYMBOLS, "alphabet")
-        require(len(self.names) <= _OPEN_CODES or OTHER in self.codes, "alphabet")
+        require(not self.full or OTHER in self.codes, "alphabet")
         return self

@@ -168,3 +168,21 @@ def test_a_stream_that_arrives_in_one_burst_is_still_searched(before):
         while stream.refit_due:
             stream.adopt(stream.refit_job().run())
     assert len(stream.machine.states) == 5
+
+
+@pytest.mark.parametrize("in_rounds", [False, True])
+def test_a_full_alphabet_gives_way_to_live_symbols(in_rounds):
+    ids = [f"job {i}" for i in range(1200)]
+    jobs = ids * 5 if in_rounds else [job for job in ids for _ in range(5)]
+    symbols = [
+        s for i, job in enumerate(jobs) for s in (["backup", job] if i % 500 == 0 else [job])
+    ]
+    stream = learned(symbols)
+    late, copy = stream.refit_job().run(), Stream.from_bytes(stream.to_bytes())
+    lights = ["red", "green", "amber"] * 400
+    steps = stream.extend(lights)
+    assert [copy.update(light).surprise_bits for light in lights] == steps.surprise_bits.tolist()
+    assert {"red", "green", "amber", "backup"} < set(stream.alphabet)
+    assert stream.predict().probabilities["red"] > 0.9 and stream.n == len(symbols) + 1200
+    stream.adopt(late)
+    assert Stream.from_bytes(stream.to_bytes()).machine == stream.machine
