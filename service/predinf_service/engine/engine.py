@@ -48,6 +48,7 @@ from .records import (
     Estimated,
     FoundSilent,
     Interrupted,
+    Labelled,
     Learned,
     LearnedMany,
     Record,
@@ -279,8 +280,9 @@ class Engine:
         for start in range(0, len(values), _ARRAY_STEP):
             if start:
                 yield
-                if not self._table.holds(tracked):
+                if tracked.name not in self.streams:
                     return
+                tracked = self.streams[tracked.name]  # An import may have replaced it.
             stream, before, part = tracked.stream, tracked.n, values[start : start + _ARRAY_STEP]
             last_step = learn_many(stream, tracked.history, part, arrived)
             self._journal.append(LearnedMany(tracked.name, msgspec.msgpack.encode(part), arrived))
@@ -326,7 +328,13 @@ class Engine:
 
     def label(self, name: str, alarm_id: str, label: Label, now: float) -> bool:
         """Whether the stream could learn from the label."""
-        return False
+        if (tracked := self.streams.get(name)) is None:
+            return False
+        learned = tracked.stream.label(alarm_id, label)
+        tracked.reception.is_labelled |= learned
+        self._note(tracked, Labelled(name, alarm_id, label, now))
+        self._raise(tracked, take_events(tracked.stream, tracked.history, now), now)
+        return learned
 
     def begin_import(self, name: str, export: Export) -> ImportJob:
         """Run the job, pass its result to `finish_import`, and in any case call `end_import`."""

@@ -76,6 +76,12 @@ class InfoCached(_Record, tag=9):
     reception: Reception | None = None
 
 
+class Labelled(_Record, tag=10):
+    alarm_id: str
+    label: str
+    time: float
+
+
 class Touched(_Record, tag=20):
     """Only what `InfoCached` holds has changed."""
 
@@ -112,6 +118,7 @@ Record = (
     | Estimated
     | Configured
     | InfoCached
+    | Labelled
     | Touched
     | Remembered
     | Followed

@@ -15,6 +15,7 @@ from .records import (
     Created,
     FoundSilent,
     Interrupted,
+    Labelled,
     Learned,
     LearnedMany,
     LinkAlarm,
@@ -80,6 +81,9 @@ def _apply(stream: Stream, history: History, record: Record) -> None:
             take_events(stream, history, record.time)
         case LinkAlarm():
             record.event.apply(stream, record.time)
+            take_events(stream, history, record.time)
+        case Labelled():
+            stream.label(record.alarm_id, record.label)
             take_events(stream, history, record.time)
         case Refitted():
             stream.adopt(record.fit)

@@ -108,6 +108,7 @@ class CommitPlanner:
                 )
         self._note_cost(replay_cost(change.records) + _COST_OF_A_BATCH + len(receipts) // 20)
         change.checkpoints = self._save_some(saving_seconds) + self._save_large()
+        change.checkpoints += self._save_now([each.name for each in change.created if each.stream])
         self._to_leave = {
             n: packed for n, _ in change.checkpoints if (packed := streams[n].large_packed_form)
         }
@@ -133,6 +134,9 @@ class CommitPlanner:
             if self._engine.streams[name].large_packed_form
         ]
         self._engine.large_packed.clear()
+        return self._save_now(names)
+
+    def _save_now(self, names: list[str]) -> list[tuple[str, bytes]]:
         for name in names:
             self._unsaved_since.pop(name, None)
         return [(name, self._engine.save(name)) for name in names]
