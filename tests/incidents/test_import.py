@@ -52,9 +52,9 @@ def test_an_import_makes_the_first_live_fault_an_alarm_and_its_own_alert_nobody(
     assert teach(engine, export(14, 1, spike_on=4)) == 13 * 144
     pass_time(engine, NOW, 7_200)
     assert [(each.start, each.imported) for each in past_alarms(engine)] == [(NOW - 4 * DAY, True)]
-    live(engine, NOW + DAY, 20)
+    live(engine, NOW + 7_200, 20)
     assert not [each for each in engine.take_outbox() if not each.retain]
-    engine.ingest("room", b"-40", False, NOW + DAY + 20 * STEP)
+    engine.ingest("room", b"-40", False, NOW + 7_200 + 20 * STEP)
     assert [each["event"] for each in alarms(engine)] == ["start"]
 
 

@@ -84,6 +84,10 @@ def test_from_a_fault_to_the_phone_and_back_through_a_crash(start, mosquitto, ph
     assert (yard["acknowledged"], yard["open"], found["shed/light"]["muted"]) == (True, False, True)
     readings = fetch_json(f"{server.url}/api/incident?id={yard['id']}")["readings"]["value"]
     assert "red amber amber red red" in " ".join(readings) and len(readings) > 60
+    labelled = json.loads(
+        fetch(f"{server.url}/api/fleet/label?id={yard['id']}&label=fault", "POST")[1]
+    )
+    assert labelled["learned"] == [yard["id"]]
     listed = ask("incidents")
     assert started["id"] in listed and "acknowledged" in listed and "shed is muted" in listed
     assert "no incident" in error_line(run_predinf("ack", "nothing", "--http", server.url))

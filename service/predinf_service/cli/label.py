@@ -26,6 +26,6 @@ def label(name: str, verdict: str, client: "Client") -> None:
     click.echo(f"Labelled {counted(len(done['labelled']), 'incident')} as {verdict}.")
     if unlearned := len(done["labelled"]) - len(done["learned"]):
         click.echo(
-            f"For {unlearned:,} the label is only recorded, since the stream no longer has "
-            "the readings to learn it from."
+            f"For {counted(unlearned, 'incident')} the label is only recorded: "
+            "the stream no longer remembers enough to learn from it."
         )

@@ -15,7 +15,7 @@ from nats.aio.msg import Msg
 from predinf_service.common.publication import Publication
 from predinf_service.common.tasks import first_of, for_each, wait_at_most
 from predinf_service.incidents.manager import DAMAGED_HISTORY, IncidentManager
-from predinf_service.incidents.records import Incident, Label, Report, Survey, SurveyAnswer
+from predinf_service.incidents.records import Report, StreamLabel, Survey, SurveyAnswer
 from predinf_service.incidents.rows import EXCERPTS
 from predinf_service.runtime.incidents import IncidentKeeper
 from predinf_service.runtime.runtime import TICK_SECONDS, Runtime
@@ -158,8 +158,8 @@ class ClusterKeeper(IncidentKeeper):
     async def read(self, key: str) -> bytes:
         return await super().read(key) or (await self._layout.states.get(key)).value
 
-    async def label_stream(self, incident: Incident, label: Label) -> bool:
-        query = {"name": incident.stream, "id": incident.alarm_id, "label": label}
+    async def label_stream(self, given: StreamLabel) -> bool:
+        query = {key: str(value) for key, value in msgspec.structs.asdict(given).items()}
         answers, _ = await self._fleet.post("worker/label", query)
         return any(each["learned"] for each in answers)
 

@@ -37,6 +37,7 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
     clock: DeviceClock | None = None
     imported: tuple[tuple[float, float], ...] = ()  # The times that imports have covered.
     is_labelled: bool = False
+    rebuilt_at: float = 0.0  # When an import last taught it from nothing.
 
     def copy(self) -> "Reception":
         bursts, clock = copy(self.bursts), copy(self.clock)

@@ -28,8 +28,8 @@ from predinf_service.incidents.availability import last_heard
 from predinf_service.incidents.manager import IncidentManager
 from predinf_service.incidents.records import (
     AvailabilityReport,
-    Label,
     Report,
+    StreamLabel,
     Survey,
     SurveyAnswer,
 )
@@ -326,13 +326,16 @@ class Engine:
         else:
             self._outputs.forward(report)
 
-    def label(self, name: str, alarm_id: str, label: Label, now: float) -> bool:
+    def label(self, given: StreamLabel, now: float) -> bool:
         """Whether the stream could learn from the label."""
-        if (tracked := self.streams.get(name)) is None:
+        if (tracked := self.streams.get(given.name)) is None:
             return False
-        learned = tracked.stream.label(alarm_id, label)
-        tracked.reception.is_labelled |= learned
-        self._note(tracked, Labelled(name, alarm_id, label, now))
+        reception = tracked.reception
+        if given.reported_at < (reception.rebuilt_at or reception.first_seen):
+            return False  # It was an earlier stream of this name, and ids start again.
+        learned = tracked.stream.label(given.alarm_id, given.label)
+        reception.is_labelled |= learned
+        self._note(tracked, Labelled(given.name, given.alarm_id, given.label, now))
         self._raise(tracked, take_events(tracked.stream, tracked.history, now), now)
         return learned
 
@@ -362,6 +365,8 @@ class Engine:
         if old is None or old.awaits_first_reading:
             tracked.last_seen = max(tracked.last_seen, min(job.span[1], now - 1))
             tracked.reception.first_seen = now
+        if job.is_afresh:
+            tracked.reception.rebuilt_at = now
         tracked.reception.imported = merge_spans([*tracked.reception.imported, job.span])
         self.release(name)
         self._note(tracked, self._creation(name, tracked.topic, now, stream.to_bytes()))

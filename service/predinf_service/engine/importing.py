@@ -63,6 +63,7 @@ class ImportJob:
     reports: list[Report] = field(default_factory=list)
     history: History = field(default_factory=History)
     added: int = 0
+    is_afresh: bool = False
 
     @property
     def span(self) -> Span:
@@ -132,7 +133,9 @@ def plan_import(name: str, export: Export, tracked: Tracked | None, blank: Strea
     and the readings that we still have cover its whole life. Otherwise it adds what it lacks.
     """
     if tracked is None:
-        return ImportJob(name, export, None, blank.to_bytes(), [], added=len(export.times))
+        return ImportJob(
+            name, export, None, blank.to_bytes(), [], added=len(export.times), is_afresh=True
+        )
     stream, reception, history = tracked.stream, tracked.reception, tracked.history
     kept = history.excerpt(0, history.rows_recorded)
     live = _live_span(tracked, kept)
@@ -149,14 +152,14 @@ def plan_import(name: str, export: Export, tracked: Tracked | None, blank: Strea
     if live and first < live[0] and not (reception.imported or reception.is_labelled):
         if sum(value is not None for value in kept.value) >= stream.n:
             job.start, job.skip, job.later = blank.to_bytes(), [(live[0], math.inf)], kept
-            job.added = int(np.count_nonzero(times < live[0]))
+            job.added, job.is_afresh = int(np.count_nonzero(times < live[0])), True
         elif (
             kept.time
             and kept.time[0] <= last
             and len(times) - job.added >= _kept_until(kept, last, stream.n)
         ):
             after = int(np.searchsorted(kept.time, last + _SLACK_SECONDS))
-            job.start, job.skip = blank.to_bytes(), []
+            job.start, job.skip, job.is_afresh = blank.to_bytes(), [], True
             job.later = Excerpt(kept.time[after:], kept.value[after:])
     return job
 

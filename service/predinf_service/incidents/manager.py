@@ -104,6 +104,7 @@ class IncidentManager:
         incident = report.incident()
         if incident.id in self.history.incidents:
             return
+        incident.reported_at = now
         self.history.add(incident)
         if incident.imported:
             self._importing, incident.published = True, report.published

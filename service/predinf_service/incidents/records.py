@@ -60,6 +60,8 @@ class Incident(msgspec.Struct, gc=False, omit_defaults=True):
     imported: bool = False
     published: bool = False
     """Its start went out on the alarm topic, so its end must too."""
+    reported_at: float = 0.0
+    """By our clock, where `start` is by the stream's."""
 
     @property
     def is_alarm(self) -> bool:
@@ -68,7 +70,7 @@ class Incident(msgspec.Struct, gc=False, omit_defaults=True):
     def describe(self) -> dict[str, Any]:
         """As the API and `analyze --json` give it."""
         shown = msgspec.structs.asdict(self)
-        del shown["clues"], shown["published"]
+        del shown["clues"], shown["published"], shown["reported_at"]
         return shown | {"device": self.clues.place.device, "open": self.end is None}
 
 
@@ -117,6 +119,15 @@ class AvailabilityReport(msgspec.Struct, tag="availability", gc=False):
 
 
 Report = EventReport | ExcerptReport | AvailabilityReport
+
+
+class StreamLabel(msgspec.Struct, forbid_unknown_fields=True):
+    """A label on its way to the incident's stream."""
+
+    name: str
+    alarm_id: str
+    reported_at: float
+    label: Label
 
 
 class Survey(msgspec.Struct):

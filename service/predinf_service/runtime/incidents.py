@@ -9,7 +9,7 @@ from predinf_service.common.health import Health
 from predinf_service.common.tasks import first_of
 from predinf_service.engine import Engine
 from predinf_service.incidents.manager import IncidentManager
-from predinf_service.incidents.records import Incident, Label, Survey, SurveyAnswer
+from predinf_service.incidents.records import StreamLabel, Survey, SurveyAnswer
 from predinf_service.notify.sender import deliver
 from predinf_service.runtime.background import Background
 
@@ -67,9 +67,9 @@ class IncidentKeeper:
         """A row that is left in the store, or nothing if there is none."""
         return self.manager.rows.read(key)
 
-    async def label_stream(self, incident: Incident, label: Label) -> bool:
+    async def label_stream(self, given: StreamLabel) -> bool:
         """Whether its stream could still learn from the label."""
-        return self._engine.label(incident.stream, incident.alarm_id, label, time.time())
+        return self._engine.label(given, time.time())
 
     async def _ask(self, survey: Survey) -> SurveyAnswer | None:
         """None unless every stream is accounted for, and up to date."""

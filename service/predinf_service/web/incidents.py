@@ -15,7 +15,7 @@ from predinf_service.engine.excerpts import join_excerpts, unpack_machine
 from predinf_service.incidents.history import excerpt_keys
 from predinf_service.incidents.listing import IncidentQuery, list_groups, list_incidents
 from predinf_service.incidents.mutes import Mute
-from predinf_service.incidents.records import Incident, Label, Survey
+from predinf_service.incidents.records import Incident, Label, StreamLabel, Survey
 from predinf_service.runtime.incidents import IncidentKeeper
 from predinf_service.web.replies import answer, read_query
 from predinf_service.web.source import Source
@@ -33,10 +33,6 @@ class _Id(msgspec.Struct, forbid_unknown_fields=True):
 
 class _Labelling(_Id):
     label: Label
-
-
-class _StreamLabelling(_Labelling):
-    name: str
 
 
 class _Filter(msgspec.Struct, forbid_unknown_fields=True):
@@ -95,10 +91,10 @@ class IncidentRoutes:
         return found | {"now": time.time()}
 
     async def _label_stream(self, request: web.Request) -> web.Response:
-        query = read_query(request, _StreamLabelling)
+        query = read_query(request, StreamLabel)
         if query.name not in self._source.engine.streams:
             raise web.HTTPNotFound(text=f"There is no stream named {query.name!r}.")
-        learned = self._source.engine.label(query.name, query.id, query.label, time.time())
+        learned = self._source.engine.label(query, time.time())
         await self._source.save(query.name)
         return answer({"learned": learned})
 
@@ -144,7 +140,8 @@ async def _label(keeper: IncidentKeeper, request: web.Request) -> Json:
     query = read_query(request, _Labelling)
     found, learned = _find(keeper, query.id), []
     for incident in found:
-        if incident.kind == "offline" or await keeper.label_stream(incident, query.label):
+        given = StreamLabel(incident.stream, incident.alarm_id, incident.reported_at, query.label)
+        if incident.kind == "offline" or await keeper.label_stream(given):
             learned.append(incident.id)
         keeper.manager.label(incident, query.label, time.time())
         await asyncio.sleep(0)
