@@ -1,12 +1,14 @@
 """What `update` and `extend` return."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_stream.kernel import Floats
+from predinf_stream.kernel import Floats, Ints
+from predinf_stream.machine.graph import state_name
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -18,13 +20,28 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     learned: bool  # False for a gap or a merged repeat.
 
 
-class Steps(NamedTuple):
-    """What each of many readings did."""
-
+class _Columns(NamedTuple):
     surprise_bits: Floats
     anomaly_score: Floats
     alarm: NDArray[np.bool_]
     learned: NDArray[np.bool_]
+
+
+class Steps(_Columns):
+    """What each of many readings did. It unpacks into the four arrays, and has `states` besides."""
+
+    state_ids: Ints
+
+    @classmethod
+    def blank(cls, count: int) -> Self:
+        self = cls(np.zeros(count), np.zeros(count), np.zeros(count, bool), np.ones(count, bool))
+        self.state_ids = np.full(count, -1)
+        return self
+
+    @cached_property
+    def states(self) -> list[str | None]:
+        """`Stream.state` after each reading, in the machine of that moment."""
+        return [None if each < 0 else state_name(each) for each in self.state_ids.tolist()]
 
 
 IGNORED = Step(0.0, 0.0, False, False)

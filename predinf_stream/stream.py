@@ -191,7 +191,7 @@ class Stream:
         inputs = None if given is None else readings.as_readings(given, False)
         if inputs is not None and len(inputs) != count:
             raise ValueError(f"{count} readings need {count} inputs, not {len(inputs)}")
-        out = Steps(np.zeros(count), np.zeros(count), np.zeros(count, bool), np.ones(count, bool))
+        out = Steps.blank(count)
         at, reach = 0, 1024
         while at < count:
             taken = 0
@@ -212,6 +212,7 @@ class Stream:
                 step = self._take(readings.as_reading(items[i]), time, source, merge)
                 out.surprise_bits[i], out.anomaly_score[i] = step.surprise_bits, step.anomaly_score
                 out.alarm[i], out.learned[i] = step.alarm, step.learned
+                out.state_ids[i] = self._symbols.state_id
             at += singly
         return out
 
@@ -418,7 +419,7 @@ class Stream:
             if given is not None:
                 rows[kernels.GIVEN] = [_as_term(readings.as_reading(x)) for x in given[:count]]
         rows[kernels.SURPRISE], rows[kernels.CHANGE] = symbols.take_many(
-            values, rows[kernels.SPAN], rows[kernels.SIGNAL], codes
+            values, rows[kernels.SPAN], rows[kernels.SIGNAL], codes, out.state_ids[at : at + count]
         )
         self._score_batch(codes, table, out.alarm[at:])
         out.surprise_bits[at : at + count] = rows[kernels.SURPRISE]

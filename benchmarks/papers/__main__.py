@@ -12,21 +12,38 @@ from benchmarks.papers import complexity, inference
 INTRODUCTION = """\
 # The papers' results, reproduced
 
-This command writes this page and its figures, in about a minute:
-
-```sh
-uv run --group bench python -m benchmarks.papers --out docs --english FILE
-```
-
-`FILE` is any English text; without it that section is left out. Information is in bits, and every
-sample is seeded. [Predictive information](information.md) explains the measures. The results are
-those of:
+The library implements two lines of work, as presented in a talk and a seminar summary:
 
 - Still, Crutchfield and Ellison, "Optimal causal inference", and Still and Crutchfield, "Structure
-  or noise?", as presented in Still's talk "Optimal predictive inference".
+  or noise?", from Still's talk "Optimal predictive inference".
 - Bialek, Nemenman and Tishby, "Predictability, complexity and learning" and "Complexity through
-  nonextensivity", as presented in a seminar summary with simulations by A. K. Schenk.
+  nonextensivity", from a summary with simulations by A. K. Schenk.
+
+`uv run --group bench python -m benchmarks.papers --out docs --english FILE` writes this page, where
+`FILE` is any English text. Values are in bits, and [Predictive information](information.md)
+explains them. The tables leave out checks that match to the last digit; the command prints all.
+
+## What is not implemented
+
+- I_pred and the bottleneck for continuous variables or continuous time. Numbers are put into bins,
+  and only `regression_curve` takes real values.
+- Learning a smooth density from your own data. It is only simulated, below.
+- The theory of active learning, which the talk only names. `suggest` picks one input at a time.
+- Global optima of the bottleneck. The curve comes from local optima, so it is a lower bound.
+- The Ising chains at the paper's size, a billion spins, and the √N law for English.
+
+The second paper's proposals for neural responses, outside learners and fits with K basis functions
+are [implemented](research.md#responses-learners-and-regressions), and tested on simulations only.
 """
+
+
+def table(findings) -> str:
+    rows = [finding.markdown() for finding in findings]
+    return "\n".join(["| What | Expected | Measured | Agrees |", "| --- " * 4 + "|", *rows])
+
+
+def is_exact(finding) -> bool:
+    return bool(finding.agrees) and finding.expected.partition(" ±")[0] == finding.measured
 
 
 def main() -> None:
@@ -48,7 +65,7 @@ def main() -> None:
     for name, result in results.items():
         title, _, remarks = inspect.getdoc(getattr(result, "func", result)).partition("\n\n")
         figure = Figure(figsize=(9, 3.2), layout="constrained")
-        rows = [finding.markdown() for finding in result(*figure.subplots(1, 2))]
+        findings = list(result(*figure.subplots(1, 2)))
         labels = []
         for axes in figure.axes:
             if labels != (labels := axes.get_legend_handles_labels()[1]):
@@ -56,9 +73,10 @@ def main() -> None:
             axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(options.out / "papers" / f"{name}.png", dpi=90)
         title = title.removesuffix(".")
-        table = "\n".join(["| What | Expected | Measured | Agrees |", "| --- " * 4 + "|", *rows])
-        page.append(f"## {title}\n\n![{title}](papers/{name}.png)\n\n{table}\n\n{remarks}\n")
-        print(f"## {title}\n\n{table}\n", flush=True)
+        inexact = [finding for finding in findings if not is_exact(finding)]
+        parts = f"## {title}", f"![{title}](papers/{name}.png)", remarks, inexact and table(inexact)
+        page.append("\n\n".join(filter(None, parts)) + "\n")
+        print(f"## {title}\n\n{table(findings)}\n", flush=True)
     (options.out / "papers.md").write_text("\n".join(page), "utf-8")
 
 

@@ -53,10 +53,10 @@ def entropy_growth(left, right):
 def ising_chains(left, right):
     """Three Ising chains, three classes of growth.
 
-    Two million spins each, with couplings redrawn every 1,000; the paper uses a billion, redrawn
-    every 400,000. Its long-range couplings have a standard deviation of 1/d at distance d. That
-    nearly freezes most stretches, and at these word lengths the curve then fits neither a logarithm
-    nor a power, so the class is undecided. At half that strength the power law is clear.
+    A fixed coupling comes out finite, a redrawn one logarithmic, and long-range ones a power, from
+    two million spins each with couplings redrawn every 1,000. The paper's long-range couplings have
+    a standard deviation of 1/d at distance d. That nearly freezes most stretches, and leaves the
+    class undecided at these word lengths. At half that strength the power law is clear.
     """
     chains = (
         ("Fixed coupling", processes.ising_fixed(), "finite"),

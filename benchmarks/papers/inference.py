@@ -36,8 +36,9 @@ def draw_futures(axes, table, models):
 def causal_states(*panels):
     """As λ → 0, the bottleneck finds the causal states.
 
-    Exact distributions, past 3 and future 2. The Even process has 3 states here and 2 in its
-    machine: the past `111` does not show whether the run of ones is odd or even.
+    With exact distributions, past 3 and future 2, the Golden Mean gets 2 states and the Even
+    process 3, and neither loses any information. The Even machine has only 2 states, but the past
+    `111` does not show whether the run of ones is odd or even.
     """
     for axes, (name, machine, states) in zip(panels, EXAMPLES, strict=True):
         table = information.tabulate(machine, 3, 2)
@@ -82,8 +83,10 @@ def finite_data(*panels):
 def compressibility(*panels):
     """Causal compressibility.
 
-    Exact distributions with past 5, and future 2 (5 for the cycle). The paper tells weak from
-    strong by eye; here a curve is strong if it fills 30% of the triangle above its chord.
+    As in the paper, a cycle and independent symbols are not compressible, the Golden Mean is weakly
+    so, and the simple nonunifilar source (SNS) strongly. The paper tells weak from strong by eye;
+    here a curve is strong if it fills 30% of the triangle above its chord. The distributions are
+    exact, with past 5 and future 2 (5 for the cycle).
     """
     cases = (
         ("Period 5", processes.periodic(), 5, "none", panels[0]),

@@ -119,7 +119,7 @@ class Analysis:
         lower_bound = not self.model or (not self.fits and len(self.machine.states) == 1)
         if self.model and lower_bound:
             value = _at_least(self.measures.excess_entropy)
-        rate, (least_rate, most_rate) = self.entropy_rate, self._rate_interval()
+        rate, (least_rate, most_rate) = self.entropy_rate, self._rate_interval(high - value)
         # Stays and the clock can reach further than the window of symbols does.
         if (timed := self.snapshot.timed) and (lower_bound or timed.predictive_information > high):
             gain, lower_bound = max(timed.predictive_information - value, 0.0), True
@@ -284,12 +284,13 @@ class Analysis:
         # A model's code length bounds the rate too, but its own idea of its rate does not.
         return min(counted, self.selection.bits)
 
-    def _rate_interval(self) -> Interval:
+    def _rate_interval(self, unseen: float) -> Interval:
+        """Where no model passed, the `unseen` I_pred would come out of the entropy rate."""
         error = self.measures.entropy_rate.error
         if self.model:
             return _around(Measured(self.entropy_rate, error), self._missed_bits + self._faint)
         error = max(error, float(self.words.spread[-1:].sum()) / math.sqrt(self.sample.n + 1))
-        return _around(Measured(self.entropy_rate, error), self._missed_bits + self._mixture_gain)
+        return _around(Measured(self.entropy_rate, error), unseen / max(self.words.supported, 1))
 
     @cached_property
     def _faint(self) -> float:

@@ -90,8 +90,12 @@ class Learner:
     @property
     def state(self) -> str | None:
         """The likeliest current state, or None after a break."""
-        state_id = self._predictor.likeliest_state()
+        state_id = self.state_id
         return None if state_id < 0 else state_name(state_id)
+
+    @property
+    def state_id(self) -> int:
+        return self._predictor.likeliest_state()
 
     @property
     def states(self) -> int:

@@ -207,6 +207,10 @@ class SymbolModel:
     def state(self) -> str | None:
         return self._learner.state
 
+    @property
+    def state_id(self) -> int:
+        return self._learner.state_id
+
     def distribution(self, horizon: int, given: Reading = None) -> Floats:
         if self._responses and (name := self.input_name(given)) is not None:
             return self._responses.distribution(horizon, name, self.names, self._learner)

@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pytest
 
-from predinf_stream import compare, fit, processes
+from predinf_stream import Stream, compare, fit, processes
 
 
 def trials(machine, count, length, seed=0):
@@ -54,6 +54,16 @@ def test_states_come_in_the_shape_of_the_data(even):
     assert even.states([0, 1, 1, None, "x", 0]) == [between, inside, between, None, None, between]
     assert even.states([[0, 1], [], [0]]) == [[between, inside], [], [between]]
     assert even.states(np.zeros((2, 2))) == [[between] * 2] * 2
+
+
+def test_extend_gives_the_states_that_update_does():
+    values = [*processes.rrxor().sample(700), None, *processes.rrxor().sample(300, 1)]
+    one_by_one = Stream()
+    expected = [one_by_one.update(value) and one_by_one.state for value in values]
+    steps = Stream().extend(values)
+    assert steps.states == expected == pickle.loads(pickle.dumps(steps)).states
+    assert steps.states[700] is None
+    assert len(steps) == 4
 
 
 def test_short_trials_give_unbiased_edges():
