@@ -36,3 +36,11 @@ def test_the_subscriber_hears_predictions_of_the_publisher(mosquitto, start_pred
         subscriber.wait_for_output("'washer' was 'spin'; next {")
         mosquitto.publish([("predinf/alarm/tank", '{"event": "start", "reason": "Too high."}')])
         subscriber.wait_for_output("start: 'Too high.'")
+
+
+def test_the_closed_loop_finds_the_plant(mosquitto, start_predinf, tmp_path):
+    http, config = f"127.0.0.1:{free_port()}", EXAMPLES / "closed_loop.toml"
+    options = "--broker", mosquitto.url, "--state", tmp_path, "--http", http, "--config", config
+    start_predinf("serve", *options)
+    with Child(sys.executable, EXAMPLES / "closed_loop.py", "127.0.0.1", mosquitto.port) as loop:
+        loop.wait_for_output("4 states (exact)")

@@ -5,7 +5,7 @@ from typing import Any
 
 _OWN_LEVELS = frozenset(
     {"prediction", "information", "machine", "modes", "alarm", "incident", "entities"}
-    | {"status", "announce", "ping"}
+    | {"transducer", "suggestion", "status", "announce", "ping"}
 )
 # A message with all the keys of one of these is ours, under whatever topic it was passed on.
 _SIGNATURES = (
@@ -13,6 +13,7 @@ _SIGNATURES = (
     {"stream", "n", "predictive_information"},
     {"stream", "n", "edges"},
     {"stream", "modes"},
+    {"stream", "n", "input"},
     {"stream", "event", "kind", "reason"},
     {"streams", "event", "reason"},
     {"problem", "expected", "predictability"},

@@ -149,6 +149,8 @@ class Engine:
             if reading.stream not in streams:
                 self._admit(reading, topic, arrived)
         readings = [reading for reading in readings if reading.stream in streams]
+        if len(readings) > 1:  # An input in the same message counts as having come before.
+            readings.sort(key=lambda reading: streams[reading.stream].input is not None)
         owners = [streams[reading.stream] for reading in readings]
         for tracked in owners:
             if tracked.outages_seen != self._outages:
@@ -256,10 +258,13 @@ class Engine:
         forecast = None
         if tracked.links and known is not None:
             forecast, _ = self.links.forecast(tracked, known)
-        step = stream.update(value, known, merge_repeats=sample.merge_repeats)
-        self._journal.append(
-            Learned(tracked.name, value, time, sample.merge_repeats, known is not None)
-        )
+        given, merge = None, sample.merge_repeats
+        if source := tracked.input and self.streams.get(tracked.input):
+            # The same answer to a fresh input is no radio's repeat.
+            fresh = source.topic != tracked.topic and source.last_seen >= (stream.time or 0.0)
+            given, merge = source.value, merge and not fresh
+        step = stream.update(value, known, given=given, merge_repeats=merge)
+        self._journal.append(Learned(tracked.name, value, time, merge, known is not None, given))
         if known is not None and (step.learned or value is None):
             self.links.record(tracked.name, value, known)
             if tracked.links:
@@ -284,12 +289,17 @@ class Engine:
                     return
                 tracked = self.streams[tracked.name]  # An import may have replaced it.
             stream, before, part = tracked.stream, tracked.n, values[start : start + _ARRAY_STEP]
-            last_step = learn_many(stream, tracked.history, part, arrived)
-            self._journal.append(LearnedMany(tracked.name, msgspec.msgpack.encode(part), arrived))
+            given, packed = self._given(tracked), msgspec.msgpack.encode(part)
+            last_step = learn_many(stream, tracked.history, part, arrived, given)
+            self._journal.append(LearnedMany(tracked.name, packed, arrived, given))
             tracked.pack_after_use = len(values) >= BULK_READINGS
             if start + _ARRAY_STEP >= len(values):
                 self._predict(tracked, arrived, *last_step)
             self._after_learning(tracked, stream.n - before, arrived)
+
+    def _given(self, tracked: Tracked) -> float | str | None:
+        source = self.streams.get(tracked.input) if tracked.input else None
+        return source.value if source else None
 
     def _after_learning(self, tracked: Tracked, learned: int, time: float) -> None:
         self.counters.readings += learned
@@ -311,7 +321,7 @@ class Engine:
             self._unpredicted[tracked] = (time, surprise, score)
             return None, None
         self._unpredicted.pop(tracked, None)
-        return self._outputs.predict(tracked, time, surprise, score)
+        return self._outputs.predict(tracked, self._given(tracked), time, surprise, score)
 
     def _raise(self, tracked: Tracked, events: list[AlarmEvent], now: float) -> None:
         for event in events:
@@ -543,7 +553,8 @@ class Engine:
         return Configured(name, rule.sensitivity or settings.sensitivity, options)
 
     def _configure(self, tracked: Tracked) -> None:
-        tracked.unit = tracked.reception.unit
+        tracked.unit, rule = tracked.reception.unit, self.settings.rules.for_stream(tracked.name)
+        tracked.input, tracked.choices = rule.input_of(tracked.name), rule.suggest
         info, record = tracked.info(), self._configuration(tracked.name, tracked.unit)
         if (info.sensitivity, info.options) != (record.sensitivity, record.options):
             tracked.configure(record)
@@ -571,7 +582,7 @@ class Engine:
         if self._unpredicted:
             unpredicted, self._unpredicted = self._unpredicted, {}
             for tracked, last_step in unpredicted.items():
-                self._outputs.predict(tracked, *last_step)
+                self._outputs.predict(tracked, self._given(tracked), *last_step)
         taken, self._outputs.publications = self._outputs.publications, []
         return taken
 

@@ -1,5 +1,6 @@
 """The messages that the engine publishes, gathered until they are taken."""
 
+import contextlib
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ from predinf_service.common.publication import REPORTS, Publication, encoder
 from predinf_service.common.topics import escape
 from predinf_service.config.settings import Output
 from predinf_service.incidents.records import AvailabilityReport, Report
+from predinf_stream import Transducer
 
 from .tracked import Tracked
 
@@ -29,6 +31,11 @@ class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     time_left: dict[str, Any] | None = None
 
 
+def _describe(transducer: Transducer) -> dict[str, Any]:
+    measures = "entropy_rate", "statistical_complexity", "input_information"
+    return transducer.to_dict() | {name: getattr(transducer, name) for name in measures}
+
+
 class Outputs:
     def __init__(self, prefix: str, output: Output) -> None:
         self._prefix = prefix
@@ -38,11 +45,16 @@ class Outputs:
         self.outbox: list[Publication] = []
 
     def predict(
-        self, tracked: Tracked, time: float, surprise_bits: float, anomaly_score: float
+        self,
+        tracked: Tracked,
+        given: float | str | None,
+        time: float,
+        surprise_bits: float,
+        anomaly_score: float,
     ) -> tuple[float | None, tuple[float, float] | None]:
         """Returns the expected value and its interval, for a stream of numbers."""
         stream = tracked.stream
-        forecast = stream.predict()
+        forecast = stream.predict(given=given)
         message = _Prediction(
             tracked.name,
             stream.n,
@@ -61,7 +73,15 @@ class Outputs:
             message.mode, message.time_left = stream.mode, left._asdict()
         topic = self._predictions + tracked.escaped
         self.publications.append(Publication(topic, self._encode(message)))
+        if tracked.choices:
+            self._suggest(tracked)
         return message.expected, message.interval
+
+    def _suggest(self, tracked: Tracked) -> None:
+        with contextlib.suppress(ValueError):  # Numbers that drive a measurement have no states.
+            choice = tracked.stream.suggest(tracked.choices)
+            payload = self._encode({"stream": tracked.name, "n": tracked.n, "input": choice})
+            self.publications.append(Publication(self._topic("suggestion", tracked), payload))
 
     def model(self, tracked: Tracked, machine: dict[str, Any]) -> None:
         assert tracked.estimate
@@ -69,7 +89,10 @@ class Outputs:
         measures = msgspec.structs.asdict(tracked.estimate)
         measures |= measures.pop("details")
         del measures["small_machine"]
-        for kind, fields in (("machine", machine), ("information", measures)):
+        results = {"machine": machine, "information": measures}
+        if tracked.input:
+            results["transducer"] = _describe(tracked.stream.transducer)
+        for kind, fields in results.items():
             payload = self._encode(named | fields)
             self.publications.append(Publication(self._topic(kind, tracked), payload, retain=True))
 
@@ -80,7 +103,7 @@ class Outputs:
         self.outbox.append(Publication(topic, msgspec.msgpack.encode(report), qos=1))
 
     def clear(self, tracked: Tracked) -> None:
-        for kind in ("machine", "information"):
+        for kind in ("machine", "information", *(["transducer"] if tracked.input else [])):
             self.outbox.append(Publication(self._topic(kind, tracked), b"", qos=1, retain=True))
 
     def _topic(self, kind: str, tracked: Tracked) -> str:

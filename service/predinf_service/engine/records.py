@@ -33,11 +33,13 @@ class Learned(_Record, tag=1):
     time: float
     merge_repeats: bool
     time_known: bool = True  # Else `time` is only when it came out of a backlog.
+    given: float | str | None = None
 
 
 class LearnedMany(_Record, tag=2):
     values: bytes  # msgpack, which waits for a replay in a tenth of the memory of a list.
     time: float
+    given: float | str | None = None
 
 
 class Refitted(_Record, tag=3):

@@ -42,10 +42,10 @@ def configure(stream: Stream, record: Configured) -> None:
 
 
 def learn_many(
-    stream: Stream, history: History, values: list[Any], time: float
+    stream: Stream, history: History, values: list[Any], time: float, given: float | str | None
 ) -> tuple[float, float]:
     """Returns the last reading's surprise and score. The readings have an order but no times."""
-    steps = stream.extend(values)
+    steps = stream.extend(values, given=None if given is None else [given] * len(values))
     if stream.value is not None:
         stream.heartbeat(time)
     history.record_many(time, values, steps.surprise_bits, steps.anomaly_score)
@@ -66,7 +66,9 @@ def take_events(stream: Stream, history: History, now: float) -> list[AlarmEvent
 def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None:
     values, times = [record.value for record in run], [record.time for record in run]
     known = [record.time if record.time_known else math.nan for record in run]
-    steps = stream.extend(values, known, merge_repeats=run[0].merge_repeats)
+    inputs = [record.given for record in run]
+    given = None if inputs.count(None) == len(run) else inputs
+    steps = stream.extend(values, known, given=given, merge_repeats=run[0].merge_repeats)
     history.record_many(times, values, steps.surprise_bits, steps.anomaly_score)
     take_events(stream, history, times[-1])
 
@@ -74,7 +76,8 @@ def _learn_run(stream: Stream, history: History, run: Sequence[Learned]) -> None
 def _apply(stream: Stream, history: History, record: Record) -> None:
     match record:
         case LearnedMany():
-            learn_many(stream, history, msgspec.msgpack.decode(record.values), record.time)
+            values = msgspec.msgpack.decode(record.values)
+            learn_many(stream, history, values, record.time, record.given)
             take_events(stream, history, record.time)
         case FoundSilent():
             stream.check_silence(record.time)

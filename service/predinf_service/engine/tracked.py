@@ -98,6 +98,8 @@ class Tracked:
     reception: Reception = field(default_factory=Reception)
     topic_memory: bytes = b""
     unit: str = ""  # That of its readings when it was last configured.
+    input: str | None = None  # The stream that drives it, by the rules.
+    choices: tuple[str | float, ...] = ()  # The inputs of which one is to be suggested.
     links: LinkState | None = None  # While it is a link's source or target.
     checked_at: float = 0.0  # How long we had listened when it was last checked for silence.
     is_wanted: bool | None = None  # Whether the settings still let readings reach it, once known.
@@ -175,6 +177,14 @@ class Tracked:
     def n(self) -> int:
         state = self.state
         return state.info.n if isinstance(state, Packed) else state.n
+
+    @property
+    def value(self) -> float | str | None:
+        """The latest reading, even one that its burst may yet replace."""
+        if held := self.reception.held:
+            return held.value
+        state = self.state
+        return state.info.value if isinstance(state, Packed) else state.value
 
     @property
     def refit_due(self) -> bool:

@@ -16,6 +16,9 @@ def warm_up() -> None:
     brief = Stream(auto_refit=False)
     brief.extend(symbols[:40])
     brief.refit()  # A full search tries every method, so it is kept small.
+    driven = Stream(auto_refit=False)
+    driven.update("hot", given="heat")
+    driven.suggest(["heat"])
     for values in (symbols, numbers):
         stream = Stream(auto_refit=False)
         stream.extend(values, times=range(len(values)))
