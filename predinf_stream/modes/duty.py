@@ -25,6 +25,7 @@ class DutyCycle(msgspec.Struct):
     blocks: list[float] = []
     shifted: list[float] = []
     shifted_for: float = 0.0
+    faulty: bool = False  # The user says so, and the shift must not become normal.
     working: float = 0.0
     resting: float = 0.0
     cycles: int = 0
@@ -50,9 +51,9 @@ class DutyCycle(msgspec.Struct):
             bits = max(upper_tail(ordered).bits(odds), lower_tail(ordered).bits(-odds))
         if bits < (rare_bits / 2 if len(self.shifted) > 1 else rare_bits):
             self.blocks = [*self.blocks[1 - MAX_BLOCKS :], round(odds, 2)]
-            self.shifted, self.shifted_for = [], 0.0
+            self.shifted, self.shifted_for, self.faulty = [], 0.0, False
             return None
-        self.shifted.append(round(odds, 2))
+        self.shifted = [*self.shifted[1 - MAX_BLOCKS :], round(odds, 2)]
         self.shifted_for += span
         spare = len(ordered) // 20
         usual = _share(ordered[spare]), _share(ordered[-1 - spare])

@@ -34,6 +34,7 @@ SETTLED_STAYS = 48  # of a stream, before a first is a broken habit
 RECENT = 22 * DAY  # What came twice within this time is a habit: weekly things are.
 MAX_PRECEDENTS = 32
 HOUR_MEMORY = 60  # days
+SHORTEST_COUNT = 2 * HOUR  # A slow counter's rests are only the waits for its next step.
 MARGIN = 1.25  # A length within this factor of a precedent is like it.
 
 
@@ -69,7 +70,7 @@ class Precedent(msgspec.Struct, array_like=True):
     level: str
     size: float  # Its length, or for a new mode its value.
     time: float
-    accepted: bool = False
+    normal: bool | None = None  # What the user said.
 
 
 class Scene(NamedTuple):
@@ -138,23 +139,27 @@ class Habits(msgspec.Struct):
         return math.log2(max((pace or self.pace) * YEAR, 256) / scene.sensitivity)
 
     def _precedents(self, cause: str, level: str, now: float) -> list[float]:
-        """Their sizes, in order. One that the user accepted counts as having come twice."""
-        return sorted(
-            earlier.size
-            for earlier in self.precedents
-            if earlier.cause == cause and earlier.level == level
-            for _ in range(2 if earlier.accepted else now - earlier.time <= RECENT)
-        )
+        """The sizes of those that excuse another, in order. One labelled normal counts twice."""
+        alike = [each for each in self.precedents if (each.cause, each.level) == (cause, level)]
+        excuses = [each.size for each in alike if each.normal] * 2
+        if all(each.normal is not False for each in alike):
+            excuses += [
+                each.size for each in alike if not each.normal and now - each.time <= RECENT
+            ]
+        return sorted(excuses)
 
     def _remember(self, precedent: Precedent) -> None:
         self.precedents.append(precedent)
         if len(self.precedents) > MAX_PRECEDENTS:
-            self.precedents.remove(min(self.precedents, key=lambda p: (p.accepted, p.time)))
+            self.precedents.remove(
+                min(self.precedents[:-1], key=lambda p: (p.normal is not None, p.time))
+            )
 
     def _longest(self, scene: Scene, norm: Norm, start: float, bits: float) -> float:
         earlier = self._precedents(TOO_LONG, scene.model.levels[norm.mode[0]].name, start)
         habitual = MARGIN * earlier[-2] if len(earlier) > 1 else 0.0
-        return max(math.exp(min(norm.longer.value_at(bits), 50)), habitual, MINUTE)
+        least = SHORTEST_COUNT if scene.kind == "counter" else MINUTE
+        return max(math.exp(min(norm.longer.value_at(bits), 50)), habitual, least)
 
     def overdue_at(self, scene: Scene) -> float:
         """When the present stay will next be raised as too long."""
@@ -325,7 +330,7 @@ class Habits(msgspec.Struct):
         shift = duty.close_block(self._rare_bits(scene, 1 / SHORTEST_BLOCK) - NOTICE_BITS)
         if shift is None:
             return self._recover(scene, DUTY_CYCLE, "It works its usual share of the time again.")
-        if shift.span >= ACCEPTED_AFTER:
+        if shift.span >= ACCEPTED_AFTER and not duty.faulty:
             duty.accept()
             reason = f"After {phrases.duration(shift.span)} this is taken to be the new normal."
             return self._recover(scene, DUTY_CYCLE, reason)
@@ -344,17 +349,19 @@ class Habits(msgspec.Struct):
             scene.report(DUTY_CYCLE, shift.bits, reason, True, habit)
         return None
 
-    def accept(self, scene: Scene, time: float) -> None:
-        """What is wrong now, or else what was wrong last, is normal."""
+    def label(self, scene: Scene, time: float, normal: bool) -> None:
+        """The user's word on what is wrong now, or else on what was wrong last."""
         stays = scene.model.stays
-        if TOO_LONG in self.ongoing:
+        if TOO_LONG in self.ongoing and stays.levels[-1] >= 0:
             name, start = scene.model.levels[stays.levels[-1]].name, stays.starts[-1]
             # It has not ended yet, so allow it as long again.
             self._remember(Precedent(TOO_LONG, name, 2 * (time - start), start))
         if self.precedents and list(self.ongoing) != [DUTY_CYCLE]:
-            self.precedents[-1].accepted = True
-        self.duty.accept()
-        self.ongoing.clear()
+            self.precedents[-1].normal = normal
+        self.duty.faulty = not normal and DUTY_CYCLE in self.ongoing
+        if normal:
+            self.duty.accept()
+            self.ongoing.clear()
 
 
 def _unrounded(ordered: Floats, beat: float) -> Floats:

@@ -198,9 +198,11 @@ class Survey:
         centres = np.array([self.centre(group) for group in chosen])
         distances = abs(self._runs[:, MEAN, None] - centres).min(axis=1)
         reach = np.diff(centres).min() / 3 if self._kind == NUMBER else 0.0
-        elsewhere = self._weights[~np.isin(self.groups, chosen) & (distances > reach)].sum()
+        times = np.bincount(self.groups, self._weights)
+        near = (distances <= reach) & (times[self.groups] < times[chosen].min())
+        elsewhere = self._weights[~(near | np.isin(self.groups, chosen))].sum()
         # A long rest must not hide that most of a programme's steps are still to be found.
-        total = self._weights.sum() - (0 if self._in_force else max(map(self._time, chosen)))
+        total = times.sum() - (0 if self._in_force else times[chosen].max())
         return float(1 - elsewhere / total)
 
     def _recurs(self, group: int) -> bool:

@@ -136,10 +136,12 @@ class Modes:
             self._pass_time(self._model, now, self._recorder.state[r.READINGS] + 1, None)
             self._arm()
 
-    def accept(self) -> None:
-        """The user says that the present finding, or else the last, is normal."""
+    def label(self, normal: bool) -> None:
+        """The user says that the present finding, or else the last, is normal, or is a fault."""
         if self._model:
-            self._habits.accept(self._scene(self._model), float(self._recorder.state[r.TIME]))
+            self._habits.label(
+                self._scene(self._model), float(self._recorder.state[r.TIME]), normal
+            )
             self._arm()
 
     def _attend(self, value: float, time: float, index: int) -> None:

@@ -74,9 +74,18 @@ def test_what_the_user_accepts_is_not_raised_again():
         modes.take_many(values[:half], times[:half])
         assert modes.take_findings()[-1].habit
         if accepted:
-            modes.accept()
+            modes.label(normal=True)
         modes.take_many(values[half:], times[half:])
         assert sum(found.habit for found in modes.take_findings()) == raised
+
+
+def test_what_the_user_calls_a_fault_never_becomes_a_habit():
+    values, times = report([*fridge(40), (0, 2100), (95, 2 * HOUR)] * 4, every=120)
+    modes, first = Modes(), len(values) // 4
+    modes.take_many(values[:first], times[:first])
+    modes.label(normal=False)
+    modes.take_many(values[first:], times[first:])
+    assert sum(found.habit for found in modes.take_findings()) == 4
 
 
 def test_too_short():
