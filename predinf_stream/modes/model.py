@@ -89,6 +89,11 @@ class ModeModel:
     def settles_at(self) -> float:
         return self.switch.start + SETTLING * self.shortest if self.switch else math.inf
 
+    @property
+    def held_at(self) -> float:
+        """When a lone reading at an unknown level, sent on change, has been a stay."""
+        return self.switch.start + self.shortest / 2 if self.switch else math.inf
+
     def settle(self, time: float, readings: float, value: float | None) -> bool:
         """Begin a stay if the switch has held until `time`, when `value` came. Says if it has."""
         switch = self.switch
@@ -96,7 +101,7 @@ class ModeModel:
             return False
         lasted, seen = time - switch.start, readings - switch.reading
         if switch.level == UNKNOWN:
-            held = self.on_change and lasted >= self.shortest
+            held = self.on_change and time >= self.held_at
             if not (held or (seen >= UNKNOWN_READINGS and lasted >= self.shortest / 4)):
                 return False
         elif seen <= 1 and value is not None and self._is_stray(switch.level, value):

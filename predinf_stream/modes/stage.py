@@ -126,7 +126,7 @@ class Modes:
             return math.inf
         wake_at = float(state[r.WAKE_AT])
         if model.switch and model.switch.level < 0:
-            wake_at = model.switch.start + model.shortest
+            wake_at = model.held_at
         return wake_at if wake_at <= state[r.TIME] + model.pause_limit else math.inf
 
     def check(self, now: float) -> None:
@@ -255,6 +255,8 @@ class Modes:
             # Modes that come late in a stream's life may be a passing phase.
             first = stays.starts[0]
             late = min(first - (self._progress.first_time or 0), PROBATION)
+            # A meter's habits are those of a household's week.
+            late = 7 * phrases.DAY if self.kind == "counter" else late
             habits = self._habits = Habits(first, first + late, self._timezone)
         elif (
             stays.starts[-1] != former.stays.starts[-1]
