@@ -597,9 +597,8 @@ class Stream:
         incidents, count, normal = self._incidents, count_of(incident_id), verdict == "normal"
         sources = {source for source, latest in incidents.latest.items() if latest == count}
         known = count > 0 and self._detector.label(count, normal)
-        if normal and sources & {Source.MODES, Source.MOMENT}:
-            self._modes.accept()
-            self._modes.take_findings()
+        if sources & {Source.MODES, Source.MOMENT}:
+            self._modes.label(normal)
         if normal and Source.OVERDUE in sources:
             self._timing.expect_longest_pause()
         if normal and incidents.open and incidents.open.id == incident_id:

@@ -38,8 +38,8 @@ class Predictor(NamedTuple):
             names, learned = symbols.names, symbols.distribution(1)
             if not quantiser:
                 return chances.predict_symbols(outlook.symbols(horizon, after), names, learned)
-            mixture = outlook.numbers(horizon, after)
-            return chances.predict_numbers(mixture, quantiser.state, names, learned)
+            if mixture := outlook.numbers(horizon, after):
+                return chances.predict_numbers(mixture, quantiser.state, names, learned)
         if not quantiser or self.smooth is None:
             return self._learned(horizon)
         return self._number(quantiser, self.smooth, horizon, after, given)

@@ -16,6 +16,10 @@ from predinf_stream.state.arrays import require
 SETTLING = 0.1  # of the shortest level's usual stay. Anything briefer is a blip.
 UNKNOWN_READINGS = 3
 GAP_PAUSES = 5
+WANDERING_MEMORY, WANDERING_SPREAD = (
+    0.6,
+    0.02,
+)  # The spread is a share of the way to the next level.
 
 
 class Switch(msgspec.Struct, array_like=True):
@@ -52,6 +56,9 @@ class ModeModel:
         pause = math.inf if longest.reports_on_change else max(level.pause for level in levels)
         self.pause_limit = GAP_PAUSES * pause
         self.rest = levels.index(next((x for x in levels if x.name == "off"), longest))
+        rest = levels[self.rest]
+        nearest = min(abs(level.value - rest.value) for level in levels if level is not rest)
+        self.wanders = rest.memory > WANDERING_MEMORY and rest.spread > WANDERING_SPREAD * nearest
 
     def locate(self, value: float) -> int:
         place = bisect_right(self._edges, value)

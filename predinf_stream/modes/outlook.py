@@ -105,9 +105,12 @@ class Outlook(NamedTuple):
         levels = self.forecaster.model.levels
         return {x.name: p for x, p in zip(levels, self._weights(horizon, after), strict=True)}
 
-    def numbers(self, horizon: int, after: float | None) -> Mixture:
-        model, parts = self.forecaster.model, []
-        for place, weight in enumerate(self._weights(horizon, after)):
+    def numbers(self, horizon: int, after: float | None) -> Mixture | None:
+        """None if no switch is expected and the level wanders, which a smooth forecast follows."""
+        model, weights, parts = self.forecaster.model, self._weights(horizon, after), []
+        if model.wanders and weights[self.now.mode[0]] > 0.5:
+            return None
+        for place, weight in enumerate(weights):
             level, kept = model.levels[place], 0.0
             if level.memory and place == model.locate(self.value):
                 steps = horizon if after is None else after / self.forecaster.mean_pause

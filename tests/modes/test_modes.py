@@ -157,6 +157,15 @@ def test_the_next_reading_s_interval_opens_when_a_switch_is_due():
     assert late.predict().interval[1] > 90
 
 
+def test_a_wandering_level_is_forecast_as_a_smooth_series():
+    values, times = report([*appliances.fridge(60, off=200), (0, 600)], every=300)
+    baseline = 30 + 6 * np.sin(times * 2 * np.pi / DAY)
+    stream = fed(values + baseline, times)
+    assert [mode.name for mode in stream.modes] == ["low", "high"]
+    truth = 30 + 6 * np.sin((times[-1] + HOUR) * 2 * np.pi / DAY)
+    assert stream.predict(after=HOUR).expected == pytest.approx(truth, abs=1.5)
+
+
 def test_a_door_is_not_expected_to_open_at_night():
     values, times = report(appliances.door(21), every=3000, on_change=True)
     stream = fed(values, times)
