@@ -6,7 +6,6 @@ Each measure takes a live stream's snapshot, a sequence of symbols, or a machine
 from collections.abc import Iterable
 
 from predinf_stream.information.anneal import Solution, bottleneck
-from predinf_stream.information.candidate import Sample
 from predinf_stream.information.entropy import EntropyCurve
 from predinf_stream.information.growth import (
     Growth,
@@ -19,6 +18,7 @@ from predinf_stream.information.learning import LearningCurve
 from predinf_stream.information.live import Analysis, Information, described_codes
 from predinf_stream.information.models import Group, Hierarchy, Model, Point, build_hierarchy
 from predinf_stream.information.response import ResponseInformation, response_information
+from predinf_stream.information.scored import CodedSample
 from predinf_stream.information.selection import explain
 from predinf_stream.information.small import SmallMachine
 from predinf_stream.information.table import Table
@@ -73,7 +73,7 @@ def entropy_curve(source: Source) -> EntropyCurve:
         return Analysis(source).entropy_curve()
     codes, symbols = encode(source)
     words = count_words(codes, len(symbols))
-    sample = Sample.of(codes, len(symbols))
+    sample = CodedSample.of(codes, len(symbols))
     growth = classify(words)
     rate = extrapolated_rate(words, growth)
     # At short lengths, slow but finite memory can pass for a logarithm or a power.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Measures, Rival, Sample, ratio
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
 from predinf_stream.information.steps import best_steps, probabilities_needed
 from predinf_stream.information.words import conditional_entropy
 from predinf_stream.kernel import Codes, Floats, Ints, kernel
@@ -18,7 +18,7 @@ _MULTIPLES = 4
 _MOST_CUTS, _BITS_PER_STEP = 128, 4.0
 
 
-def fit_cycle(sample: Sample, elsewhere: Candidate) -> Rival | None:
+def fit_cycle(sample: CodedSample, elsewhere: ScoredModel) -> Rival | None:
     """A gap loses the phase, so all but the longest stretch keep the predictions of `elsewhere`."""
     stretch = sample.stretch
     codes = sample.codes[stretch]

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Measures, Rival, Sample, ratio
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
 from predinf_stream.kernel import Codes, Floats
 from predinf_stream.machine.hidden import HiddenMarkov
 from predinf_stream.machine.unifilar import entropy
@@ -18,11 +18,11 @@ _FIRST_STAY, _PSEUDO_COUNT = 0.9, 0.01
 _SIMULATED = 1 << 17
 
 
-def fit_hidden(sample: Sample, rival: Candidate) -> Rival | None:
+def fit_hidden(sample: CodedSample, rival: ScoredModel) -> Rival | None:
     """The best size by description length, or None if none comes near `rival`."""
     if sample.n < _FEWEST_SYMBOLS or sample.alphabet > _MOST_SYMBOLS:
         return None
-    trial = Sample.of(sample.codes[-_TRIAL_LENGTH:], sample.alphabet)
+    trial = CodedSample.of(sample.codes[-_TRIAL_LENGTH:], sample.alphabet)
     goal = float(rival.surprise[-_TRIAL_LENGTH:].sum()) + rival.penalty * trial.n / sample.n
     before, best = trial.n * float(entropy(trial.counts / max(trial.n, 1))), None
     for states in range(2, _MOST_STATES + 1):
@@ -31,7 +31,7 @@ def fit_hidden(sample: Sample, rival: Candidate) -> Rival | None:
         if bits - 2 * (_MOST_STATES - states) * (before - bits) > goal:
             break
         if bits <= goal:
-            found = _candidate(sample, _train(rows, sample.codes)[0])
+            found = _scored(sample, _train(rows, sample.codes)[0])
             if best and found.bits > best.bits:
                 break
             best = found
@@ -39,7 +39,7 @@ def fit_hidden(sample: Sample, rival: Candidate) -> Rival | None:
     return best
 
 
-def _candidate(sample: Sample, rows: Floats) -> Rival:
+def _scored(sample: CodedSample, rows: Floats) -> Rival:
     model = _model(rows)
 
     def measure() -> Measures:
@@ -54,7 +54,7 @@ def _candidate(sample: Sample, rows: Floats) -> Rival:
     return Rival(surprise, expected, penalty, "hidden", measure)
 
 
-def _first_guess(sample: Sample, states: int) -> Floats:
+def _first_guess(sample: CodedSample, states: int) -> Floats:
     """States that last, and lean to different symbols. A row holds transitions, then emissions."""
     stay = _FIRST_STAY * np.eye(states) + (1 - _FIRST_STAY) / states
     rank = np.argsort(np.argsort(-sample.counts, kind="stable"))

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from predinf_stream.information import posterior
-from predinf_stream.information.candidate import Measures, ModelKind, Sample
 from predinf_stream.information.entropy import EntropyCurve
 from predinf_stream.information.growth import (
     Growth,
@@ -19,6 +18,7 @@ from predinf_stream.information.growth import (
 )
 from predinf_stream.information.learning import LearningCurve, trace_learning
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import CodedSample, Measures, ModelKind
 from predinf_stream.information.selection import FEWEST_SYMBOLS, recount, select
 from predinf_stream.information.words import MAX_LENGTH, count_words
 from predinf_stream.kernel import Codes
@@ -95,7 +95,7 @@ class Analysis:
     """Takes its numbers from a model that passes the tests, or else gives what words can show."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.sample = Sample.of(described_codes(snapshot), len(snapshot.symbols))
+        self.sample = CodedSample.of(described_codes(snapshot), len(snapshot.symbols))
         if (graph := recount(snapshot.graph, self.sample)) is not snapshot.graph:
             snapshot = replace(snapshot, graph=graph)
         self.snapshot, self.machine = snapshot, snapshot.machine

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Measures, Rival, Sample, ratio
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
 from predinf_stream.information.table import clear_of_gaps
 from predinf_stream.information.words import Words
 
 _MOST_CELLS = 1 << 18
 
 
-def fit_markov(sample: Sample, words: Words, elsewhere: Candidate) -> Rival | None:
+def fit_markov(sample: CodedSample, words: Words, elsewhere: ScoredModel) -> Rival | None:
     """Just after a gap, where the past is too short, it keeps the predictions of `elsewhere`."""
     codes, size, longest = sample.codes, sample.alphabet, words.supported
     parameters = np.diff(words.distinct[:longest], prepend=1).clip(0)

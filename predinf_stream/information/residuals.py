@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Sample
+from predinf_stream.information.scored import CodedSample, ScoredModel
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.refit.words import label_words
 
@@ -39,7 +39,7 @@ class Residuals(NamedTuple):
         return self.worst < _SIGNIFICANT
 
 
-def label_contexts(sample: Sample) -> Ints:
+def label_contexts(sample: CodedSample) -> Ints:
     """Numbers each position's past, by words that are as long as they are common.
 
     A gap counts as a symbol, so that the starts of trials are tested too.
@@ -49,7 +49,7 @@ def label_contexts(sample: Sample) -> Ints:
     return label_words(codes, sample.alphabet + 1, True, leaves, _DEPTH) + 1
 
 
-def examine(sample: Sample, model: Candidate, contexts: Ints) -> Residuals:
+def examine(sample: CodedSample, model: ScoredModel, contexts: Ints) -> Residuals:
     """Each symbol is tested where no commoner one came, which makes the tests independent."""
     excess, variance, spectra = 0.0, 8.0, []
     undecided, left = sample.present, np.ones(len(sample.codes))

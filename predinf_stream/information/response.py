@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from predinf_stream.information.candidate import ratio
 from predinf_stream.information.models import Hierarchy, build_hierarchy
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import ratio
 from predinf_stream.information.table import Table, clear_of_gaps, pool_words
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine.limits import BREAK

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Measures, Rival, Sample, ratio
 from predinf_stream.information.posterior import Measured
+from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
 from predinf_stream.information.steps import best_steps
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine.limits import BREAK
@@ -19,7 +19,7 @@ _EXACT_AGES = 32
 _BITS_PER_STEP = 2.0
 
 
-def fit_runs(sample: Sample, elsewhere: Candidate) -> Rival | None:
+def fit_runs(sample: CodedSample, elsewhere: ScoredModel) -> Rival | None:
     """Runs that touch a gap or an end keep the predictions of `elsewhere`."""
     codes, size = sample.codes, sample.alphabet
     edges = np.flatnonzero(codes[1:] != codes[:-1]) + 1

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predinf_stream.information.candidate import Candidate, Rival, Sample
 from predinf_stream.information.cycle import fit_cycle
 from predinf_stream.information.hidden import fit_hidden
 from predinf_stream.information.markov import fit_markov
 from predinf_stream.information.residuals import Residuals, examine, label_contexts
 from predinf_stream.information.runs import fit_runs
+from predinf_stream.information.scored import CodedSample, Rival, ScoredModel
 from predinf_stream.information.words import Words
 from predinf_stream.machine.graph import Graph
 from predinf_stream.machine.hidden import HiddenMarkov
@@ -26,7 +26,7 @@ _HEAD_START = 10.0
 _FEW_GAPS, _RECOUNTS = 0.005, 30
 
 
-class Selection(NamedTuple):
+class ModelChoice(NamedTuple):
     machine: Residuals
     bits: float
     """For each symbol, by the best model, with the cost of describing it."""
@@ -35,23 +35,23 @@ class Selection(NamedTuple):
     rival_residuals: Residuals | None = None
 
 
-def select(sample: Sample, words: Words, graph: Graph, binned: bool = False) -> Selection:
+def select(sample: CodedSample, words: Words, graph: Graph, binned: bool = False) -> ModelChoice:
     """Bins of a measurement have no exact model, so the slowest fit is not spent on them."""
     if sample.n < FEWEST_SYMBOLS or not len(sample.watched):
-        return Selection(Residuals(0.0, 0.0, 0.0, 0.0), math.inf)
+        return ModelChoice(Residuals(0.0, 0.0, 0.0, 0.0), math.inf)
     model, states = _as_hidden(graph), len(graph.ids)
     penalty = sample.penalty(len(model.symbol) - states) + len(model.symbol) * math.log2(states)
     surprise, expected, _ = model.filter(sample.codes, sample.watched)
-    best: Candidate
-    best = machine = Candidate(surprise, expected, penalty - _HEAD_START)
+    best: ScoredModel
+    best = machine = ScoredModel(surprise, expected, penalty - _HEAD_START)
     contexts = label_contexts(sample)
     residuals = examine(sample, machine, contexts)
     # Where no state is sure of its next symbol, the states may only be steps along a continuum.
     choices = np.count_nonzero(graph.edge_counts, axis=0)[graph.counts.sum(0) >= _WELL_VISITED]
     if residuals.worst < _SUSPECT and (states == 1 or (choices == 1).any()):
-        return Selection(residuals, (best.bits + _HEAD_START) / sample.n)
+        return ModelChoice(residuals, (best.bits + _HEAD_START) / sample.n)
 
-    def better(found: Rival | None) -> Candidate:
+    def better(found: Rival | None) -> ScoredModel:
         return found if found and found.bits < best.bits else best
 
     best = better(fit_runs(sample, best))
@@ -59,11 +59,11 @@ def select(sample: Sample, words: Words, graph: Graph, binned: bool = False) -> 
     best = better(fit_cycle(sample, best))
     best = best if binned else better(fit_hidden(sample, best))
     if not isinstance(best, Rival):
-        return Selection(residuals, (best.bits + _HEAD_START) / sample.n)
-    return Selection(residuals, best.bits / sample.n, best, examine(sample, best, contexts))
+        return ModelChoice(residuals, (best.bits + _HEAD_START) / sample.n)
+    return ModelChoice(residuals, best.bits / sample.n, best, examine(sample, best, contexts))
 
 
-def explain(sample: Sample, words: Words) -> Rival | None:
+def explain(sample: CodedSample, words: Words) -> Rival | None:
     """A model with memory that passes the tests, for a sample of which no machine was learned."""
     memoryless = replace(
         Graph.memoryless(sample.alphabet), counts=sample.counts[:, None].astype(float)
@@ -73,7 +73,7 @@ def explain(sample: Sample, words: Words) -> Rival | None:
     return found.rival if passed and not sample.short_trials else None
 
 
-def recount(graph: Graph, sample: Sample) -> Graph:
+def recount(graph: Graph, sample: CodedSample) -> Graph:
     """Counts that allow for not knowing the state in which each of many trials began.
 
     Taking the likeliest start flatters the machine. Expectation–maximisation does not, and its rate

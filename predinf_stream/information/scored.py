@@ -20,7 +20,7 @@ _BATCHES = 32
 
 
 @dataclass(frozen=True)
-class Sample:
+class CodedSample:
     codes: Codes
     alphabet: int
     present: Floats
@@ -69,7 +69,7 @@ class Measures(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredModel:
     surprise: Floats
     expected: Floats
     """The probability that it gave each watched symbol, at each position."""
@@ -82,7 +82,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Rival(Candidate):
+class Rival(ScoredModel):
     """A model other than the learned machine. Only the best is worth measuring."""
 
     kind: ModelKind
