@@ -27,7 +27,7 @@ from predinf_stream.machine.snapshot import Snapshot
 Interval = tuple[float, float]
 
 # Standard errors at 95%, for an error that is itself estimated: on both sides, and on one.
-_BOTH_SIDES, _ONE_SIDE = 2.1, 1.7
+_BOTH_SIDES, _ONE_SIDE = 2.0, 1.7
 _SYMBOLS_PER_PARAMETER = 20
 # From the suite: about when the learner finds a small machine, and the I_pred at stake before then.
 _DISCOVERY_SYMBOLS, _MOST_UNDISCOVERED = 400, 3.0
