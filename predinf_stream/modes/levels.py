@@ -49,6 +49,7 @@ class Level(msgspec.Struct):
     duration: float  # The median stay.
     readings: float  # in a stay, on average
     pause: float  # The longest pause that a stay usually holds.
+    resting: bool = False  # It held the most time when the levels were first found.
     name: str = ""
 
     @property
@@ -91,6 +92,8 @@ class Survey:
         self.levels = {} if self.smooth else {group: self._describe(group) for group in chosen}
         if self.levels and not self._explained():
             self.levels = {}
+        if self.levels:
+            self.levels[max(self.levels, key=self._time)].resting = True
 
     def _variances(self) -> Floats:
         means, exact = self._runs[:, MEAN], self._runs[:, SQUARES] == 0

@@ -55,7 +55,7 @@ class ModeModel:
         longest = max(levels, key=lambda level: level.duration)
         pause = math.inf if longest.reports_on_change else max(level.pause for level in levels)
         self.pause_limit = GAP_PAUSES * pause
-        self.rest = levels.index(next((x for x in levels if x.name == "off"), longest))
+        self.rest = levels.index(max(levels, key=lambda x: (x.name == "off", x.resting)))
         rest = levels[self.rest]
         nearest = min(abs(level.value - rest.value) for level in levels if level is not rest)
         self.wanders = rest.memory > WANDERING_MEMORY and rest.spread > WANDERING_SPREAD * nearest

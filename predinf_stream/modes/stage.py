@@ -376,4 +376,8 @@ def _carried_over(
             shared = bands[(bands[:, 0] <= old.value) & (old.value <= bands[:, 1])]
             if not any(low <= x.value <= high for low, high in shared for x in found):
                 kept.append(old)
-    return sorted((found + kept)[:MAX_LEVELS], key=lambda level: level.value)
+    levels, rest = (found + kept)[:MAX_LEVELS], former.levels[former.rest].name
+    if any(level.name == rest for level in levels):  # A shifted duty cycle must not move the rest.
+        for level in levels:
+            level.resting = level.name == rest
+    return sorted(levels, key=lambda level: level.value)

@@ -122,9 +122,11 @@ def test_a_skipped_step_is_out_of_order():
     assert alarm.reason.startswith("At 30 W straight after at 80 W; the last 1")
 
 
-def test_a_shifted_duty_cycle_stays_open_until_it_recovers():
+@pytest.mark.parametrize("idle", [0, 40])
+def test_a_shifted_duty_cycle_stays_open_until_it_recovers(idle):
     healthy, leaky = fridge(200), fridge(70, on=26, off=14)
-    _, findings = judged(healthy + leaky + fridge(30), every=300, on_change=True)
+    stays = [(idle + watts, seconds) for watts, seconds in healthy + leaky + fridge(30)]
+    _, findings = judged(stays, every=300, on_change=True)
     ((raised, alarm),) = [(time, found) for time, found in findings if found.habit]
     assert (alarm.cause, alarm.ongoing) == ("duty_cycle", True)
     assert raised - length(healthy) < 12 * HOUR
