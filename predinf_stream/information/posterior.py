@@ -56,11 +56,9 @@ def measure(machine: EpsilonMachine, visits: Floats) -> MachineMeasures:
     moves = np.zeros((len(_SIGNS), *probability.shape))
     moves[:, free] = _directions(int(free.sum()))
     moves *= gain * step[:, None]
-    centre = _probe(np.sqrt(probability), next_state, width)
-    up, down = (
-        np.array([_probe(np.sqrt(probability) + move, next_state, width) for move in side])
-        for side in (moves, -moves)
-    )
+    roots = np.sqrt(probability) + np.vstack([moves, -moves, np.zeros_like(moves[:1])])
+    probes = _probe(roots, next_state, width)
+    (up, down), centre = np.split(probes[:-1], 2), probes[-1]
     slopes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / (2 * gain)
     biases = (np.mean(up + down, axis=0) / 2 - centre) / gain**2
     sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * slopes[0])
@@ -81,9 +79,12 @@ def _directions(edges: int) -> Floats:
 
 
 def _probe(roots: Floats, next_state: Ints, width: int) -> Floats:
-    """The three measures, in the order of `MachineMeasures`."""
-    probability = roots**2 / np.vecdot(roots, roots)[:, None]
-    start = unifilar.stationary(probability, next_state)
-    width //= _PROBE_SHARE
-    gains = unifilar.information_gains(probability, next_state, start, width, _PROBE_STEPS)
-    return np.array([gains.sum(), start @ unifilar.entropy(probability), unifilar.entropy(start)])
+    """For each machine in `roots`, the three measures in the order of `MachineMeasures`."""
+    machines = roots**2 / np.vecdot(roots, roots)[..., None]
+    starts, width = unifilar.stationary(machines, next_state), width // _PROBE_SHARE
+    gains = [
+        unifilar.information_gains(probability, next_state, start, width, _PROBE_STEPS).sum()
+        for probability, start in zip(machines, starts, strict=True)
+    ]
+    rates = np.vecdot(starts, unifilar.entropy(machines))
+    return np.column_stack([gains, rates, unifilar.entropy(starts)])

@@ -26,16 +26,18 @@ def entropy(probabilities: Floats) -> Floats:
 
 
 def stationary(probability: Floats, next_state: Ints) -> Floats:
-    """The long-run share of time spent in each state."""
-    size = len(probability)
+    """The long-run share of time spent in each state. `probability` may be a stack of tables."""
+    *stack, size, _ = probability.shape
     if size == 0:
         return np.zeros(0)
-    cells = next_state * size + np.arange(size)[:, None]
-    flow = np.bincount(cells.ravel(), probability.ravel(), size * size).reshape(size, size)
-    shares = np.linalg.solve(np.eye(size) * (1 + _LEAK) - flow, np.ones(size))
-    shares /= shares.sum()
+    count = math.prod(stack)
+    cells = next_state * size + np.arange(size)[:, None] + size**2 * np.arange(count)[:, None, None]
+    flow = np.bincount(cells.ravel(), probability.ravel(), count * size**2)
+    system = np.eye(size) * (1 + _LEAK) - flow.reshape(*stack, size, size)
+    shares = np.linalg.solve(system, np.ones(size))
+    shares /= shares.sum(axis=-1, keepdims=True)
     shares[shares < 10 * _LEAK] = 0.0
-    result: Floats = shares / shares.sum()
+    result: Floats = shares / shares.sum(axis=-1, keepdims=True)
     return result
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 _OWN_LEVELS = frozenset(
-    {"prediction", "information", "machine", "modes", "alarm", "incident", "entities"}
+    {"prediction", "information", "machine", "alarm", "incident", "entities"}
     | {"transducer", "suggestion", "status", "announce", "ping"}
 )
 # A message with all the keys of one of these is ours, under whatever topic it was passed on.
@@ -12,7 +12,6 @@ _SIGNATURES = (
     {"stream", "n", "surprise_bits"},
     {"stream", "n", "predictive_information"},
     {"stream", "n", "edges"},
-    {"stream", "modes"},
     {"stream", "n", "input"},
     {"stream", "event", "kind", "reason"},
     {"streams", "event", "reason"},

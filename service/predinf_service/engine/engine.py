@@ -38,7 +38,7 @@ from predinf_stream.refit.job import Fit
 
 from .importing import Export, ImportJob, merge_spans, plan_import
 from .links import LinkKeeper
-from .listening import Listening
+from .listening import BRIEF_WAIT_SECONDS, Listening, time_in_backlog
 from .memories import TopicMemories
 from .options import StreamOptions
 from .outputs import Outputs
@@ -66,9 +66,6 @@ from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
 _ARRAY_STEP = 5_000
-_BRIEF_WAIT_SECONDS = 15.0
-# A wait is stored in steps of this, so that restarts cannot hide a slow sensor's silence.
-_STORED_WAIT_SECONDS = 3_600.0
 
 
 class Engine:
@@ -223,7 +220,7 @@ class Engine:
             self._learn_outcome(tracked, tracked.reception.release())
             self._break_history(tracked)
             # A stream with a `step` needs times, so its backlog is taken to start on the beat.
-            starts_backlog = complete and arrived - tracked.last_seen > _BRIEF_WAIT_SECONDS
+            starts_backlog = complete and arrived - tracked.last_seen > BRIEF_WAIT_SECONDS
             has_step = self.settings.rules.for_stream(tracked.name).step
             tracked.reception.lost_time = not (starts_backlog and has_step)
         tracked.outages_seen = self._outages
@@ -250,7 +247,7 @@ class Engine:
     def _learn(self, tracked: Tracked, sample: Sample) -> None:
         stream, value, known = tracked.stream, sample.value, sample.time
         if known is None:
-            known = _time_in_backlog(tracked)
+            known = time_in_backlog(tracked)
         elif tracked.reception.lost_time:  # The pause since the last known time is not real.
             self._break_history(tracked)
         tracked.reception.lost_time = known is None
@@ -394,7 +391,7 @@ class Engine:
 
     def answer(self, survey: Survey) -> SurveyAnswer | None:
         """None while readings may be on their way to us."""
-        if self._listening.lag > _BRIEF_WAIT_SECONDS:
+        if self._listening.lag > BRIEF_WAIT_SECONDS:
             return None
         streams = self.streams.values() if survey.offline else ()
         times = ((t.name, t.last_seen) for t in streams if not t.is_new)
@@ -446,19 +443,14 @@ class Engine:
 
     def _check(self, tracked: Tracked, now: float, heard: float) -> None:
         """Only time during which we were listening counts against a stream."""
-        reception, idle = tracked.reception, heard - tracked.last_seen
-        before, listened = reception.waited, self._listening.seconds
-        waited, tracked.checked_at = before + listened - tracked.checked_at, listened
-        clock_was_set_back = now < tracked.last_seen
-        reception.waited = waited = waited if clock_was_set_back else min(waited, max(idle, 0.0))
+        must_store = self._listening.count_wait(tracked, now, heard)
+        waited, idle = tracked.reception.waited, heard - tracked.last_seen
         limit = self.settings.expire_after
         if idle >= limit and waited >= min(limit, SECONDS_PER_DAY):
             self._remove(tracked, "expired", heard)
             return
         timeout = tracked.silence_timeout()
-        if waited // _STORED_WAIT_SECONDS > before // _STORED_WAIT_SECONDS and (
-            timeout is not None or waited < SECONDS_PER_DAY + _STORED_WAIT_SECONDS
-        ):
+        if must_store and (timeout is not None or waited < 2 * SECONDS_PER_DAY):
             self._note(tracked, Touched(tracked.name))
         if timeout is not None and waited > timeout and self._is_wanted(tracked):
             stream = tracked.stream
@@ -540,7 +532,8 @@ class Engine:
             tracked.history.reported = True
             tracked.unsaved += 1
         self._memories.adopt(tracked, self._decoder)
-        self._decoder.expect_echoes(tracked.name)
+        if self.settings.home_assistant:
+            self._decoder.expect_echoes(tracked.name)
         if tracked.reception.held:
             self._holding.add(tracked)
         self._work.active[tracked.name] = tracked
@@ -616,18 +609,3 @@ class Engine:
         return bool(
             self._outputs.outbox or self._removed or (self.incidents and self.incidents.urgent)
         )
-
-
-def _time_in_backlog(tracked: Tracked) -> float | None:
-    """When a reading was taken that gave no time of its own, if we can tell."""
-    stream, arrived = tracked.stream, tracked.last_seen
-    last, period = stream.time, stream.period
-    # After a silence, there is no telling how many beats were missed.
-    if (
-        last is not None
-        and period
-        and stream.silent_at is not None
-        and not tracked.reception.lost_time
-    ):
-        return min(last + period, arrived)
-    return arrived if last is None or arrived - last <= _BRIEF_WAIT_SECONDS else None

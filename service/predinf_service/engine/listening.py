@@ -2,6 +2,11 @@
 
 import math
 
+from .tracked import Tracked
+
+BRIEF_WAIT_SECONDS = 15.0
+# A wait is stored in steps of this, so that restarts cannot hide a slow sensor's silence.
+_STORED_WAIT_SECONDS = 3_600.0
 # Ticks further apart than this mean that the clock was set, or the machine slept.
 _LONGEST_TICK_SECONDS = 30.0
 
@@ -30,3 +35,23 @@ class Listening:
             self.seconds += heard_until - self._until
             self._until = heard_until
         return True
+
+    def count_wait(self, tracked: Tracked, now: float, heard_until: float) -> bool:
+        """Bring the stream's `waited` up to date, and say whether that is now worth storing."""
+        before = tracked.reception.waited
+        waited, tracked.checked_at = before + self.seconds - tracked.checked_at, self.seconds
+        if now >= tracked.last_seen:  # Else the clock has been set back.
+            waited = min(waited, max(heard_until - tracked.last_seen, 0.0))
+        tracked.reception.waited = waited
+        return waited // _STORED_WAIT_SECONDS > before // _STORED_WAIT_SECONDS
+
+
+def time_in_backlog(tracked: Tracked) -> float | None:
+    """When a reading was taken that came while we were not listening, if we can tell."""
+    stream, arrived = tracked.stream, tracked.last_seen
+    if (last := stream.time) is None:
+        return arrived
+    # After a silence, there is no telling how many readings were missed.
+    if not tracked.reception.lost_time and stream.silent_at is not None and stream.period:
+        return min(last + stream.period, arrived)
+    return arrived if arrived - last <= BRIEF_WAIT_SECONDS else None
