@@ -24,7 +24,9 @@ LINEAR = layout(
 
 @subkernel
 def linear_forecast(linear: Record, given: float) -> float:
-    change = linear.weights[GIVEN] * (given - linear.usual_given)
+    # An input that has only just begun has a wild weight, so it counts as far as it is familiar.
+    term, seen = given - linear.usual_given, linear.products[GIVEN, GIVEN]
+    change = linear.weights[GIVEN] * term * seen / (seen + 8 * term * term + 1e-200)
     for lag in range(LAGS):
         change += linear.weights[lag] * linear.terms[lag]
     return float(linear.last + change)

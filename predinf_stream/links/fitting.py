@@ -20,7 +20,7 @@ from predinf_stream.links.regression import (
     Regression,
     running_mean,
 )
-from predinf_stream.links.series import Series
+from predinf_stream.links.source import Source
 from predinf_stream.links.target import Target
 
 _NO_LIMITS = (-math.inf, math.inf)
@@ -34,7 +34,7 @@ def fit_model(
     terms: list[Term],
     columns: Floats,
     watched: list[str],
-    series: Mapping[str, Series],
+    sources: Mapping[str, Source],
 ) -> Model:
     """`kept` picks among the target's rows, and `columns` are the terms' values there."""
     rows, (outcome, guess) = target.rows[kept], target.alone[0]
@@ -73,6 +73,11 @@ def fit_model(
         if evidence.mean() < 0:
             threshold = max(_LEAST_THRESHOLD, _THRESHOLD_OVER_PAST * _highest_sum(evidence))
             checks.append(msgspec.structs.replace(check, threshold=threshold))
+    ahead = None
+    if scale and not target.period:
+        foreseen = [sources[term.source].foreseen(term, rows) for term in terms]
+        weights = Regression(np.concatenate([own, foreseen]), outcome, guess).weights
+        ahead = np.subtract(weights, alone.weights).tolist()
     low, high = columns.min(axis=1), columns.max(axis=1)
     margin = (high - low) / 10
     return Model(
@@ -82,11 +87,12 @@ def fit_model(
         terms,
         list(zip((low - margin).tolist(), (high + margin).tolist(), strict=True)),
         (float(target.values.min()), float(target.values.max())) if baseline.knots else _NO_LIMITS,
-        {name: series[name].patience for name in names},
-        {name: series[name].symbols for name in names},
+        {name: sources[name].series.patience for name in names},
+        {name: sources[name].series.symbols for name in names},
         whole.weights,
         scale,
         alone.weights,
+        ahead,
         usual_scale,
         outcome.least_scale,
         checks,

@@ -147,6 +147,7 @@ class Model(msgspec.Struct, frozen=True):
     weights: list[float]
     scale: float  # Of its errors, and 0 for symbols.
     alone: list[float]  # The weights with no source.
+    ahead: list[float] | None  # What the sources add to those, as known one reading before.
     alone_scale: float
     least_scale: float
     checks: list[Check]

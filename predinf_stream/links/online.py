@@ -19,7 +19,6 @@ from predinf_stream.links.watch import (
     ACCEPTED_AFTER,
     PAST,
     Evidence,
-    Forecast,
     LinkEvent,
     LinkState,
 )
@@ -51,7 +50,7 @@ class SearchJob:
 
     def run(self) -> dict[str, Found]:
         series = {name: recorder.series() for name, recorder in self.recorders.items()}
-        return search(self.targets, series, self.sources)
+        return search(self.targets, series, self.sources)[0]
 
 
 class Observed(NamedTuple):
@@ -110,39 +109,20 @@ class Linker:
             if recording.count >= recording.due:
                 self._due[name] = None
 
-    def forecast(self, name: str, time: float) -> Forecast | None:
-        """For a reading that has come at `time`, before it is observed."""
-        return self.states[name].forecast(self.states, time, time)
+    def recorded(self, name: str) -> list[tuple[float, Reading]]:
+        """Times and values that `record` would take again."""
+        recorder = self._recordings[name].recorder if name in self._recordings else Recorder(0)
+        return list(zip(recorder.times, recorder.values, strict=True))
 
-    def given(self, name: str, forecast: Forecast | None) -> float | None:
-        """What its sources add to the forecast of a number, in its own units."""
-        state = self.states[name]
-        model = state.found.model
-        if not (forecast and model and model.scale) or model.period or state.evidence.broken:
-            return None
-        return forecast.linked - forecast.alone
-
-    def next_given(self, name: str) -> float | None:
-        """The same for the reading to come, from what is known so far."""
-        state = self.states[name]
-        if not (model := state.found.model) or not model.scale or model.period or not state.times:
-            return None
-        last = state.times[0]
-        return self.given(name, state.forecast(self.states, last + model.baseline.step, last))
-
-    def observe(
-        self, name: str, value: Reading, time: float, forecast: Forecast | None
-    ) -> Observed:
+    def observe(self, name: str, value: Reading, time: float) -> Observed:
         state, number = self.states[name], as_number(value)
-        model, old = state.found.model, state.evidence
-        new = (
-            state.weigh(forecast, number, time)
-            if forecast and model and model.takes(number)
-            else None
-        )
+        model, old, new = state.found.model, state.evidence, None
+        watched = model and model.checks and model.takes(number)
+        if regressors := state.regressors(self.states, time, time) if watched else None:
+            new = state.weigh(regressors, number, time)
         state.note(value, time, new)
-        if new and forecast and new.broken and new.announced != old.announced:
-            reason = state.explain(name, self.states[new.broken], forecast, time)
+        if regressors and new and new.broken and new.announced != old.announced:
+            reason = state.explain(name, self.states[new.broken], regressors, time)
             return Observed(new, LinkEvent("start", reason))
         if not old.broken:
             return Observed(new)
@@ -242,7 +222,7 @@ class Linker:
     def _prime(self, state: LinkState, recorder: Recorder) -> None:
         """So that the watch starts at once."""
         state.times, state.values, old = [], [], state.evidence
-        state.evidence = Evidence()
+        state.evidence, state.given = Evidence(), None
         if model := state.found.model:
             watched = {check.source for check in model.checks}
             state.evidence = Evidence(sums={k: v for k, v in old.sums.items() if k in watched})

@@ -116,14 +116,4 @@ def prove(target: Target, shortlist: Mapping[str, Series]) -> Found:
         return Found(links)
     sure = [k.source for k in links if k.bits >= STRONG_BITS and nats[k.source] >= _WATCHED_NATS]
     terms = [trial.terms[at] for at in chosen]
-    return Found(
-        links,
-        fit_model(
-            target,
-            kept,
-            terms,
-            trial.columns[chosen],
-            sure,
-            {**shortlist, target.name: target.series},
-        ),
-    )
+    return Found(links, fit_model(target, kept, terms, trial.columns[chosen], sure, sources))

@@ -1,7 +1,7 @@
 """Runs recorded streams through the linker in time order, as a daemon would have met them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from predinf_stream.kernel import Floats
 from predinf_stream.links.model import Link
 from predinf_stream.links.online import Linker
 from predinf_stream.links.watch import LinkEvent
-from predinf_stream.symbolise.readings import as_readings
+from predinf_stream.symbolise.readings import as_reading, as_readings
 
 _READINGS_AT_ONCE = 65_536
 
@@ -32,37 +32,36 @@ def replay(
     for name in names:
         linker.add(name)
     columns = [as_readings(values[name], symbols=False) for name in names]
-    # A clock that was set back must not put a stream's own readings out of order.
-    ordered = np.concatenate([np.fmax.accumulate(times[name]) for name in names])
-    starts = np.cumsum([0, *map(len, columns)])
-    order, seconds = np.argsort(ordered, kind="stable"), np.concatenate([times[n] for n in names])
     results: dict[str, Replayed] = {}
     broken: dict[tuple[str, str], Link] = {}
-    for part in np.split(order, range(_READINGS_AT_ONCE, len(order), _READINGS_AT_ONCE)):
-        owners = np.searchsorted(starts, part, "right") - 1
-        places, before = part - starts[owners], math.nan
-        for owner, at, time in zip(
-            owners.tolist(), places.tolist(), seconds[part].tolist(), strict=True
-        ):
-            while time != before and (job := linker.next_job(time)):
-                linker.adopt(job, job.run())
-            name, column, before = names[owner], columns[owner], time
-            value = column[at] if isinstance(column, list) else column.item(at)
-            if value != value:
-                value = None
-            linker.record(name, value, time)
-            if name not in linker.states:
-                continue
-            forecast = linker.forecast(name, time)
-            given = linker.given(name, forecast)
-            event = linker.observe(name, value, time, forecast).event
-            if given is not None or event:
-                result = results.get(name) or Replayed(np.full(len(column), np.nan))
-                results[name], result.given[at] = result, math.nan if given is None else given
-                if event:
-                    result.events.append((at, event))
-                    broken |= {
-                        (k.source, k.target): k for k, is_broken in linker.links() if is_broken
-                    }
+    before = math.nan
+    for owner, at, time in _in_time_order([times[name] for name in names]):
+        while time != before and (job := linker.next_job(time)):
+            linker.adopt(job, job.run())
+        name, column, before = names[owner], columns[owner], time
+        value = as_reading(column[at]) if isinstance(column, list) else column.item(at)
+        value = value if value == value else None
+        linker.record(name, value, time)
+        if not (state := linker.states.get(name)):
+            continue
+        given, event = state.next_given(linker.states), linker.observe(name, value, time).event
+        if name not in results and (given is not None or event):
+            results[name] = Replayed(np.full(len(column), np.nan))
+        if given is not None:
+            results[name].given[at] = given
+        if event:
+            results[name].events.append((at, event))
+            broken |= {(k.source, k.target): k for k, is_broken in linker.links() if is_broken}
     still = {(link.source, link.target) for link, is_broken in linker.links() if is_broken}
     return results, {link: pair in still for pair, link in broken.items()}
+
+
+def _in_time_order(times: list[Floats]) -> Iterator[tuple[int, int, float]]:
+    """Each reading's stream, its place there, and its time."""
+    # A clock that was set back must not put a stream's own readings out of order.
+    order = np.argsort(np.concatenate([np.fmax.accumulate(each) for each in times]), kind="stable")
+    starts, seconds = np.cumsum([0, *map(len, times)]), np.concatenate(times)
+    for part in np.split(order, range(_READINGS_AT_ONCE, len(order), _READINGS_AT_ONCE)):
+        owners = np.searchsorted(starts, part, "right") - 1
+        columns = owners, part - starts[owners], seconds[part]
+        yield from zip(*(column.tolist() for column in columns), strict=True)

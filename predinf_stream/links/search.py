@@ -30,6 +30,13 @@ def links(
     >>> link.source, link.target, link.lag
     ('a', 'b', 180.0)
     """
+    return survey(as_series(streams, times))[0]
+
+
+def as_series(
+    streams: Mapping[str, Iterable[Any]],
+    times: Iterable[Any] | Mapping[str, Iterable[Any]] | None,
+) -> dict[str, Series]:
     if times is not None and not isinstance(times, Mapping) and not hasattr(times, "__array__"):
         times = list(times)
     series = {}
@@ -43,17 +50,20 @@ def links(
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
         series[str(name)] = Series(seconds, numbers)
-    return links_among(series)
+    return series
 
 
-def links_among(series: Mapping[str, Series]) -> list[Link]:
+def survey(series: Mapping[str, Series]) -> tuple[list[Link], set[str]]:
+    """The links, and the streams that passed the screen: a link that broke leaves that much."""
     names = sorted(name for name in series if series[name].varies)
     found: list[Link] = []
+    screened: set[str] = set()
     for first in range(0, len(names), TARGETS_AT_ONCE):
         near = {name: series[name] for name in neighbours(names, first, NEIGHBOURS)}
-        for each in search(names[first : first + TARGETS_AT_ONCE], near, {}).values():
-            found += each.links
-    return strongest_first(found)
+        results, passed = search(names[first : first + TARGETS_AT_ONCE], near, {})
+        found += (link for each in results.values() for link in each.links)
+        screened |= passed
+    return strongest_first(found), screened
 
 
 def strongest_first(found: Iterable[Link]) -> list[Link]:
@@ -68,8 +78,11 @@ def neighbours(names: Sequence[str], first: int, count: int) -> Sequence[str]:
 
 def search(
     names: Iterable[str], series: Mapping[str, Series], sources: Mapping[str, list[str]]
-) -> dict[str, Found]:
-    """The links to each of these streams from any in `series`. Known `sources` skip the screen."""
+) -> tuple[dict[str, Found], set[str]]:
+    """The links to each of these streams from any in `series`, and who passed the screen.
+
+    Known `sources` skip the screen.
+    """
     found = {name: Found([]) for name in names}
     targets = [target for name in found for target in targets_of(name, series[name])]
     shortlists = screen(targets, series)
@@ -83,7 +96,8 @@ def search(
                 if name not in echoes and name in series and series[name].varies
             }
             found[target.name] = prove(target, shortlist)
-    return found
+    pairs = ((target.name, name) for target, names in shortlists.items() for name in names)
+    return found, {name for pair in pairs for name in pair}
 
 
 def _reached_from(source: str, found: Mapping[str, Found]) -> list[str]:

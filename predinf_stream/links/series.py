@@ -51,7 +51,7 @@ class Series:
         if not in_words:
             known &= ~words
         order = np.flatnonzero(known)[np.argsort(times[known], kind="stable")]
-        times, values = times[order], values[order]
+        times, values = _spread(times[order]), values[order]
         distinct, counts = np.unique(values, return_counts=True)
         self.varies = bool(np.count_nonzero(np.diff(values)) >= MIN_CHANGES)
         self.symbols: list[float] = []  # Commonest first. Empty for numbers.
@@ -88,6 +88,15 @@ class Series:
         if step < MINUTE / 2:
             known &= times >= self.whole_from
         return np.where(known, self.values[at], np.nan)
+
+
+def _spread(times: Floats) -> Floats:
+    """Readings that share a time, as under a coarse clock, are put one after another."""
+    if np.diff(times).all():
+        return times
+    distinct, first, counts = np.unique(times, return_index=True, return_counts=True)
+    spacing = np.minimum(np.diff(distinct, append=np.inf), 1.0) / counts
+    return times + (np.arange(len(times)) - np.repeat(first, counts)) * np.repeat(spacing, counts)
 
 
 def _without_glitches(values: Floats) -> Ints:

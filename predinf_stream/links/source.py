@@ -59,6 +59,12 @@ class Source:
         values = self._at_lags(rows)
         return [term.of(values[term.lag], values[term.lag + 1]) for term in self.terms]
 
+    def foreseen(self, term: Term, rows: Ints) -> Floats:
+        """A term's column, from what was known at the target's previous reading."""
+        known = self.series.values[self.series.latest(self._target.times[rows - 1])]
+        lags = (term.lag, term.lag + 1)
+        return np.asarray(term.of(*(self.at(lag, rows) if lag > 1 else known for lag in lags)))
+
     def seconds(self, lag: int, rows: Ints) -> float:
         """How old the value is at that lag. One that is held counts from the target's reading."""
         times, (latest, earlier) = self._target.times, self._target.sampling_times

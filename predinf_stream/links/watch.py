@@ -39,9 +39,12 @@ class LinkEvent(NamedTuple):
     event: str  # "start" or "end"
     reason: str
 
-    def apply(self, stream: Stream, time: float) -> None:
-        act = stream.open_incident if self.event == "start" else stream.close_incident
-        act("link", self.reason, time)
+    def apply(self, stream: Stream, time: float) -> bool:
+        """Returns whether it started an alarm."""
+        if self.event == "start":
+            return stream.open_incident("link", self.reason, time)
+        stream.close_incident("link", self.reason, time)
+        return False
 
 
 class Evidence(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -54,14 +57,8 @@ class Evidence(msgspec.Struct, array_like=True, frozen=True, gc=False):
     biases: list[float] = []  # Of the model, and then of each check.
 
 
-class Forecast(NamedTuple):
-    regressors: list[float]
-    linked: float
-    alone: float
-
-
 class LinkState(msgspec.Struct, gc=False):
-    """What is kept for a stream that is a link's source or target. Only `note` moves it on."""
+    """What is kept for a stream that is a link's source or target."""
 
     found: Found = Found([])
     searched: int = 0  # The readings that `found` rests on.
@@ -69,6 +66,7 @@ class LinkState(msgspec.Struct, gc=False):
     times: list[float] = []  # The readings that the model predicts from, newest first.
     values: list[float] = []
     tail: Recorder | None = None  # The latest readings, while it is a source.
+    given: float | None = None  # As last worked out, for the reading to come.
     last: Reading = None
     changed_at: float | None = None
 
@@ -85,7 +83,7 @@ class LinkState(msgspec.Struct, gc=False):
     def note_own(self, number: float, time: float) -> None:
         model = self.found.model
         if model and model.takes(number) and self._is_next(model, time):
-            if self.times and not 0 <= time - self.times[0] <= model.patience:
+            if self.times and not 0 < time - self.times[0] <= model.patience:
                 self.times, self.values = [], []
             self.times = [time, *self.times[: PAST - 1]]
             self.values = [number, *self.values[: PAST - 1]]
@@ -105,14 +103,14 @@ class LinkState(msgspec.Struct, gc=False):
         period = model.period
         return not (period and self.times) or time // period != self.times[0] // period
 
-    def forecast(
+    def regressors(
         self, states: Mapping[str, "LinkState"], time: float, now: float
-    ) -> Forecast | None:
+    ) -> list[float] | None:
         """For a reading at `time`, from what is known by `now`. None if that is not enough."""
         model = self.found.model
         if not model or len(self.times) < model.reach or not self._is_next(model, time):
             return None
-        if not 0 <= time - self.times[0] <= model.patience:
+        if not 0 < time - self.times[0] <= model.patience:
             return None
         times, terms = [time, *self.times], []
         for term in model.terms:
@@ -128,22 +126,31 @@ class LinkState(msgspec.Struct, gc=False):
             terms.append(term.of(value, before))
         if not all(low <= x <= high for x, (low, high) in zip(terms, model.ranges, strict=True)):
             return None
-        regressors = [1.0, *model.baseline.regressors(self.values, times[1], time), *terms]
-        return Forecast(regressors, _dot(model.weights, regressors), _dot(model.alone, regressors))
+        return [1.0, *model.baseline.regressors(self.values, times[1], time), *terms]
 
-    def weigh(self, forecast: Forecast, number: float, time: float) -> Evidence:
+    def next_given(self, states: Mapping[str, "LinkState"]) -> float | None:
+        """What its sources add to the forecast of the next number, in its own units."""
+        model = self.found.model
+        if not (model and model.ahead and self.times) or self.evidence.broken:
+            return None
+        regressors = self.regressors(states, self.times[0] + model.baseline.step, self.times[0])
+        return _dot(model.ahead, regressors) if regressors else None
+
+    def weigh(self, regressors: list[float], number: float, time: float) -> Evidence:
         """The evidence after this reading: a CUSUM for each watched source."""
         model, old = self.found.model, self.evidence
         assert model
         noise, factor = old.noise, 1.0
         if model.scale:
             outcome, factor = number - self.values[0], noise_factor(noise)
-            latest = relative_noise(outcome - forecast.alone, model.alone_scale, model.least_scale)
+            latest = relative_noise(
+                outcome - _dot(model.alone, regressors), model.alone_scale, model.least_scale
+            )
             noise += NOISE_RATE * (latest - noise)
         else:
             outcome = float(number == model.baseline.symbols[0])
         sums, broken, announced = {}, None, old.announced
-        raw = [forecast.linked, *(_dot(each.weights, forecast.regressors) for each in model.checks)]
+        raw = [_dot(w, regressors) for w in (model.weights, *(c.weights for c in model.checks))]
         pairs = list(zip(raw, old.biases or [0.0] * len(raw), strict=True))
         biases = [b + BIAS_RATE * (bias_step(outcome - x, model.scale) - b) for x, b in pairs]
         linked, *others = (predicted + bias for predicted, bias in pairs)
@@ -164,14 +171,16 @@ class LinkState(msgspec.Struct, gc=False):
         broken = old.broken if old.broken in sums else broken
         return Evidence(noise, sums, broken, announced, biases)
 
-    def explain(self, target: str, source: "LinkState", forecast: Forecast, time: float) -> str:
+    def explain(
+        self, target: str, source: "LinkState", regressors: list[float], time: float
+    ) -> str:
         """Why the broken link counts as broken, after the reading at `time`."""
         name = self.evidence.broken
         assert name
         lag = next(link.lag for link in self.found.links if link.source == name)
         span = time - self.evidence.sums[name][1]
         last, held = source.last, time - (time if source.changed_at is None else source.changed_at)
-        if held > 2 * lag and (missing := self._missing_response(name, time - held, forecast)):
+        if held > 2 * lag and (missing := self._missing_response(name, time - held, regressors)):
             state = phrases.quoted(last) if isinstance(last, str) else f"at {as_symbol(last)}"
             return f"{name} has been {state} for {phrases.duration(held)}, and {target} {missing}."
         return (
@@ -179,7 +188,7 @@ class LinkState(msgspec.Struct, gc=False):
             f"as it usually does after about {phrases.duration(lag)}."
         )
 
-    def _missing_response(self, source: str, since: float, forecast: Forecast) -> str | None:
+    def _missing_response(self, source: str, since: float, regressors: list[float]) -> str | None:
         model = self.found.model
         assert model
         before = [
@@ -188,8 +197,9 @@ class LinkState(msgspec.Struct, gc=False):
         if not model.scale or not before or not model.known_symbols[source]:
             return None
         check = next(check for check in model.checks if check.source == source)
-        push = forecast.linked - _dot(check.weights, forecast.regressors)
-        if push * forecast.linked > 0 >= push * (self.values[0] - before[0]):
+        expected = _dot(model.weights, regressors)
+        push = expected - _dot(check.weights, regressors)
+        if push * expected > 0 >= push * (self.values[0] - before[0]):
             return "has not risen" if push > 0 else "has not fallen"
         return None
 

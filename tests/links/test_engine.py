@@ -2,9 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from predinf_service.common.health import Health
+from predinf_service.engine.importing import Export
+from predinf_service.incidents.records import Place
 from predinf_service.store.database import open_database
 from predinf_service.store.planner import CommitPlanner
 from tests.daemon.driving import alarms, make_engine
@@ -76,6 +79,20 @@ def test_crashes_before_and_after_the_alarm_change_nothing(unbroken_run, tmp_pat
         assert engine.streams[name].stream.incident == tracked.stream.incident
 
 
+def test_the_published_forecast_uses_a_source_in_the_same_message():
+    source, noise = np.random.default_rng(0).normal(size=(2, 700))
+    target, engine, expected = 3 * np.roll(source, 1) + noise, make_engine(), []
+    for at in range(700):
+        payload = json.dumps({"b": target[at], "a": source[at]}).encode()
+        engine.ingest("p", payload, False, float(TIMES[at]))
+        if job := engine.links.next_job(0.0):
+            engine.links.finish(job, job.run())
+        [published] = [p for p in engine.take_publications() if p.topic.endswith("prediction/p/b")]
+        expected.append(json.loads(published.payload).get("expected"))
+    assert np.std(target[601:] - expected[600:-1]) < 0.6 * np.std(target)
+    assert alarms(engine) == []
+
+
 def test_a_search_wakes_no_stream():
     engine = make_engine()
     for at in range(300):
@@ -95,6 +112,19 @@ def test_forgetting_the_source_ends_the_alarm():
     assert engine.links.listing() == []
     engine.ingest("plant/target", b"0", False, float(TIMES[960]))
     assert link_alarms(engine)[-1]["reason"] == "plant/source is no longer watched."
+
+
+def test_imported_history_is_searched_once_all_of_it_has_come():
+    engine, now = make_engine(), float(TIMES[800])
+    for name in ("target", "source"):
+        assert engine.links.next_job(now) is None
+        export = Export(name, Place(name, name), TIMES[:800].tolist(), STREAMS[name][:800].tolist())
+        job = engine.begin_import(name, export)
+        engine.finish_import(job, job.run(), now)
+        engine.end_import()
+    search = engine.links.next_job(now + 60)
+    engine.links.finish(search, search.run())
+    assert [link["source"] for link in engine.links.listing()] == ["source"]
 
 
 def test_only_streams_of_one_group_are_linked():

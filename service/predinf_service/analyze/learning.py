@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +16,7 @@ from predinf_service.engine.options import StreamOptions
 from predinf_service.files import Series
 from predinf_service.files.series import Floats
 from predinf_stream import AlarmEvent, Steps, Stream
+from predinf_stream.links.replay import Replayed
 
 CHUNK = 32_768
 """The most readings between two calls of the listeners."""
@@ -57,6 +59,7 @@ def learn(
     timezone: str | None,
     listeners: Sequence[Listener],
     with_forecasts: bool = False,
+    linked: Replayed | None = None,
 ) -> AnalyzedStream:
     """Scores and learns every reading in order, then searches once more for the machine."""
     # A stream's clock starts in 1970. Moving older records by whole weeks keeps their cycles.
@@ -69,9 +72,14 @@ def learn(
             rule.kind, sensitivity=rule.sensitivity or sensitivity, bins=rule.bins, step=rule.step
         )
         StreamOptions.chosen(rule, timezone, series.unit).apply(stream)
-        for start in range(0, len(series.values), size):
-            part = series.part(start, start + size)
-            chunk = Chunk(stream, part, start, *take(stream, part, shift))
+        events = {at + 1: event for at, event in linked.events} if linked else {}
+        stops = {*range(0, len(series.values), size), *events, len(series.values)}
+        for start, stop in pairwise(sorted(stops)):
+            part = series.part(start, stop)
+            given = linked.given[start:stop] if linked and numeric else None
+            chunk = Chunk(stream, part, start, *take(stream, part, shift, given))
+            if stop in events and part.times is not None:
+                chunk.steps.alarm[-1] |= events[stop].apply(stream, float(part.times[-1]) + shift)
             for listener in listeners:
                 listener(chunk)
     except ValueError as error:
@@ -85,23 +93,30 @@ def learn(
     )
 
 
-def _extend(stream: Stream, part: Series, shift: float) -> Steps:
+def _extend(stream: Stream, part: Series, shift: float, given: Floats | None) -> Steps:
     times = None if part.times is None else part.times + shift
-    return stream.extend(part.values, times, merge_repeats=part.merge_repeats, report_silence=True)
+    return stream.extend(
+        part.values, times, given=given, merge_repeats=part.merge_repeats, report_silence=True
+    )
 
 
-def _all_at_once(stream: Stream, part: Series, shift: float) -> tuple[Steps, Floats]:
-    return _extend(stream, part, shift), np.broadcast_to(np.nan, (3, len(part.values)))
+def _all_at_once(
+    stream: Stream, part: Series, shift: float, given: Floats | None
+) -> tuple[Steps, Floats]:
+    return _extend(stream, part, shift, given), np.broadcast_to(np.nan, (3, len(part.values)))
 
 
-def _one_by_one(stream: Stream, part: Series, shift: float) -> tuple[Steps, Floats]:
+def _one_by_one(
+    stream: Stream, part: Series, shift: float, given: Floats | None
+) -> tuple[Steps, Floats]:
     forecasts = np.full((3, len(part.values)), np.nan)
     steps = []
     for at in range(len(part.values)):
-        prediction = stream.predict()
+        own = None if given is None else given[at : at + 1]
+        prediction = stream.predict(given=None if own is None else own[0])
         if prediction.interval:
             forecasts[:, at] = prediction.expected, *prediction.interval
-        steps.append(_extend(stream, part.part(at, at + 1), shift))
+        steps.append(_extend(stream, part.part(at, at + 1), shift, own))
     return Steps(*map(np.concatenate, zip(*steps, strict=True))), forecasts
 
 

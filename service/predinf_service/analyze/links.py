@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from predinf_service.files import Series
-from predinf_stream import links
 from predinf_stream.links.model import STRONG_BITS
 from predinf_stream.links.replay import Replayed, replay
-from predinf_stream.links.search import strongest_first
+from predinf_stream.links.search import as_series, strongest_first, survey
+from predinf_stream.links.target import MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,14 @@ class FileLinks:
 def find_links(series: Sequence[Series]) -> FileLinks:
     """The list comes from the whole file. Forecasts and alarms use only what came before them."""
     times = {each.name: each.times for each in series if each.times is not None}
-    if len(times) > 1:
-        values = {each.name: each.values for each in series if each.name in times}
-        (replayed, broke), whole = replay(values, times), links(values, times)
-    elif not times and len(series) > 1 and len({len(each.values) for each in series}) == 1:
-        replayed, broke, whole = {}, {}, links({each.name: each.values for each in series})
-    else:
+    values = {each.name: each.values for each in series if each.name in times or not times}
+    # Without times, only the columns of one table are known to be in step.
+    if len(values) < 2 or (not times and len(set(map(len, values.values()))) > 1):
         return FileLinks()
+    whole, screened = survey(as_series(values, times or None))
+    if max(map(len, values.values())) <= MAX_ROWS:  # Else the screen saw only the end.
+        values = {name: values[name] for name in values if name in screened}
+    replayed, broke = replay(values, times) if times and values else ({}, {})
     # A link that broke may not show in the file as a whole.
     found = {(link.source, link.target): link for link in (*broke, *whole)}
     still_broken = {(link.source, link.target) for link in broke if broke[link]}

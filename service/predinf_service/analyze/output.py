@@ -12,10 +12,12 @@ from predinf_service.engine import Skipped
 from predinf_service.engine.history import History
 from predinf_service.terminal import render
 from predinf_service.terminal.incidents import print_file_incidents
+from predinf_service.terminal.links import print_links
 from predinf_service.web import views
 
 from .incidents import FileIncidents
 from .learning import AnalyzedStream
+from .links import FileLinks
 
 _SKIPS_SHOWN = 50
 
@@ -24,6 +26,7 @@ _SKIPS_SHOWN = 50
 class Findings:
     streams: list[AnalyzedStream]
     incidents: FileIncidents
+    links: FileLinks
     skipped: list[Skipped]
     hierarchy: dict[str, int] | None
     """The lengths and the size asked for, or None if no hierarchy is wanted."""
@@ -53,6 +56,7 @@ def print_json(findings: Findings, warnings: list[str]) -> None:
         "streams": streams,
         "incidents": findings.incidents.incidents,
         "groups": findings.incidents.groups,
+        "links": findings.links.rows,
         "skipped": findings.skipped,
         "warnings": warnings,
     }
@@ -70,6 +74,9 @@ def print_text(findings: Findings, details: bool) -> None:
     if len(findings.streams) > 1:
         summaries = msgspec.to_builtins([learned.summary for learned in findings.streams])
         console.print(render.streams_table(summaries), "")
+    if findings.links.rows:
+        print_links(console, findings.links.rows, findings.links.timed)
+        console.print()
     if skipped := findings.skipped:
         console.print(render.skipped_table(msgspec.to_builtins(skipped[:_SKIPS_SHOWN])))
         more = len(skipped) - _SKIPS_SHOWN

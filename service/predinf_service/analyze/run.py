@@ -18,6 +18,7 @@ from predinf_service.web.report import Report, render_report
 
 from .incidents import find_incidents
 from .learning import AnalyzedStream, Listener, learn
+from .links import FileLinks, find_links
 from .output import Findings, print_json, print_text
 from .progress import progress
 from .readings import ReadingsWriter
@@ -56,10 +57,11 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
             listeners.append(ReadingsWriter(stack.enter_context(_writing(request.readings))))
         if request.html:
             listeners.append(lambda chunk: recordings[chunk.series.name](chunk))
-        results = [_learn(series, options, request, listeners) for series in chosen]
+        links = find_links(chosen)
+        results = [_learn(series, options, request, listeners, links) for series in chosen]
     events = [(series, each.events) for series, each in zip(chosen, results, strict=True)]
     incidents = find_incidents(
-        events, [AvailabilityReport(*each) for each in contents.availability]
+        events, [AvailabilityReport(*each) for each in contents.availability], links.sources()
     )
     if request.html:
         subjects = [recordings[r.summary.stream].finish(r, contents.elapsed) for r in results]
@@ -72,10 +74,11 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
             placed.groups,
             skipped=skipped,
             warnings=contents.warnings,
+            links=links.rows,
         )
         with _writing(request.html) as file:
             file.write(render_report(report).encode(errors="replace"))
-    findings = Findings(results, incidents, skipped, request.hierarchy)
+    findings = Findings(results, incidents, links, skipped, request.hierarchy)
     if request.as_json:
         print_json(findings, contents.warnings)
     else:
@@ -112,8 +115,9 @@ def _warn(warnings: list[str], console: Console) -> None:
 
 
 def _learn(
-    series: Series, options: Options, request: Request, listeners: list[Listener]
+    series: Series, options: Options, request: Request, listeners: list[Listener], links: FileLinks
 ) -> AnalyzedStream:
     forecasts = bool(request.readings or (request.html and len(series.values) <= _BANDED))
     rule = options.rules.for_stream(series.name)
-    return learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts)
+    linked = links.replayed.get(series.name)
+    return learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts, linked)

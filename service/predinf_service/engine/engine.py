@@ -155,7 +155,7 @@ class Engine:
         if readings and isinstance(values := readings[0].value, list):
             return self._learn_array(owners[0], values, arrived)
         outcomes = receive(readings, [tracked.reception for tracked in owners], arrived, late)
-        for tracked, outcome in zip(owners, outcomes, strict=True):
+        for tracked, outcome in self.links.sources_first(zip(owners, outcomes, strict=True)):
             if Reason.STALE not in outcome:
                 tracked.note_arrival(arrived)
             if tracked.reception.unit != tracked.unit:
@@ -252,20 +252,17 @@ class Engine:
             self._break_history(tracked)
         tracked.reception.lost_time = known is None
         before, time = stream.n, tracked.last_seen if known is None else known
-        forecast = None
-        if tracked.links and known is not None:
-            forecast, _ = self.links.forecast(tracked, known)
-        given, merge = None, sample.merge_repeats
+        given, merge = self.given(tracked), sample.merge_repeats
         if source := tracked.input and self.streams.get(tracked.input):
             # The same answer to a fresh input is no radio's repeat.
             fresh = source.topic != tracked.topic and source.last_seen >= (stream.time or 0.0)
-            given, merge = source.value, merge and not fresh
+            merge = merge and not fresh
         step = stream.update(value, known, given=given, merge_repeats=merge)
         self._journal.append(Learned(tracked.name, value, time, merge, known is not None, given))
         if known is not None and (step.learned or value is None):
             self.links.record(tracked.name, value, known)
             if tracked.links:
-                self.links.observe(tracked, value, known, forecast)
+                self.links.observe(tracked, value, known)
         tracked.pack_after_use = False
         surprise, score = step.surprise_bits, step.anomaly_score
         if step.learned:
@@ -286,7 +283,7 @@ class Engine:
                     return
                 tracked = self.streams[tracked.name]  # An import may have replaced it.
             stream, before, part = tracked.stream, tracked.n, values[start : start + _ARRAY_STEP]
-            given, packed = self._given(tracked), msgspec.msgpack.encode(part)
+            given, packed = self.given(tracked), msgspec.msgpack.encode(part)
             last_step = learn_many(stream, tracked.history, part, arrived, given)
             self._journal.append(LearnedMany(tracked.name, packed, arrived, given))
             tracked.pack_after_use = len(values) >= BULK_READINGS
@@ -294,9 +291,11 @@ class Engine:
                 self._predict(tracked, arrived, *last_step)
             self._after_learning(tracked, stream.n - before, arrived)
 
-    def _given(self, tracked: Tracked) -> float | str | None:
-        source = self.streams.get(tracked.input) if tracked.input else None
-        return source.value if source else None
+    def given(self, tracked: Tracked) -> float | str | None:
+        """The input for its next reading: the one that a rule names, or else its links'."""
+        if source := tracked.input and self.streams.get(tracked.input):
+            return source.value
+        return tracked.links.given if tracked.links else None
 
     def _after_learning(self, tracked: Tracked, learned: int, time: float) -> None:
         self.counters.readings += learned
@@ -318,7 +317,7 @@ class Engine:
             self._unpredicted[tracked] = (time, surprise, score)
             return None, None
         self._unpredicted.pop(tracked, None)
-        return self._outputs.predict(tracked, self._given(tracked), time, surprise, score)
+        return self._outputs.predict(tracked, self.given(tracked), time, surprise, score)
 
     def _raise(self, tracked: Tracked, events: list[AlarmEvent], now: float) -> None:
         for event in events:
@@ -375,9 +374,11 @@ class Engine:
         if job.is_afresh:
             tracked.reception.rebuilt_at = now
         tracked.reception.imported = merge_spans([*tracked.reception.imported, job.span])
+        recorded = self.links.recorded(name)
         self.release(name)
         self._note(tracked, self._creation(name, tracked.topic, now, stream.to_bytes()))
         self.adopt(tracked)
+        self.links.note_import(tracked, job.export, recorded, now)
         for report in job.reports:
             self._report(report, now)
 
@@ -575,7 +576,7 @@ class Engine:
         if self._unpredicted:
             unpredicted, self._unpredicted = self._unpredicted, {}
             for tracked, last_step in unpredicted.items():
-                self._outputs.predict(tracked, self._given(tracked), *last_step)
+                self._outputs.predict(tracked, self.given(tracked), *last_step)
         taken, self._outputs.publications = self._outputs.publications, []
         return taken
 

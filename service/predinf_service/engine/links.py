@@ -3,18 +3,24 @@
 What is kept of a stream's links lives beside the stream, so none of this unpacks one.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 
+from predinf_service.decode import Outcome
 from predinf_stream.links.model import Found
 from predinf_stream.links.online import Linker, SearchJob
 from predinf_stream.links.search import strongest_first
-from predinf_stream.links.watch import Forecast
+from predinf_stream.symbolise.readings import Reading
 
+from .importing import Export
 from .records import Followed, LinkAlarm, Record, Relinked
 from .tracked import Tracked
+
+_IMPORTED_READINGS = 20_000
+_IMPORT_PAUSE_SECONDS = 10.0
 
 
 class LinkKeeper:
@@ -25,31 +31,50 @@ class LinkKeeper:
     ) -> None:
         self._streams, self._note, self._linker = streams, note, Linker()
         self.group: Callable[[str], Hashable] = lambda topic: None
-        self.remove, self.next_job = self._linker.remove, self._linker.next_job
-        self.record = self._linker.record
+        self.remove, self.record = self._linker.remove, self._linker.record
+        self.recorded = self._linker.recorded
+        self._imported_at = -math.inf
 
     def add(self, tracked: Tracked) -> None:
         self._linker.add(tracked.name, tracked.links, self.group(tracked.topic))
 
-    def forecast(self, tracked: Tracked, time: float) -> tuple[Forecast | None, float | None]:
-        """For a reading that has come: what `observe` takes, and the stream's `given`."""
-        forecast = self._linker.forecast(tracked.name, time)
-        return forecast, self._linker.given(tracked.name, forecast)
+    def sources_first(
+        self, readings: Iterable[tuple[Tracked, Outcome]]
+    ) -> Iterable[tuple[Tracked, Outcome]]:
+        """A message's readings, so that a target's forecast can use the others."""
+        if not self._linker.states:
+            return readings
+        return sorted(readings, key=lambda each: bool(each[0].links and each[0].links.found.model))
 
-    def next_given(self, tracked: Tracked) -> float | None:
-        return self._linker.next_given(tracked.name) if tracked.links else None
-
-    def observe(
-        self, tracked: Tracked, value: float | str | None, time: float, forecast: Forecast | None
-    ) -> None:
+    def observe(self, tracked: Tracked, value: Reading, time: float) -> None:
         """Call once the stream has learned the reading, and before its events are taken."""
-        evidence, event, replaced = self._linker.observe(tracked.name, value, time, forecast)
-        self._note(tracked, Followed(tracked.name, value, time, evidence))
+        if not (state := tracked.links):
+            return
+        evidence, event, replaced = self._linker.observe(tracked.name, value, time)
+        is_number = tracked.stream.kind == "number"
+        state.given = state.next_given(self._linker.states) if is_number else None
+        self._note(tracked, Followed(tracked.name, value, time, evidence, state.given))
         if replaced:
             self._note_state(tracked)
         if event:
             event.apply(tracked.stream, time)
             self._note(tracked, LinkAlarm(tracked.name, event, time))
+
+    def note_import(
+        self, tracked: Tracked, export: Export, recorded: list[tuple[float, Reading]], now: float
+    ) -> None:
+        """The stream has been added anew. `recorded` is what was recorded of it before."""
+        latest = slice(-_IMPORTED_READINGS, None)
+        readings = dict(zip(export.times[latest], export.values[latest], strict=True))
+        for time, value in sorted((readings | dict(recorded)).items()):
+            self.record(tracked.name, value, time)
+        self._note_state(tracked)
+        self._imported_at = now
+
+    def next_job(self, now: float) -> SearchJob | None:
+        """An import comes a stream at a time, and its sources may still be on their way."""
+        importing = 0 <= now - self._imported_at < _IMPORT_PAUSE_SECONDS
+        return None if importing else self._linker.next_job(now)
 
     def finish(self, job: SearchJob, results: dict[str, Found]) -> None:
         for name in self._linker.adopt(job, results):
@@ -75,3 +100,4 @@ def replay_links(tracked: Tracked, records: Iterable[Followed | Relinked]) -> No
             tracked.load_links(record.state)
         elif tracked.links:
             tracked.links.note(record.value, record.time, record.evidence)
+            tracked.links.given = record.given

@@ -98,6 +98,7 @@ class Followed(_Record, tag=30):
     value: float | str | None
     time: float
     evidence: Evidence | None
+    given: float | None  # For its next reading.
 
 
 class Relinked(_Record, tag=31):

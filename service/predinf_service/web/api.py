@@ -98,7 +98,8 @@ class Api:
 
     async def _stream(self, request: web.Request) -> web.Response:
         tracked = self._find(read_query(request, _Named).name)
-        moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history)
+        given = self._source.engine.given(tracked)
+        moment = views.Moment.of(tracked.summary(), tracked.stream, tracked.history, given=given)
         waited = max(0.0, time.time() - tracked.last_seen)
         moment.facts["remaining"] = views.time_left(tracked.stream, waited)
         measured = moment.snapshot, tracked.estimate
@@ -106,7 +107,9 @@ class Api:
 
     async def _forecast(self, request: web.Request) -> web.Response:
         query = read_query(request, _ForecastQuery)
-        found = views.forecast(self._find(query.name).stream, query.after, query.until)
+        tracked = self._find(query.name)
+        given = self._source.engine.given(tracked)
+        found = views.forecast(tracked.stream, query.after, query.until, given)
         return answer({"stream": query.name} | found)
 
     async def _outlook(self, request: web.Request) -> web.Response:

@@ -73,9 +73,14 @@ class Moment(NamedTuple):
 
     @classmethod
     def of(
-        cls, summary: Summary, stream: Stream, history: History, points: int = RECENT_READINGS
+        cls,
+        summary: Summary,
+        stream: Stream,
+        history: History,
+        points: int = RECENT_READINGS,
+        given: object = None,
     ) -> Self:
-        prediction = stream.predict()
+        prediction = stream.predict(given=given)
         facts = msgspec.structs.asdict(summary) | {
             "state": stream.state,
             "modes": [mode._asdict() for mode in stream.modes],
@@ -96,9 +101,9 @@ class Moment(NamedTuple):
         return self.facts | {"machine": self.snapshot.machine.to_dict()} | measures
 
 
-def forecast(stream: Stream, after: float | None, until: str | None) -> Json:
+def forecast(stream: Stream, after: float | None, until: str | None, given: object = None) -> Json:
     """What /api/forecast gives. Spans count from `time`, and what is not known yet is None."""
-    prediction = stream.predict(after=after)
+    prediction = stream.predict(after=after, given=given)
     return (prediction._asdict() if prediction else dict.fromkeys(Prediction._fields)) | {
         "time": stream.time,
         "after": after,
