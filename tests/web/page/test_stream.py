@@ -40,7 +40,8 @@ def test_an_appliance_shows_its_modes_the_time_left_and_the_forecast(phone, site
     modes = phone.locator("#modes li")
     expect(modes).to_have_text([re.compile(r"off 0 .*about 3\d min"), re.compile(r"on 95 .*→ off")])
     expect(phone.locator("#modes [aria-current=true] strong")).to_have_text("off")
-    expect(phone.locator("#now")).to_contain_text(re.compile(r"“off”, for about 2\d min .* more"))
+    expect(phone.locator("#now")).to_contain_text(re.compile(r"“off”, about 2\d min .* left"))
+    expect(phone.locator("#machine .label.lit.loop text")).to_contain_text("off")
     assert drawn_in(phone, "#next", "b > r + 100 && a < 100")[-1] > 0.7
     site.feed("fridge", [95.0] * 4, every=60, until=site.engine.streams["fridge"].last_seen + 240)
     expect(phone.locator("#modes [aria-current=true] strong")).to_have_text("on")

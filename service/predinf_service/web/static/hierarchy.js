@@ -38,13 +38,14 @@ function RateDistortion({ curve, models, chosen }) {
 
 const readings = (length) => (length > 1 ? `${length} readings` : "reading");
 
-function Walk({ hierarchy, spell }) {
+function Walk({ hierarchy, spell, named }) {
   // Once the reader has moved the slider, neither new models nor a shorter page may move it.
   const [held, setHeld] = useState(null);
   const frame = useRef();
   const { curve, models, best_states: best, past, future, compressibility } = held?.hierarchy ?? hierarchy;
   const index = held?.index ?? Math.max(0, models.findLastIndex((model) => model.states <= best));
   const model = models[index];
+  const machine = named(model.machine);
   const slide = (event) =>
     setHeld({ hierarchy, ...held, index: Number(event.target.value), height: frame.current.offsetHeight });
   const size = plural(model.states, "state");
@@ -61,21 +62,21 @@ function Walk({ hierarchy, spell }) {
         ${best > 1 && COMPRESSIBILITY[compressibility]}
       </p>
       <div class="halves">
-        <${Graph} machine=${model.machine} current=${source.live ? null : model.machine.state} />
+        <${Graph} machine=${machine} current=${source.live ? null : machine.state} />
         <div>
           <${RateDistortion} curve=${curve} models=${models} chosen=${model} />
-          <${States} machine=${model.machine} spell=${spell} />
+          <${States} machine=${machine} spell=${spell} />
         </div>
       </div>
     </div>`;
 }
 
-export function Hierarchy({ name, spell }) {
+export function Hierarchy({ name, spell, named }) {
   const { data, error } = usePolled(() => source.hierarchy(name), 10, [name]);
   const nothing = data ? "So far the past tells nothing about the future, so one state is enough." : "Working it out…";
   return html`
     <${Card} id="hierarchy" title="Simpler models"
       about="The best model of each size. The rate–distortion curve shows the most that can be predicted for each bit remembered.">
-      ${data?.models.length > 1 ? html`<${Walk} hierarchy=${data} spell=${spell} />` : html`<${Waiting}>${error?.message ?? nothing}<//>`}
+      ${data?.models.length > 1 ? html`<${Walk} hierarchy=${data} spell=${spell} named=${named} />` : html`<${Waiting}>${error?.message ?? nothing}<//>`}
     <//>`;
 }

@@ -57,12 +57,12 @@ function useEarlier(incidents) {
   return usePolled(async () => id && source.incident(id), 60, [id]).data;
 }
 
-export function Machine({ stream, incidents, spell }) {
+export function Machine({ stream, incidents, spell, named }) {
   const [listed, setListed] = useState(false);
   const [inFull, setInFull] = useState(false);
   const earlier = useEarlier(incidents);
   const { machine: full, small_machine: small } = stream;
-  const [machine, current] = small && !inFull ? [small, small.state] : [full, stream.state];
+  const [machine, current] = small && !inFull ? [named(small), small.state] : [named(full), stream.state];
   const changed = earlier?.machine && differ(earlier.machine, full);
   const symbol = stream.kind === "number" ? "a range of values" : "a symbol";
   const reached = machine.states.find(({ id }) => id === current)?.pasts ?? [];

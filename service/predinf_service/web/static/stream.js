@@ -19,7 +19,7 @@ function Now({ stream }) {
   const { value, unit, mode, time } = stream;
   const axis = source.axisOf(stream.stream);
   const left = stream.incident ? null : (stream.remaining ?? stream.time_left);
-  const doing = [mode && mode !== value && `in the mode “${mode}”`, left && `for ${about(left.expected, left.interval)} more`];
+  const doing = [mode && mode !== value && `in the mode “${mode}”`, left && `${about(left.expected, left.interval)} left`];
   const when = [source.live && ago(time), time != null && axis !== "count" && moment(time, axis)];
   return html`
     <p id="now">

@@ -2,6 +2,7 @@
 import { InformationHistory, Learning, Subextensive } from "predinf/curves";
 import { bits, count, percent, speller } from "predinf/format";
 import { Hierarchy } from "predinf/hierarchy";
+import { withLevelNames } from "predinf/levels";
 import { Machine } from "predinf/machine";
 import { html, Tile } from "predinf/ui";
 
@@ -23,14 +24,15 @@ function Figures({ information, states }) {
 
 export function Theory({ stream, incidents }) {
   const spell = speller(Object.keys(stream.prediction.next));
+  const named = withLevelNames(stream.modes);
   return html`
     <h2 class="section">What has been learned from ${count(stream.n)} readings</h2>
-    <${Machine} stream=${stream} incidents=${incidents} spell=${spell} />
+    <${Machine} stream=${stream} incidents=${incidents} spell=${spell} named=${named} />
     <${Figures} information=${stream.information} states=${stream.machine.states.length} />
     <div class="cards">
       <${InformationHistory} history=${stream.information_history} incidents=${incidents} name=${stream.stream} />
       <${Subextensive} curve=${stream.entropy_curve} />
       <${Learning} curve=${stream.learning_curve} />
     </div>
-    <${Hierarchy} name=${stream.stream} spell=${spell} />`;
+    <${Hierarchy} name=${stream.stream} spell=${spell} named=${named} />`;
 }

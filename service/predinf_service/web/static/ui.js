@@ -27,7 +27,7 @@ export const Meter = ({ share, label }) => html`
   </span>`;
 
 const KINDS = {
-  surprise: "surprising sequence",
+  surprise: "unexpected",
   level: "unusual level",
   change: "changed pattern",
   link: "broken link",
