@@ -6,9 +6,10 @@ from random import Random
 
 import pytest
 
-from predinf_service.demo.sensors import CHANGE_AFTER_READINGS, SENSORS
+from predinf_service.demo.sensors import CHANGE_AFTER_READINGS, FAULT_AFTER_READINGS, SENSORS
 from tests.support.network import fetch, fetch_json, is_listening
 from tests.support.programs import error_line, run_predinf
+from tests.support.site import Site, settle
 from tests.support.waiting import wait_until
 
 
@@ -74,3 +75,22 @@ def test_the_valves_change_keeps_its_frequencies():
         assert Counter(part)["open"] / len(part) == pytest.approx(1 / 3, abs=0.04)
     assert "openopen" not in "".join(before)
     assert "openopen" in "".join(after)
+
+
+def test_the_appliances_have_modes_a_link_and_a_fault_that_stays_open():
+    engine = Site().engine
+    appliances = {s.name: s.payloads(Random(s.name)) for s in SENSORS if not s.direct}
+    for reading in range(FAULT_AFTER_READINGS + 300):
+        time = 1.8e9 + reading / 5
+        for topic, payloads in appliances.items():
+            engine.ingest(topic, next(payloads).encode(), False, time)
+        if reading % 25 == 0:
+            settle(engine, time, paused=False)
+    streams = {name: tracked.stream for name, tracked in engine.streams.items()}
+    assert [mode.name for mode in streams["demo/fridge/power"].modes] == ["off", "on"]
+    assert len(streams["demo/washer/power"].modes) == 4
+    alarms = {name: stream.incident for name, stream in streams.items() if stream.incident}
+    assert list(alarms) == ["demo/freezer/temperature"]
+    assert alarms["demo/freezer/temperature"].n < FAULT_AFTER_READINGS + 100
+    room = ("demo/room/heater", "demo/room/temperature")
+    assert room in [(link["source"], link["target"]) for link in engine.links.listing(None)]

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
@@ -53,15 +54,15 @@ def render_report(report: Report) -> str:
     listing = views.listing([each.summary for each in report.subjects], views.Selection())
     rows: list[Summary] = listing["streams"]
     place = {row.stream: index for index, row in enumerate(rows)}
+    orders = {sort: views.in_order(rows, sort) for sort in get_args(views.Sort)}
+    alarms = Counter(each["stream"] for each in report.incidents if each["severity"] == "alarm")
+    orders["attention"].sort(key=lambda row: -alarms[row.stream])
     points = max(RECENT_READINGS, READINGS_IN_ALL // max(1, len(rows)))
     data = {
         "title": report.title,
         "timezone": report.timezone or "UTC",
         "listing": listing,
-        "orders": {
-            sort: [place[row.stream] for row in views.in_order(rows, sort)]
-            for sort in get_args(views.Sort)
-        },
+        "orders": {sort: [place[row.stream] for row in order] for sort, order in orders.items()},
         "streams": [_describe(by_name[row.stream], points) for row in rows],
         "incidents": report.incidents[::-1],
         "groups": report.groups[::-1],

@@ -79,6 +79,7 @@ def test_a_report_of_several_streams_leads_with_its_alarms(page, open_report):
     header, *rows = dated(datetime(2015, 2, 4, 9))
     open_report([f"{header},Küche", *(f"{row},{i % 2}" for i, row in enumerate(rows))])
     expect(page.locator("#attention h2")).to_contain_text(re.compile(r"\d alarms? in this file"))
+    expect(page.locator("#streams td.status").first).to_contain_text("alarm")
     page.get_by_role("searchbox").fill("kuche")
     expect(page.locator("#streams td.name")).to_have_text(["Küche"])
     page.locator("#attention li a").first.click()
@@ -103,7 +104,7 @@ def test_symbols_that_were_left_out_are_not_drawn_as_held(page, open_report, mon
     open_report(["on", "off"] * 2500, "long.txt")
     expect(page.locator("#readings")).to_contain_text("too long to keep whole")
     width = page.locator("#readings canvas").first.bounding_box()["width"]
-    assert len(drawn_in(page, "#readings", BLUE)) < width / 3
+    assert len(drawn_in(page, "#readings", "b > r + 100")) < width / 3
 
 
 def test_a_silence_is_a_gap(page, open_report):

@@ -8,6 +8,7 @@ import { html, useWidth, Waiting } from "predinf/ui";
 const MOST_STATES = 24;
 const PIXELS_FOR_AN_ARROW = 36;
 const [FEWEST_ARROWS, MOST_ARROWS] = [10, 40];
+const LEAST_SHARE = 0.03;
 const OTHERS = "…";
 const LABEL_LINES = 3;
 
@@ -47,7 +48,8 @@ function simplify({ states, edges }, most) {
       ).values(),
     ].map(([first]) => first);
   const needed = new Set([...main("from"), ...main("to")]);
-  const arrows = [...new Set([...needed, ...all])].slice(0, Math.max(needed.size, most));
+  const likely = all.filter(({ share }) => all.length <= FEWEST_ARROWS || share >= LEAST_SHARE);
+  const arrows = [...new Set([...needed, ...likely])].slice(0, Math.max(needed.size, most));
   return {
     ids: states.map((state) => state.id),
     arrows: arrows.sort((a, b) => a.key.localeCompare(b.key)),

@@ -15,6 +15,8 @@ function page(key, rows, { offset = 0, limit = Infinity }) {
 export function report(data) {
   const { listing } = data;
   const streams = new Map(listing.streams.map((row, index) => [row.stream, data.streams[index]]));
+  const alarms = Map.groupBy(data.incidents.filter(({ severity }) => severity === "alarm"), ({ stream }) => stream);
+  for (const row of listing.streams) row.alarmCount = alarms.get(row.stream)?.length;
   function find(name) {
     if (!streams.has(name)) throw missing(`stream named ${name}`);
     return streams.get(name);

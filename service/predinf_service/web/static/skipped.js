@@ -33,7 +33,7 @@ export function SkippedView({ query }) {
   const { whole = [], partly = [] } = Object.groupBy(matched, (row) => (row.learned ? "partly" : "whole"));
   return html`
     <h1 class="hidden">Skipped</h1>
-    <${Card} id="skipped" title="Skipped" about=${source.live ? "These topics and fields arrive, but are not learned." : "These columns, fields and cells were not learned."}>
+    <${Card} id="skipped" title="Skipped" about=${source.live ? "These topics and fields arrive, but are not learned." : "These columns, fields and cells were not learned. To learn a column, name it with --column."}>
       <div class="controls"><${Search} label="Search names and reasons" value=${query.search} /></div>
       <${Rows} rows=${whole.slice(offset, offset + PAGE)} advice=${data.advice} />
       ${!whole.length && html`<${Waiting}>${query.search ? "Nothing matches." : "Nothing is left out."}<//>`}

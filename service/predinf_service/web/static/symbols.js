@@ -5,6 +5,7 @@ import { clip } from "predinf/format";
 
 const MOST_ROWS = 24;
 const ROW_HEIGHT = 18;
+const PALEST = 0.25;
 
 /** A row for each of the commonest symbols, in a steady order, and one for all the rest. */
 export function symbolRows(values) {
@@ -18,19 +19,31 @@ export function symbolRows(values) {
   return { names, rows, height: 20 + ROW_HEIGHT * Math.max(4, names.length) };
 }
 
-function drawBars({ ctx, bbox, data: [xs, rows], valToPos }) {
-  const pixel = (x) => Math.round(Math.min(Math.max(valToPos(x, "x", true), bbox.left), bbox.left + bbox.width));
-  const thickness = 0.6 * ROW_HEIGHT * devicePixelRatio;
-  const drawnUntil = [];
-  ctx.save();
-  ctx.fillStyle = colour("accent");
+/** For each row, the share of each pixel along the axis that its symbol takes up. */
+function coverage({ bbox, data: [xs, rows], valToPos }) {
+  const pixel = (x) => Math.min(Math.max(valToPos(x, "x", true) - bbox.left, 0), bbox.width);
+  const covered = [];
   rows.forEach((row, i) => {
     if (row == null) return;
-    const left = pixel(xs[i]);
-    const right = Math.max(left + 1, pixel(xs[i + 1] ?? xs[i]));
-    if (right <= drawnUntil[row]) return;
-    drawnUntil[row] = right;
-    ctx.fillRect(left, valToPos(row, "y", true) - thickness / 2, right - left, thickness);
+    const [left, right] = [pixel(xs[i]), pixel(xs[i + 1] ?? xs[i])];
+    covered[row] ??= new Float32Array(Math.ceil(bbox.width) + 1);
+    for (let x = Math.floor(left); x <= right; x++) covered[row][x] += Math.min(right, x + 1) - Math.max(left, x);
+  });
+  return covered;
+}
+
+/** Where many readings share a pixel, the commoner symbols are darker. */
+function drawBars(plot) {
+  const { ctx, bbox, valToPos } = plot;
+  const thickness = 0.6 * ROW_HEIGHT * devicePixelRatio;
+  ctx.save();
+  ctx.fillStyle = colour("accent");
+  coverage(plot).forEach((shares, row) => {
+    const top = valToPos(row, "y", true) - thickness / 2;
+    shares.forEach((share, x) => {
+      ctx.globalAlpha = share && Math.min(1, PALEST + share);
+      ctx.fillRect(Math.round(bbox.left) + x, top, 1, thickness);
+    });
   });
   ctx.restore();
 }

@@ -2,7 +2,7 @@
 import htm from "htm";
 import { h } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { count } from "predinf/format";
+import { count, plural } from "predinf/format";
 import { changeQuery, streamLink } from "predinf/route";
 
 export const html = htm.bind(h);
@@ -44,6 +44,8 @@ export const Name = ({ name }) => name.split(/(?<=\/)/).map((part) => html`${par
 export const StreamLink = ({ name }) => html`<a href=${streamLink(name)}><${Name} name=${name} /></a>`;
 
 export function Status({ stream }) {
+  // A report counts them, since most are over by the end of its file.
+  if (stream.alarmCount) return html`<span class="badge alarm">${plural(stream.alarmCount, "alarm")}</span>`;
   if (stream.incident ?? stream.notice) return html`<${Kind} incident=${stream.incident ?? stream.notice} />`;
   if (stream.status === "ready") return html`<span class="badge good">normal</span>`;
   return html`<span class="badge">learning
