@@ -86,6 +86,8 @@ def test_the_appliances_have_modes_a_link_and_a_fault_that_stays_open():
             engine.ingest(topic, next(payloads).encode(), False, time)
         if reading % 25 == 0:
             settle(engine, time, paused=False)
+            while job := engine.links.next_job(time):
+                engine.links.finish(job, job.run())
     streams = {name: tracked.stream for name, tracked in engine.streams.items()}
     assert [mode.name for mode in streams["demo/fridge/power"].modes] == ["off", "on"]
     assert len(streams["demo/washer/power"].modes) == 4
@@ -93,4 +95,4 @@ def test_the_appliances_have_modes_a_link_and_a_fault_that_stays_open():
     assert list(alarms) == ["demo/freezer/temperature"]
     assert alarms["demo/freezer/temperature"].n < FAULT_AFTER_READINGS + 100
     room = ("demo/room/heater", "demo/room/temperature")
-    assert room in [(link["source"], link["target"]) for link in engine.links.listing(None)]
+    assert room in [(link["source"], link["target"]) for link in engine.links.listing()]

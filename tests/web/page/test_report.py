@@ -69,7 +69,8 @@ def test_an_incident_has_the_files_own_time_and_a_click_zooms_to_it(
     canvas, plot = (
         page.locator(f"#readings {x}").first.bounding_box() for x in ("canvas", ".u-over")
     )
-    mark = drawn_in(page, "#readings", RED)[-1] * canvas["width"] + canvas["x"]
+    # The mark is a pixel wide, and the reading is on its far side.
+    mark = drawn_in(page, "#readings", RED)[-1] * canvas["width"] + canvas["x"] + 2
     when, value, *_ = legend_at(page, "#readings", (mark - plot["x"]) / plot["width"])
     assert re.search(fault, f"{when} ")
     assert float(value) >= 90

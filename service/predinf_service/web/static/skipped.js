@@ -7,6 +7,9 @@ import { Card, html, Loading, Name, offsetOf, Pager, Search, Waiting } from "pre
 
 const PAGE = 50;
 
+// TOML has its plain keys first, each once, and then its tables.
+const placeOf = (rule) => (rule.startsWith("[") ? "at the end" : "to the include list at the top");
+
 const Row = ({ row, advice }) => html`
   <li>
     <div class="facts">
@@ -15,7 +18,7 @@ const Row = ({ row, advice }) => html`
       <small title=${row.time && moment(row.time)}>${plural(row.count, "time")}${row.time != null && `, last ${ago(row.time)}`}</small>
     </div>
     ${row.sample != null && html`<p><small>It sent </small><samp>${row.sample}</samp></p>`}
-    ${advice && html`<p>${advice} ${row.rule && html`To learn it, add this to the <code>--config</code> file and restart:`}</p>`}
+    ${advice && html`<p>${advice} ${row.rule && html`To learn it, add this ${placeOf(row.rule)} of the <code>--config</code> file, and restart:`}</p>`}
     ${row.rule && html`<pre>${row.rule}</pre>`}
   </li>`;
 
