@@ -1,12 +1,14 @@
 """`predinf analyze` on a long CSV, beside `Stream.extend` on the same values."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import polars as pl
@@ -41,6 +43,32 @@ def _extend(values: list[str] | np.ndarray, times: np.ndarray) -> float:
     return time.perf_counter() - started
 
 
+def _cost(path: Path) -> tuple[float, float]:
+    """The CPU-seconds and the peak megabytes of one run."""
+    command = [sys.executable, "-m", "predinf_service", "analyze", str(path), "--json"]
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def _wide_and_long(folder: Path, repeats: int) -> Iterator[Row]:
+    rng, path = np.random.default_rng(0), folder / "wide.csv"
+    for rows, columns in ((1_000, 200), (20, 2_000)):
+        walks = np.round(20 + rng.normal(0, 0.1, (rows, columns)).cumsum(axis=0), 2)
+        pl.DataFrame(walks).with_columns(time=_START + 60 * pl.int_range(rows)).write_csv(path)
+        seconds = median(_cost(path)[0] for _ in range(repeats))
+        work = f"`predinf analyze`, {rows:,} rows by {columns:,} columns"
+        yield Row(work, f"{seconds:.1f} CPU-s", target="5 CPU-s", met=seconds <= 5)
+    path = folder / "bits.txt"
+    lines = np.full(20_000_000, ord("\n"), np.uint8)
+    lines[::2] = rng.integers(ord("0"), ord("2"), len(lines) // 2, np.uint8)
+    lines.tofile(path)
+    megabytes = _cost(path)[1]
+    work = "`predinf analyze`, 20 MB of bits"
+    yield Row(work, f"{megabytes:.0f} MB", target="400 MB", met=megabytes <= 400)
+
+
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     rows, repeats = (300_000, 1) if quick else (1_000_000, 3)
     times = _START + 60 * np.arange(rows)
@@ -60,3 +88,4 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
                 "at most 2x, plus start-up",
                 ratio <= 2,
             )
+        yield from _wide_and_long(Path(folder), repeats)

@@ -302,5 +302,5 @@ def test_options_reach_each_stream_and_a_replay_is_exact(tmp_path):
 def test_a_long_array_is_learned_in_steps_with_one_prediction():
     engine, payload = make_engine(), json.dumps([1, None] * 6_000).encode()
     steps = engine.ingest_in_steps("predinf/in/x", payload, False, 0.0, False, True)
-    assert [engine.streams["x"].n for _ in steps] == [2_500, 5_000]
+    assert [engine.streams["x"].n for _ in steps] == [1_000, 2_000, 3_000, 4_000, 5_000]
     assert [json.loads(each.payload)["n"] for each in engine.take_publications()] == [6_000]

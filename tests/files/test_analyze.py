@@ -151,3 +151,16 @@ def test_standard_input_in_an_ascii_locale():
 
 def test_a_missing_file_is_one_line(tmp_path):
     assert "gone.csv: No such file" in error_line(run_predinf("analyze", tmp_path / "gone.csv"))
+
+
+def test_each_column_of_a_wide_table_is_learned_and_watched(found):
+    rng = random.Random(1)
+    rows = [[round(rng.gauss(20, 1), 2) for _ in range(25)] for _ in range(400)]
+    rows[350][7] = 90.0
+    heading = ",".join(["time", *(f"s{column}" for column in range(25))])
+    lines = (",".join(map(str, [START + 60 * at, *row])) for at, row in enumerate(rows))
+    result = found("wide.csv", [heading, *lines])
+    assert [(each["n"], each["value"]) for each in result["streams"]] == [
+        (400, x) for x in rows[-1]
+    ]
+    assert ("s7", START + 60 * 350) in {(i["stream"], i["start"]) for i in result["incidents"]}

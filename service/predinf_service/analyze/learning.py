@@ -11,10 +11,12 @@ import numpy as np
 
 from predinf_service.common.errors import UserError
 from predinf_service.decode import StreamRule
-from predinf_service.engine import Summary, summarise
+from predinf_service.engine import Summary
 from predinf_service.engine.options import StreamOptions
+from predinf_service.engine.summary import StreamInfo
 from predinf_service.files import Series
 from predinf_service.files.series import Floats
+from predinf_service.web import views
 from predinf_stream import AlarmEvent, Steps, Stream
 from predinf_stream.links.replay import Replayed
 
@@ -26,6 +28,7 @@ _SMALLEST_CHUNK = 100
 _SEARCHED_IN_FULL = 250_000
 """On a longer series a full search can cost several times all the learning before it."""
 
+_MOST_LEVELS = 16
 _WEEK = 7 * 86_400
 
 
@@ -50,28 +53,41 @@ class AnalyzedStream:
     summary: Summary
     stream: Stream
     events: list[AlarmEvent]
+    measures: views.Json
+
+
+class Plan(NamedTuple):
+    """How one series is to be learned."""
+
+    rule: StreamRule
+    sensitivity: float
+    timezone: str | None
+    with_forecasts: bool = False
+    with_stops: bool = False  # The listeners want to see the stream as it grows.
+    is_one_of_many: bool = False
 
 
 def learn(
-    series: Series,
-    rule: StreamRule,
-    sensitivity: float,
-    timezone: str | None,
-    listeners: Sequence[Listener],
-    with_forecasts: bool = False,
-    linked: Replayed | None = None,
+    series: Series, plan: Plan, listeners: Sequence[Listener], linked: Replayed | None = None
 ) -> AnalyzedStream:
     """Scores and learns every reading in order, then searches once more for the machine."""
     # A stream's clock starts in 1970. Moving older records by whole weeks keeps their cycles.
     shift = 0 if series.times is None else _WEEK * math.ceil(max(0, -series.times.min()) / _WEEK)
+    rule = plan.rule
     numeric = not isinstance(series.values, list) and rule.kind != "symbol"
-    take = _one_by_one if with_forecasts and numeric else _all_at_once
+    take = _one_by_one if plan.with_forecasts and numeric else _all_at_once
     size = min(CHUNK, max(_SMALLEST_CHUNK, math.ceil(len(series.values) / _STOPS)))
+    size = size if plan.with_stops else CHUNK
+    # Measurements have no exact machine to find. Among many, theirs is refitted only at the end,
+    # much as a busy daemon's would be.
+    measured = numeric and len(np.unique(series.values[:CHUNK])) > _MOST_LEVELS
+    refits = not (measured and plan.is_one_of_many and len(series.values) <= CHUNK)
+    sensitivity = rule.sensitivity or plan.sensitivity
     try:
         stream = Stream(
-            rule.kind, sensitivity=rule.sensitivity or sensitivity, bins=rule.bins, step=rule.step
+            rule.kind, auto_refit=refits, sensitivity=sensitivity, bins=rule.bins, step=rule.step
         )
-        StreamOptions.chosen(rule, timezone, series.unit).apply(stream)
+        StreamOptions.chosen(rule, plan.timezone, series.unit).apply(stream)
         events = {at + 1: event for at, event in linked.events} if linked else {}
         stops = {*range(0, len(series.values), size), *events, len(series.values)}
         for start, stop in pairwise(sorted(stops)):
@@ -84,13 +100,16 @@ def learn(
                 listener(chunk)
     except ValueError as error:
         raise UserError(f"{series.name}: {error}") from None
-    stream.refit(full=stream.n <= _SEARCHED_IN_FULL)
-    summary = summarise(series.name, stream, time=stream.time and stream.time - shift)
+    is_binned = measured and rule.bins is None  # Bins that the user chose are taken as symbols.
+    if refits or stream.status == "ready":
+        stream.refit(full=not (is_binned or plan.is_one_of_many) and stream.n <= _SEARCHED_IN_FULL)
+    measures = views.measure(stream.snapshot())
+    time = stream.time and stream.time - shift
+    summary = StreamInfo.of(stream).summary(series.name, measures["information"], time)
     summary.notice = summary.notice and _earlier(summary.notice, shift)
     summary.incident = summary.incident and _earlier(summary.incident, shift)
-    return AnalyzedStream(
-        summary, stream, [_earlier(event, shift) for event in stream.take_events(notices=True)]
-    )
+    alarms = [_earlier(event, shift) for event in stream.take_events(notices=True)]
+    return AnalyzedStream(summary, stream, alarms, measures)
 
 
 def _extend(stream: Stream, part: Series, shift: float, given: Floats | None) -> Steps:

@@ -33,7 +33,7 @@ class Findings:
 
     def describe(self, learned: AnalyzedStream) -> dict[str, Any]:
         """As /api/stream, with no recent readings or alarms."""
-        detail = views.describe(learned.summary, learned.stream, History())
+        detail = views.describe(learned.summary, learned.stream, History(), learned.measures)
         detail["mean_surprise_bits"] = learned.stream.mean_surprise_bits
         if self.hierarchy is not None:
             try:

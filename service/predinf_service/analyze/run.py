@@ -17,14 +17,15 @@ from predinf_service.terminal import render
 from predinf_service.web.report import Report, render_report
 
 from .incidents import find_incidents
-from .learning import AnalyzedStream, Listener, learn
-from .links import FileLinks, find_links
+from .learning import Plan, learn
+from .links import find_links
 from .output import Findings, print_json, print_text
 from .progress import progress
 from .readings import ReadingsWriter
 from .recording import Recording, on_the_axis
 
 _WARNINGS_SHOWN = 10
+_MANY_STREAMS = 20
 _BANDED = 200_000
 """Forecasts are slow to get, and on a longer series their band is too fine to see."""
 
@@ -58,7 +59,15 @@ def analyze(path: Path | None, contents: FileContents, options: Options, request
         if request.html:
             listeners.append(lambda chunk: recordings[chunk.series.name](chunk))
         links = find_links(chosen)
-        results = [_learn(series, options, request, listeners, links) for series in chosen]
+        results = [
+            learn(
+                each,
+                _plan(each, options, request, len(chosen)),
+                listeners,
+                links.replayed.get(each.name),
+            )
+            for each in chosen
+        ]
     events = [(series, each.events) for series, each in zip(chosen, results, strict=True)]
     incidents = find_incidents(
         events, [AvailabilityReport(*each) for each in contents.availability], links.sources()
@@ -114,10 +123,12 @@ def _warn(warnings: list[str], console: Console) -> None:
         console.print(f"predinf: {len(warnings) - _WARNINGS_SHOWN:,} more, which --json lists")
 
 
-def _learn(
-    series: Series, options: Options, request: Request, listeners: list[Listener], links: FileLinks
-) -> AnalyzedStream:
-    forecasts = bool(request.readings or (request.html and len(series.values) <= _BANDED))
-    rule = options.rules.for_stream(series.name)
-    linked = links.replayed.get(series.name)
-    return learn(series, rule, request.sensitivity, options.timezone, listeners, forecasts, linked)
+def _plan(series: Series, options: Options, request: Request, streams: int) -> Plan:
+    return Plan(
+        options.rules.for_stream(series.name),
+        request.sensitivity,
+        options.timezone,
+        with_forecasts=bool(request.readings or (request.html and len(series.values) <= _BANDED)),
+        with_stops=bool(request.html),
+        is_one_of_many=streams > _MANY_STREAMS,
+    )

@@ -6,7 +6,7 @@ from predinf_service.common.publication import Publication
 from .engine import Engine
 from .records import Record
 from .skipped import Skipped
-from .summary import Estimate, Summary, estimate, summarise
+from .summary import Estimate, Summary, estimate
 from .tracked import Tracked
 from .warm_up import warm_up
 from .work import Need, Work
@@ -23,6 +23,5 @@ __all__ = [
     "Tracked",
     "Work",
     "estimate",
-    "summarise",
     "warm_up",
 ]

@@ -65,7 +65,7 @@ from .tracked import Tracked
 from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
-_ARRAY_STEP = 5_000
+_ARRAY_STEP = 2_000
 
 
 class Engine:

@@ -120,7 +120,9 @@ class StreamInfo(msgspec.Struct, array_like=True, gc=False):
             stream.mode,
         )
 
-    def summary(self, name: str, measures: Estimate, time: float | None) -> Summary:
+    def summary(
+        self, name: str, measures: Estimate | information.Information, time: float | None
+    ) -> Summary:
         return Summary(
             name,
             self.n,
@@ -147,12 +149,3 @@ def silence_timeout(stream: Stream) -> float | None:
     """
     silent_at, time = stream.silent_at, stream.time
     return None if silent_at is None or time is None else silent_at - time
-
-
-def summarise(
-    name: str, stream: Stream, measures: Estimate | None = None, time: float | None = None
-) -> Summary:
-    """Without `measures`, they are worked out on the spot."""
-    return StreamInfo.of(stream).summary(
-        name, measures or estimate(stream.snapshot(), stream.n), time
-    )

@@ -142,10 +142,12 @@ def measure(snapshot: Snapshot, previous: Estimate | None = None) -> Json:
     }
 
 
-def describe(summary: Summary, stream: Stream, history: History) -> Json:
+def describe(
+    summary: Summary, stream: Stream, history: History, measures: Json | None = None
+) -> Json:
     """What /api/stream gives, as plain lists and dictionaries."""
     moment = Moment.of(summary, stream, history)
-    return _plain(moment.describe(measure(moment.snapshot)))
+    return _plain(moment.describe(measures or measure(moment.snapshot)))
 
 
 def describe_hierarchy(
