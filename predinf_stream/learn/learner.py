@@ -261,7 +261,7 @@ class Learner:
             row_edges=predictor.row_edges,
             next_id=self._next_id,
             effort=Effort.FULL if full else effort,
-            plan=schedule.plan(n, age, self.states, hidden_states=not self._low_budget),
+            plan=schedule.plan(n, age, self.states, low_budget=self._low_budget),
         )
 
     def adopt(self, fit: Fit) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from predinf_stream.kernel import Codes, Floats, Ints, States, kernel, subkernel
 from predinf_stream.machine.inputs import members
-from predinf_stream.machine.limits import BREAK, MAX_INPUTS, MAX_STATES, NO_STATE
+from predinf_stream.machine.limits import BREAK, MAX_INPUTS, NO_STATE
 from predinf_stream.refit.evidence import (
     Candidate,
     assess,
@@ -14,7 +14,6 @@ from predinf_stream.refit.evidence import (
     log_factorials,
     log_likelihood,
     log_prior,
-    retrace,
 )
 from predinf_stream.refit.words import Futures
 
@@ -22,8 +21,6 @@ from predinf_stream.refit.words import Futures
 _FIRST_STAGE = 96
 _STAGES = 16
 _LAG_ALLOWED = 7.0
-_SPARE_STATES = 4
-_FINAL_TEMPERATURE = 0.7
 _TARGETS_TRIED = 3
 
 
@@ -36,11 +33,10 @@ def _trial(
     kept: int,
     counts: Ints,
     stages: Floats,
-    floor: float,
     groups: Ints,
     log_factorial: Floats,
 ) -> tuple[float, int]:
-    """The evidence of a table, or -inf once it lags `stages[0]` by `floor`; and the work done.
+    """The evidence of a table, or -inf once it lags `stages[0]`; and the work done.
 
     Segments that started in `merged` start in `kept`. Likelihoods by stage go to `stages[1]`.
     """
@@ -59,7 +55,7 @@ def _trial(
         work = end + (2 * stage + 4) * counts.size
         if end == len(codes):
             return stages[1, stage] + log_prior(counts, groups, log_factorial), work
-        if stages[1, stage] - stages[0, stage] < floor - _LAG_ALLOWED:
+        if stages[1, stage] - stages[0, stage] < -_LAG_ALLOWED:
             break
         start, end = end, 3 * end
     return -np.inf, work
@@ -80,155 +76,46 @@ def _merge(table: States, merged: int, kept: int) -> None:
                 table[symbol, state] = kept
 
 
-@subkernel
-def _clone(table: States, symbol: int, state: int, spare: int) -> None:
-    """Give an edge its own copy of the state that it leads to."""
-    for other in range(table.shape[0]):
-        table[other, spare] = table[other, table[symbol, state]]
-    table[symbol, state] = spare
-
-
-@subkernel
-def _accept(
-    trial: States, table: States, starts: Ints, path: States, merged: int, kept: int, stages: Floats
-) -> None:
-    _copy(trial, table)
-    for stage in range(_STAGES):
-        stages[0, stage] = stages[1, stage]
-    for t in starts:
-        if path[t] == merged:
-            path[t] = kept
-
-
-@subkernel
-def _draw(generator: Ints, below: int) -> int:
-    """A linear congruential generator, so that results depend on no library's version."""
-    generator[0] = (generator[0] * 48_271) % 2_147_483_647
-    return int((generator[0] * below) >> 31)
-
-
-@subkernel
-def _mutate(table: States, order: Ints, used: int, generator: Ints) -> tuple[int, int]:
-    """Make one random move. `order` lists the `used` states, then the spare ones."""
-    symbols, capacity = table.shape
-    move, symbol = _draw(generator, 100), _draw(generator, symbols)
-    state, target = order[_draw(generator, used)], order[_draw(generator, used)]
-    if move < 3:  # start elsewhere
-        return state, target
-    if move < 15:
-        _merge(table, state, target)
-        return state, target
-    if move < 40 and used < capacity:
-        _clone(table, symbol, state, order[used])
-        if move < 25 and used + 1 < capacity:
-            _clone(table, _draw(generator, symbols), order[used], order[used + 1])
-        elif move < 33:
-            table[_draw(generator, symbols), order[used]] = target
-    else:
-        table[symbol, state] = target
-        if move >= 80:
-            other = order[_draw(generator, used)]
-            table[_draw(generator, symbols), other] = order[_draw(generator, used)]
-    return NO_STATE, NO_STATE
-
-
-@subkernel
-def _visited_first(counts: Ints, order: Ints) -> int:
-    used, spare = 0, len(order)
-    for state in range(len(order)):
-        visits = 0
-        for symbol in range(len(counts)):
-            visits += counts[symbol, state]
-        if visits:
-            order[used] = state
-            used += 1
-        else:
-            spare -= 1
-            order[spare] = state
-    return used
-
-
 @kernel
 def _climb(
     table: States,
     codes: Codes,
     path: States,
-    starts: Ints,
     moves: Ints,
-    temperature: float,
     budget: int,
-    generator: Ints,
     groups: Ints,
     log_factorial: Floats,
 ) -> int:
-    """Leave the best table found in `table` and `path`, and return the work done.
+    """Make those moves that raise the evidence, in `table` and `path`, and return the work done.
 
-    At temperature 0 it tries the listed moves, each (symbol, state, target), where the symbol -1
-    means a merge. Otherwise it anneals with random moves until the budget is spent.
+    A move is (symbol, state, target), where the symbol -1 means a merge.
     """
-    symbols, capacity = table.shape
-    current, trial = np.zeros((symbols, capacity), np.uint8), np.zeros(table.shape, np.uint8)
-    counts, order = np.zeros((symbols, capacity), np.int64), np.zeros(capacity, np.int64)
-    stages, best_starts = np.zeros((2, _STAGES)), np.zeros(len(starts), np.int64)
-    _copy(table, trial)
-    evidence, best, work, step, used = -np.inf, -np.inf, 0, 0, 0
-    merged, kept, floor = NO_STATE + step, NO_STATE + step, -np.inf
-    while True:
+    trial, counts = np.zeros(table.shape, np.uint8), np.zeros(table.shape, np.int64)
+    stages, evidence, work = np.zeros((2, _STAGES)), -np.inf, 0
+    for stage in range(_STAGES):
+        stages[0, stage] = -np.inf
+    for step in range(-1, len(moves)):  # The first trial is of the table as it is.
+        _copy(table, trial)
+        merged, kept = NO_STATE, NO_STATE
+        if step >= 0 and moves[step, 0] >= 0:
+            trial[moves[step, 0], moves[step, 1]] = moves[step, 2]
+        elif step >= 0:
+            merged, kept = moves[step, 1], moves[step, 2]
+            _merge(trial, merged, kept)
         found, cost = _trial(
-            trial, codes, path, merged, kept, counts, stages, floor, groups, log_factorial
+            trial, codes, path, merged, kept, counts, stages, groups, log_factorial
         )
-        work += cost
-        if found > evidence + floor:
+        if found > evidence + 1e-9:
             evidence = found
-            _accept(trial, current, starts, path, merged, kept, stages)
-            used = _visited_first(counts, order)
-            if evidence > best + 1e-9:
-                best = evidence
-                _copy(current, table)
-                for i in range(len(starts)):
-                    best_starts[i] = path[starts[i]]
-        if work > budget or (temperature == 0 and step == len(moves)):
+            _copy(trial, table)
+            for stage in range(_STAGES):
+                stages[0, stage] = stages[1, stage]
+            for t in range(len(path) if merged != NO_STATE else 0):
+                path[t] = kept if path[t] == merged else path[t]
+        work += cost
+        if work > budget:
             break
-        _copy(current, trial)
-        if temperature > 0:
-            merged, kept = _mutate(trial, order, used, generator)
-            heat = _FINAL_TEMPERATURE + temperature * (1 - work / budget)
-            floor = heat * math.log((_draw(generator, 65_536) + 1) / 65_536)
-        else:
-            symbol, state, kept = moves[step, 0], moves[step, 1], moves[step, 2]
-            merged, floor, step = NO_STATE if symbol >= 0 else state, 1e-9, step + 1
-            if symbol >= 0:
-                trial[symbol, state] = kept
-            else:
-                _merge(trial, merged, kept)
-    for i in range(len(starts)):
-        path[starts[i]] = best_starts[i]
-    retrace(table, codes, path, counts)
     return work
-
-
-def _run(
-    table: States,
-    start: Candidate,
-    codes: Codes,
-    moves: Ints,
-    temperature: float,
-    budget: int,
-    seed: int,
-) -> tuple[Candidate, int]:
-    path, starts = start.path.copy(), np.flatnonzero(codes == BREAK) + 1
-    generator = np.array([1 + (seed * 2_654_435_761 + 40_503) % 2_147_483_646])
-    rest = generator, members(start.inputs, len(table)), log_factorials(codes)
-    work = _climb(table, codes, path, starts, moves, temperature, budget, *rest)
-    found = assess(table, codes, path, start.inputs)
-    return (found if found.evidence > start.evidence + 1e-6 else start), work
-
-
-def anneal(start: Candidate, codes: Codes, temperature: float, budget: int, seed: int) -> Candidate:
-    """Search by random moves for `budget` steps of work."""
-    table = np.zeros((len(start.table), min(start.states + _SPARE_STATES, MAX_STATES)), np.uint8)
-    table[:, : start.states] = start.table
-    return _run(table, start, codes, np.zeros((0, 3), np.int64), temperature, budget, seed)[0]
 
 
 @kernel
@@ -281,13 +168,18 @@ def _rank_moves(
 
 def polish(start: Candidate, codes: Codes, futures: Futures, budget: int) -> tuple[Candidate, int]:
     """Merge states and redirect edges while that helps. Also returns the work done."""
-    work = 0
+    work, groups = 0, members(start.inputs, len(start.table))
     while start.states > 1 and work < budget:
         moves, losses = _rank_moves(start.table, codes, start.path, *futures)
-        moves = moves[losses.argsort(kind="stable")]
-        found, cost = _run(start.table.copy(), start, codes, moves, 0.0, budget - work, 0)
-        work += cost + 8 * len(codes) + 20 * len(moves) * start.states + 40_000
-        if found is start:
+        moves, table, path = (
+            moves[losses.argsort(kind="stable")],
+            start.table.copy(),
+            start.path.copy(),
+        )
+        work += _climb(table, codes, path, moves, budget - work, groups, log_factorials(codes))
+        work += 8 * len(codes) + 20 * len(moves) * start.states + 40_000
+        found = assess(table, codes, path, start.inputs)
+        if found.evidence <= start.evidence + 1e-6:
             break
         start = found
     return start, work

@@ -12,11 +12,13 @@ _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
 _LOW_BUDGET_PRICE = 16  # of a step of search
+_LOW_BUDGET_FOR_A_SYMBOL = 600
 _MOST_UNDERFITS = 6
 _MOST_EXTRA_THRESHOLD = 2.5
 _HARMLESS_BITS = 0.05  # for each symbol
 _YOUNG = WINDOW // 2
 _LONG_SERVICE = 6000
+_DISCOVERY_AGE = 1500
 _FIRST_FULL_SEARCH = WINDOW * 5 // 4
 _FULL_SEARCH_GROWTH = 4
 _WORTH_FULL_SEARCH = 0.02  # bits for each symbol that the machine misses
@@ -50,20 +52,23 @@ class RefitSchedule(msgspec.Struct):
                 return Effort.CHECK
             # The live table sees only a few symbols ahead, so it cannot be the only test.
             return Effort.ROUTINE if age > 2 * self.searched_age else Effort.WARM
-        return Effort.ROUTINE if 6 * age >= 7 * self.searched_age else Effort.WARM
+        return Effort.ROUTINE if 13 * age >= 14 * self.searched_age else Effort.WARM
 
-    def plan(self, n: int, age: int, states: int, hidden_states: bool) -> Plan:
+    def plan(self, n: int, age: int, states: int, low_budget: bool) -> Plan:
         """A machine that has outlasted several searches needs a clearer sign to get another."""
         credit = self._credit_at(n)
         share = min(credit // 2, _MOST_FOR_A_SYMBOL * age)
         budget = credit if age > _YOUNG else max(share, 2 * MILLION)
+        budget = min(budget, _LOW_BUDGET_FOR_A_SYMBOL * age) if low_budget else budget
         extra = min(self.fruitless - 1, _MOST_EXTRA_THRESHOLD)
         threshold = UNDERFIT_SCORE + (extra if states > 1 else 0)
-        return Plan(budget, self.attempts, threshold, hidden_states)
+        return Plan(budget, self.attempts, threshold, hidden_states=not low_budget)
 
     def record(self, fit: Fit, n: int, age: int, low_budget: bool) -> None:
         """A `low_budget` stream pays more for each step of search, and refits less often."""
-        price, growth = (_LOW_BUDGET_PRICE, age // 2) if low_budget else (1, age // 5)
+        price, growth = (_LOW_BUDGET_PRICE, 2 * age) if low_budget else (1, age // 5)
+        if (fit.graph or fit.underfit) and age < _DISCOVERY_AGE and not low_budget:
+            growth //= 2  # Each symbol's delay in finding the machine costs much.
         self.credit, self.credited = self._credit_at(n) - price * fit.work, n
         self.adopted = n if fit.graph else self.adopted
         if fit.underfit is not None:
@@ -81,9 +86,9 @@ class RefitSchedule(msgspec.Struct):
 
     def restart(self, n: int, missed_bits: float) -> None:
         """The pattern changed. The longer a machine served it well, the more the next is worth."""
-        if missed_bits < _HARMLESS_BITS:
-            served = min((n - self.adopted) / _LONG_SERVICE, 1.0)
-            self.credit = max(self.credit, int(_FIRST_CREDIT * served * served))
+        served = min((self.credited - self.adopted) / _LONG_SERVICE, 1.0)
+        earned = int(_FIRST_CREDIT * served * served) if missed_bits < _HARMLESS_BITS else 0
+        self.credit = max(earned, max(self.credit, 0) // 2) + min(self.credit, 0)
         self.searched_age = self.fruitless = 0
         self.full_search_age = _FIRST_FULL_SEARCH
         self.due = n + max(2 * _FIRST_REFIT, -self._credit_at(n) // _income(n))

@@ -14,7 +14,7 @@ from predinf_stream.kernel import Codes, Ints
 from predinf_stream.machine.inputs import Inputs, members
 from predinf_stream.machine.limits import BREAK, MAX_STATES
 from predinf_stream.refit.beliefs import HiddenModel
-from predinf_stream.refit.climb import anneal, polish
+from predinf_stream.refit.climb import polish
 from predinf_stream.refit.evidence import Candidate, assess
 from predinf_stream.refit.loops import unrolled
 from predinf_stream.refit.propose import partitions, vote
@@ -229,8 +229,7 @@ class Search:
             if self.exhausted or self._satisfied(attempt - 1):
                 return
             self.from_words(attempt)
-            self.from_beliefs(10 + 2 * attempt, 2 * _LOOKS, min(50_000 * n, 20 * MILLION), attempt)
-            work = min(10_000 * n, 3 * MILLION)
-            self.offer(anneal(self.best, self.codes, 0.8 * attempt, work, attempt))
+            for seed in 2 * attempt, 2 * attempt + 1:
+                self.from_beliefs(10 + seed, 2 * _LOOKS, min(50_000 * n, 15 * MILLION), seed)
         if n >= _SMALL_SAMPLE and self.underfit(_GROSSLY):
             self.from_beliefs(40, 3, 18_000 * n, 0)

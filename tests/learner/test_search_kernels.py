@@ -223,19 +223,17 @@ def test_climbing_makes_the_listed_moves_that_raise_the_evidence(seed):
             expected, codes, start.path
         )
         expected = trial if gain > 1e-9 else expected
-    table, rest = (
-        start.table.copy(),
-        (0.0, 10**9, np.array([1]), members((), 3), evidence.log_factorials(codes)),
-    )
-    climb._climb(table, codes, start.path.copy(), np.array([1]), moves, *rest)
+    table, rest = start.table.copy(), (10**9, members((), 3), evidence.log_factorials(codes))
+    climb._climb(table, codes, start.path.copy(), moves, *rest)
     assert (table == expected).all() and (table != start.table).any()
 
 
-def test_annealing_alone_finds_the_even_process():
-    codes = as_sample(processes.even(), 1000)
-    memoryless = evidence.assess(np.zeros((2, 1), np.uint8), codes)
-    found = climb.anneal(memoryless, codes, 2.0, 2_000_000, 0)
-    assert found.states == 2 and np.count_nonzero(found.counts) == 3
+def test_polishing_a_long_sample_merges_a_copy():
+    codes = as_sample(processes.even(), 3000)
+    labels = words.label_words(codes, 2, False, 8, 16)
+    start = evidence.assess(np.array([[2, 0, 2], [1, 0, 1]], np.uint8), codes)
+    found, _ = climb.polish(start, codes, words.Futures(labels, np.zeros(8, int)), 10**8)
+    assert (start.states, found.states, np.count_nonzero(found.counts)) == (3, 2, 3)
 
 
 def test_moves_are_ranked_by_how_well_the_futures_fit():
