@@ -10,6 +10,7 @@ import pytest
 
 from predinf_service.decode import Rules, StreamRule, limits
 from predinf_stream import processes
+from predinf_stream.machine.limits import MAX_INPUTS
 from predinf_stream.symbolise.readings import LARGEST
 from tests.daemon.driving import DAY, alarms, catch_up, make_engine, pass_time, regularly
 from tests.daemon.test_store import running
@@ -45,8 +46,8 @@ def silent(engine):
     return [each["stream"] for each in alarms(engine) if each["kind"] == "silent"]
 
 
-def test_there_is_one_limit_on_numbers():
-    assert limits.MAX_MAGNITUDE == LARGEST
+def test_the_decoders_limits_are_the_librarys():
+    assert (limits.MAX_MAGNITUDE, limits.MAX_INPUTS) == (LARGEST, MAX_INPUTS)
 
 
 @pytest.mark.parametrize("topic", ["probe", "predinf/in/probe"])

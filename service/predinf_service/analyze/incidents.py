@@ -63,16 +63,21 @@ def _reports(
     if not events:
         return
     place = devices.place(series.name)
-    times = np.arange(1.0, len(series.values) + 1) if series.times is None else series.times
-    latest = np.maximum.accumulate(times)
+    times = series.times
+    latest = None if times is None else np.maximum.accumulate(times)
     for event in events:
         time = float(event.n) if event.time is None else event.time
         clues = Clues(place)
         if event.event == "start":
-            stop = int(np.searchsorted(latest, time, "right"))
+            stop = (
+                min(int(time), len(series.values))
+                if latest is None
+                else int(np.searchsorted(latest, time, "right"))
+            )
             rows = slice(max(0, stop - READINGS_BEFORE), stop)
             values = series.values[rows]
-            before = times[rows].tolist(), values if isinstance(values, list) else values.tolist()
+            clock = np.arange(rows.start, stop) + 1.0 if times is None else times[rows]
+            before = clock.tolist(), values if isinstance(values, list) else values.tolist()
             clues = find_clues(place, replace(event, time=time), *before, linked)
         yield EventReport(series.name, event, time, clues)
 

@@ -28,7 +28,7 @@ _SMALLEST_CHUNK = 100
 _SEARCHED_IN_FULL = 250_000
 """On a longer series a full search can cost several times all the learning before it."""
 
-_MOST_LEVELS = 16
+_MOST_LEVELS, _SAMPLE = 16, 5_000
 _WEEK = 7 * 86_400
 
 
@@ -80,7 +80,7 @@ def learn(
     size = size if plan.with_stops else CHUNK
     # Measurements have no exact machine to find. Among many, theirs is refitted only at the end,
     # much as a busy daemon's would be.
-    measured = numeric and len(np.unique(series.values[:CHUNK])) > _MOST_LEVELS
+    measured = numeric and len(set(series.values[:_SAMPLE])) > _MOST_LEVELS
     refits = not (measured and plan.is_one_of_many and len(series.values) <= CHUNK)
     sensitivity = rule.sensitivity or plan.sensitivity
     try:

@@ -11,8 +11,10 @@ MAX_FIELDS = 1_000
 MAX_NAME_BYTES = 512
 MAX_NAME_LEVELS = 64
 MAX_SYMBOL_LENGTH = 256
+# These two repeat the library's limits, since importing it would load the compiler.
+MAX_INPUTS = 64
 MAX_MAGNITUDE = 1e30
-"""A number beyond this is a device's way of saying "no value". It is the library's limit."""
+"""A number beyond this is a device's way of saying "no value"."""
 
 # A broker drops a client that publishes to a topic with a control character or a non-character.
 _PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))

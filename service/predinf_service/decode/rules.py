@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from predinf_service.common.filters import matches
-from predinf_stream.machine.limits import MAX_INPUTS
 
-from .limits import name_fault
+from .limits import MAX_INPUTS, name_fault
 from .numbers import DecimalMark
 from .units import LONGEST_UNIT
 
