@@ -5,14 +5,21 @@ import { source } from "predinf/source";
 import { moment } from "predinf/time";
 import { html } from "predinf/ui";
 
-const MUTE_SECONDS = { "1 hour": 3600, "8 hours": 28_800, "1 day": 86_400, "1 week": 604_800, "30 days": 2_592_000 };
+const MUTE_SECONDS = {
+  "1 hour": 3600,
+  "8 hours": 28_800,
+  "1 day": 86_400,
+  "1 week": 604_800,
+  "30 days": 2_592_000,
+};
 
 /** `run(work)` does something, and `outcome` shows the sentence that it gives or its failure. */
 function useOutcome() {
   const [outcome, setOutcome] = useState(null);
   const run = (work) =>
     work().then(
-      (sentence) => setOutcome(typeof sentence === "string" && html`<small role="status">${sentence}</small>`),
+      (sentence) =>
+        setOutcome(typeof sentence === "string" && html`<small role="status">${sentence}</small>`),
       (error) => setOutcome(html`<small class="failure" role="alert">${error.message}</small>`),
     );
   return [run, outcome];

@@ -38,9 +38,14 @@ export function InformationHistory({ name, history, incidents }) {
   const spans = useRef();
   spans.current = incidents
     .filter(({ severity }) => severity === "alarm")
-    .map(({ reading: from, last, open, severity }) => ({ from, to: open ? Infinity : (last ?? from), severity }));
+    .map(({ reading: from, last, open, severity }) => ({
+      from,
+      to: open ? Infinity : (last ?? from),
+      severity,
+    }));
   const kind = source.axisOf(name);
-  const value = (n, index) => (n == null || kind === "count" ? count(n) : `${count(n)}, at ${moment(history.time[index], kind)}`);
+  const value = (n, index) =>
+    n == null || kind === "count" ? count(n) : `${count(n)}, at ${moment(history.time[index], kind)}`;
   const options = () =>
     bitsAgainst(
       "readings",

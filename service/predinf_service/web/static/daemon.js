@@ -13,7 +13,11 @@ async function request(path, query, method, seconds) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
   let response, body;
   try {
-    response = await fetch(`api/${path}?${given}`, { method, headers, signal: AbortSignal.timeout(1000 * seconds) });
+    response = await fetch(`api/${path}?${given}`, {
+      method,
+      headers,
+      signal: AbortSignal.timeout(1000 * seconds),
+    });
     body = await response.json();
   } catch {
     throw new Error("The daemon does not answer.");

@@ -58,7 +58,8 @@ function Ahead({ stream, time, points }) {
     column(none, (point) => point.expected),
     ...[0, 1].map((side) => column(none, (point) => point.interval[side])),
   ];
-  const options = () => overTime(source.axisOf(stream.stream), numberOptions(stream.unit, stream.modes.length > 0));
+  const options = () =>
+    overTime(source.axisOf(stream.stream), numberOptions(stream.unit, stream.modes.length > 0));
   return html`
     <p class="forecast"><span>In ${duration(last.after)}</span> <${Estimate} ...${last} unit=${stream.unit} /></p>
     <${Chart} label="The forecast ahead" data=${data} options=${options} shape="${stream.unit} ${stream.modes.length}" height=${220} />`;

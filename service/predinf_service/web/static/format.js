@@ -22,7 +22,11 @@ export const reading = known((value, digits = 12) => {
   if (typeof value !== "number") return value;
   const size = Math.abs(value);
   if (size >= 1e21 || (size > 0 && size < 1e-9)) return String(Number(value.toPrecision(digits)));
-  const style = { maximumSignificantDigits: digits, maximumFractionDigits: 0, roundingPriority: "morePrecision" };
+  const style = {
+    maximumSignificantDigits: digits,
+    maximumFractionDigits: 0,
+    roundingPriority: "morePrecision",
+  };
   return value.toLocaleString(undefined, { ...style, useGrouping: "min2", signDisplay: "negative" });
 });
 

@@ -19,8 +19,13 @@ function mergeRare({ states, edges }) {
   const rare = states.toSorted((a, b) => b.probability - a.probability).slice(MOST_STATES);
   const ids = new Set(rare.map((state) => state.id));
   return {
-    states: [...states.filter(({ id }) => !ids.has(id)), ...(rare.length ? [{ id: OTHERS, probability: 0 }] : [])],
-    edges: edges.filter(({ from }) => !ids.has(from)).map((edge) => (ids.has(edge.to) ? { ...edge, to: OTHERS } : edge)),
+    states: [
+      ...states.filter(({ id }) => !ids.has(id)),
+      ...(rare.length ? [{ id: OTHERS, probability: 0 }] : []),
+    ],
+    edges: edges
+      .filter(({ from }) => !ids.has(from))
+      .map((edge) => (ids.has(edge.to) ? { ...edge, to: OTHERS } : edge)),
   };
 }
 

@@ -43,7 +43,12 @@ function Walk({ hierarchy, spell, named }) {
   const [held, setHeld] = useState(null);
   const frame = useRef();
   const { curve, models, best_states: best, past, future, compressibility } = held?.hierarchy ?? hierarchy;
-  const index = held?.index ?? Math.max(0, models.findLastIndex((model) => model.states <= best));
+  const index =
+    held?.index ??
+    Math.max(
+      0,
+      models.findLastIndex((model) => model.states <= best),
+    );
   const model = models[index];
   const machine = named(model.machine);
   const slide = (event) =>
@@ -73,10 +78,16 @@ function Walk({ hierarchy, spell, named }) {
 
 export function Hierarchy({ name, spell, named }) {
   const { data, error } = usePolled(() => source.hierarchy(name), 10, [name]);
-  const nothing = data ? "So far the past tells nothing about the future, so one state is enough." : "Working it out…";
+  const nothing = data
+    ? "So far the past tells nothing about the future, so one state is enough."
+    : "Working it out…";
   return html`
     <${Card} id="hierarchy" title="Simpler models"
       about="The best model of each size. The rate–distortion curve shows the most that can be predicted for each bit remembered.">
-      ${data?.models.length > 1 ? html`<${Walk} hierarchy=${data} spell=${spell} named=${named} />` : html`<${Waiting}>${error?.message ?? nothing}<//>`}
+      ${
+        data?.models.length > 1
+          ? html`<${Walk} hierarchy=${data} spell=${spell} named=${named} />`
+          : html`<${Waiting}>${error?.message ?? nothing}<//>`
+      }
     <//>`;
 }

@@ -27,28 +27,31 @@ function Stored({ id, stream }) {
 /** `stream` is given on the stream's own page. With `onZoom`, it is shown on another chart instead of its own. */
 function Incident({ incident, stream, drawn, onZoom }) {
   const [chosen, setChosen] = useState(null);
-  const shown = !onZoom && (chosen ?? drawn);
+  const ofDevice = incident.kind === "offline"; // It has neither a stream nor readings.
+  const shown = !onZoom && !ofDevice && (chosen ?? drawn);
+  const event = html`<a class="more" href=${link("/incident", { id: incident.group })}>The whole event</a>`;
   const button = onZoom
     ? html`<button onClick=${() => onZoom(incident)}>Zoom to it</button>`
     : html`<button aria-expanded=${shown} onClick=${() => setChosen(!shown)}>${shown ? "Hide" : "Show"} readings</button>`;
   return html`
     <li class=${incident.open ? incident.severity : ""}>
-      ${incident.kind !== "offline" && button}
-      ${!stream && html`<h3>${incident.kind === "offline" ? incident.stream : html`<${StreamLink} name=${incident.stream} />`}</h3>`}
+      ${!ofDevice && button}
+      ${!stream && html`<h3>${ofDevice ? incident.stream : html`<${StreamLink} name=${incident.stream} />`}</h3>`}
       <p>${incident.reason}</p>
       <${Facts} incident=${incident} stream=${incident.stream} />
       ${incident.end_reason && html`<small>How it ended: ${incident.end_reason}</small>`}
-      ${shown && incident.kind !== "offline" && html`<${Stored} id=${incident.id} stream=${stream} />`}
+      ${shown && html`<${Stored} id=${incident.id} stream=${stream} />`}
       ${shown && stream && html`<${Actions} ...${incident} streams=${[incident.stream]} />`}
-      ${stream && !source.only && (shown || onZoom) && html`<a class="more" href=${link("/incident", { id: incident.group })}>The whole event</a>`}
+      ${stream && !source.only && (shown || onZoom) && event}
     </li>`;
 }
 
 export function StreamIncidents({ incidents, stream, onZoom }) {
   const [offset, setOffset] = useState(0);
+  const none = stream.status === "learning" ? "No alarm is raised while it is learning." : "There are none.";
   return html`
     <${Card} id="incidents" title="Incidents" about=${incidents.length > 1 && "Newest first."}>
-      ${!incidents.length && html`<small>${stream.status === "learning" ? "No alarm is raised while it is learning." : "There are none."}</small>`}
+      ${!incidents.length && html`<small>${none}</small>`}
       <ol class="items">
         ${incidents.slice(offset, offset + STREAM_PAGE).map(
           (incident, index) => html`
@@ -60,7 +63,10 @@ export function StreamIncidents({ incidents, stream, onZoom }) {
 }
 
 async function loadGroup(id) {
-  const [{ groups }, { incidents }] = await Promise.all([source.groups({ group: id }), source.incidents({ group: id })]);
+  const [{ groups }, { incidents }] = await Promise.all([
+    source.groups({ group: id }),
+    source.incidents({ group: id }),
+  ]);
   // What began first is likeliest to be the cause.
   const members = incidents.toSorted((a, b) => a.severity.localeCompare(b.severity) || a.start - b.start);
   return { group: groups[0], members };
@@ -71,7 +77,8 @@ export function GroupView({ query }) {
   document.title = "Incident · predinf";
   if (!data) return html`<${Loading} error=${error} />`;
   const [{ group, members }, offset] = [data, offsetOf(query)];
-  if (!group) return html`<${Waiting}>The history has no such incident. <a href="#/incidents">See all incidents.</a><//>`;
+  if (!group)
+    return html`<${Waiting}>The history has no such incident. <a href="#/incidents">See all incidents.</a><//>`;
   const label = members.every((each) => each.label === members[0].label) ? members[0]?.label : null;
   return html`
     <section id="group" class="card ${group.open ? group.severity : ""}">

@@ -12,7 +12,12 @@ const [PAGE, MOST_OPEN, MOST_RECENT] = [25, 5, 3];
 /** The kind, the time and the state of an incident or a group. */
 export function Facts({ incident, stream, children }) {
   const { acknowledged, muted, imported, label } = incident;
-  const marks = [acknowledged && "acknowledged", muted && "muted", imported && "imported", label && `labelled ${label}`];
+  const marks = [
+    acknowledged && "acknowledged",
+    muted && "muted",
+    imported && "imported",
+    label && `labelled ${label}`,
+  ];
   return html`
     <div class="facts">
       <${Kind} incident=${incident} past=${!source.live} />
@@ -35,7 +40,13 @@ const Groups = ({ groups }) => html`
     )}
   </ol>`;
 
-const More = ({ text, severity }) => html`<a class="more" href=${link("/incidents", { severity })}>${text}</a>`;
+const More = ({ text, severity }) =>
+  html`<a class="more" href=${link("/incidents", { severity })}>${text}</a>`;
+
+const Lately = ({ groups }) => html`
+  <h3>${source.live ? "Lately" : "Notices"}</h3>
+  <${Groups} groups=${groups} />
+  <${More} text="All incidents" />`;
 
 async function loadAttention() {
   const [first, ended, notices] = await Promise.all([
@@ -54,7 +65,7 @@ export function Attention() {
   if (!data) return null;
   const { groups, matched, recent } = data;
   const titles = source.live
-    ? ["No alarm is open", `${plural(matched, "open alarm")}`]
+    ? ["No alarm is open", plural(matched, "open alarm")]
     : ["No alarms in this file", `${plural(matched, "alarm")} in this file`];
   return html`
     <section id="attention" class="card ${matched ? "alarm" : "good"}">
@@ -62,7 +73,7 @@ export function Attention() {
       <${Groups} groups=${groups} />
       ${matched > groups.length && html`<${More} text="See the other ${matched - groups.length}" severity="alarm" />`}
       ${source.live && html`<${Mutes} />`}
-      ${recent.length > 0 && html`<h3>${source.live ? "Lately" : "Notices"}</h3><${Groups} groups=${recent} /><${More} text="All incidents" />`}
+      ${recent.length > 0 && html`<${Lately} groups=${recent} />`}
     </section>`;
 }
 

@@ -7,7 +7,9 @@ export function withLevelNames(modes) {
     const [low, high] = symbol.split("..").map(parseFloat);
     const inside = measured.filter(({ level }) => low <= level && level < high);
     // The later modes of a level are numbered, as in "high 2".
-    const names = [...Map.groupBy(inside, ({ level }) => level).values()].map((same) => same.map((mode) => mode.name).sort()[0]);
+    const names = [...Map.groupBy(inside, ({ level }) => level).values()].map(
+      (same) => same.map((mode) => mode.name).sort()[0],
+    );
     return names.join(" or ") || symbol;
   }
   return (machine) => ({

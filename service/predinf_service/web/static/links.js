@@ -14,16 +14,21 @@ const ABOUT =
   "An arrow says that one stream helps to predict another, beyond that one's own past and the time of day. " +
   "Links are predictive, not causal: both streams may follow something else.";
 
-const lagOf = ({ lag, target }) => (source.axisOf(target) === "count" ? `${count(lag)} readings` : duration(lag));
+const lagOf = ({ lag, target }) =>
+  source.axisOf(target) === "count" ? `${count(lag)} readings` : duration(lag);
 
 /** A name's end tells it from its neighbours. */
-const shortened = (name) => ([...name].length > LONGEST_NAME ? `…${[...name].slice(1 - LONGEST_NAME).join("")}` : name);
+const shortened = (name) =>
+  [...name].length > LONGEST_NAME ? `…${[...name].slice(1 - LONGEST_NAME).join("")}` : name;
 
 /** The sets of links that share no stream. Each is drawn by itself, so that they can wrap. */
 function families(links) {
   let found = [];
   for (const link of links) {
-    const touches = (family) => family.some((each) => [each.source, each.target].some((name) => name === link.source || name === link.target));
+    const touches = (family) =>
+      family.some((each) =>
+        [each.source, each.target].some((name) => name === link.source || name === link.target),
+      );
     found = [...found.filter((family) => !touches(family)), [...found.filter(touches).flat(), link]];
   }
   return found.sort((a, b) => b.length - a.length || a[0].target.localeCompare(b[0].target));
@@ -35,7 +40,8 @@ function place(links) {
   graph.setGraph({ nodesep: 14, ranksep: 44, marginx: 4, marginy: 4 });
   // dagre keeps its nodes in a plain object, where some names would clash with JavaScript's own.
   const id = (name) => `n${names.indexOf(name)}`;
-  for (const name of names) graph.setNode(id(name), { name, width: 20 + LETTER * shortened(name).length, height: BOX_HEIGHT });
+  for (const name of names)
+    graph.setNode(id(name), { name, width: 20 + LETTER * shortened(name).length, height: BOX_HEIGHT });
   const edges = links.map((link) => ({ width: 60, height: 15, labelpos: "c", link }));
   for (const edge of edges) graph.setEdge(id(edge.link.source), id(edge.link.target), edge);
   layout(graph);
@@ -98,7 +104,9 @@ export function LinksView({ query }) {
   const { data, error } = usePolled(() => source.links(), 5);
   const offset = offsetOf(query);
   document.title = "Links · predinf";
-  const none = source.live ? "No link has been found yet. It takes some hundreds of readings of both streams." : "No link was found.";
+  const none = source.live
+    ? "No link has been found yet. It takes some hundreds of readings of both streams."
+    : "No link was found.";
   return html`
     <h1 class="hidden">Links</h1>
     <${Card} id="links" title="Links" about=${ABOUT}>

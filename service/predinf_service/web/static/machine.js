@@ -44,9 +44,12 @@ export function States({ machine, current, spell }) {
 }
 
 function differ(one, other) {
-  const chances = ({ edges }) => new Map(edges.map(({ from, symbol, to, probability }) => [`${from} ${to} ${symbol}`, probability]));
+  const chances = ({ edges }) =>
+    new Map(edges.map(({ from, symbol, to, probability }) => [`${from} ${to} ${symbol}`, probability]));
   const [ours, theirs] = [one, other].map(chances);
-  return [...ours.keys(), ...theirs.keys()].some((key) => Math.abs((ours.get(key) ?? 0) - (theirs.get(key) ?? 0)) > LEAST_CHANGE);
+  return [...ours.keys(), ...theirs.keys()].some(
+    (key) => Math.abs((ours.get(key) ?? 0) - (theirs.get(key) ?? 0)) > LEAST_CHANGE,
+  );
 }
 
 /** The incident that began the stream's last alarming event, with the machine of that moment. */
@@ -55,6 +58,18 @@ function useEarlier(incidents) {
   const group = (judged.find(({ severity }) => severity === "alarm") ?? judged[0])?.group;
   const id = judged.findLast((each) => each.group === group)?.id;
   return usePolled(async () => id && source.incident(id), 60, [id]).data;
+}
+
+function SizeChoice({ small, full, inFull, choose }) {
+  const sentence = inFull
+    ? `The full machine has ${full.states.length} states.`
+    : `Simplified from ${full.states.length} states to ${small.states.length}, which keep ${percent(small.efficiency)} ` +
+      `of what a memory of ${plural(small.past, "reading")} can predict.`;
+  return html`
+    <p class="actions">
+      <small>${sentence}</small>
+      <button onClick=${() => choose(!inFull)}>Show the ${inFull ? "small" : "full"} machine</button>
+    </p>`;
 }
 
 export function Machine({ stream, incidents, spell, named }) {
@@ -66,17 +81,11 @@ export function Machine({ stream, incidents, spell, named }) {
   const changed = earlier?.machine && differ(earlier.machine, full);
   const symbol = stream.kind === "number" ? "a range of values" : "a symbol";
   const reached = machine.states.find(({ id }) => id === current)?.pasts ?? [];
-  const simplified =
-    small &&
-    html`
-    <p class="actions">
-      <small>${inFull ? `The full machine has ${full.states.length} states.` : `Simplified from ${full.states.length} states to ${small.states.length}, which keep ${percent(small.efficiency)} of what a memory of ${plural(small.past, "reading")} can predict.`}</small>
-      <button onClick=${() => setInFull(!inFull)}>Show the ${inFull ? "small" : "full"} machine</button>
-    </p>`;
+  const present = html`It is in ${current}, which is reached after <${Words} words=${reached.slice(0, 1)} spell=${spell} />`;
   return html`
     <${Card} id="machine" title="The machine"
       about="A circle is a state: all that is worth remembering of the past. An arrow is ${symbol} that can come next, with its chance. The present state is lit.">
-      ${simplified}
+      ${small && html`<${SizeChoice} small=${small} full=${full} inFull=${inFull} choose=${setInFull} />`}
       <div class=${changed ? "halves" : ""}>
         ${
           changed &&
@@ -91,9 +100,7 @@ export function Machine({ stream, incidents, spell, named }) {
           <${Graph} machine=${machine} current=${current} />
         </div>
       </div>
-      <p class="present">
-        ${current ? html`It is in ${current}, which is reached after <${Words} words=${reached.slice(0, 1)} spell=${spell} />` : "Its present state is not known yet."}
-      </p>
+      <p class="present">${current ? present : "Its present state is not known yet."}</p>
       <details onToggle=${(event) => setListed(event.target.open)}>
         <summary>${plural(machine.states.length, "state")}, and the pasts that lead there</summary>
         ${listed && html`<${States} machine=${machine} current=${current} spell=${spell} />`}

@@ -21,7 +21,8 @@ function View({ path, query, status }) {
   const name = path === "/stream" ? query.name : path === "/" && source.only;
   if (name) return html`<${StreamView} key=${name} name=${name} />`;
   if (path === "/incident" && query.id) return html`<${GroupView} key=${query.id} query=${query} />`;
-  const Chosen = { "/incidents": IncidentsView, "/links": LinksView, "/skipped": SkippedView }[path] ?? Overview;
+  const Chosen =
+    { "/incidents": IncidentsView, "/links": LinksView, "/skipped": SkippedView }[path] ?? Overview;
   return html`<${Chosen} query=${query} status=${status} />`;
 }
 
@@ -30,7 +31,8 @@ function App() {
   const status = usePolled(source.status, 1, [], { givesWay: false });
   const locked = status.error?.status === 401;
   const stale = !locked && Boolean(status.error || status.data?.loading);
-  const tab = ([to, text]) => html`<a href="#${to}" aria-current=${to === (TAB_OF[path] ?? path) && "page"}>${text}</a>`;
+  const tab = ([to, text]) =>
+    html`<a href="#${to}" aria-current=${to === (TAB_OF[path] ?? path) && "page"}>${text}</a>`;
   return html`
     <div class="top">
       <header>

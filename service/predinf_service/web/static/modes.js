@@ -12,12 +12,15 @@ function smallestStep(modes) {
 }
 
 function following(next) {
-  const likely = Object.entries(next).filter(([, p]) => p >= LEAST_CHANCE).sort((a, b) => b[1] - a[1]);
+  const likely = Object.entries(next)
+    .filter(([, p]) => p >= LEAST_CHANCE)
+    .sort((a, b) => b[1] - a[1]);
   return likely.map(([name, p]) => (likely.length > 1 ? `${name} (${percent(p)})` : name)).join(" or ");
 }
 
 export function Modes({ stream: { modes, mode: present, unit } }) {
-  const level = (value) => typeof value === "number" && `${estimate(value, [0, smallestStep(modes)])} ${unit}`;
+  const level = (value) =>
+    typeof value === "number" && `${estimate(value, [0, smallestStep(modes)])} ${unit}`;
   return html`
     <${Card} id="modes" title="What it does"
       about="Its modes, each with how long it lasts nine times in ten. ${present ? "The present one is lit." : "It is in none of them now."}">

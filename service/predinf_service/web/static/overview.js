@@ -14,7 +14,11 @@ const COLUMNS = {
   time: ["Last reading", "number"],
   n: ["Readings", "number roomy"],
   states: ["States", "number roomy", "How many situations its machine tells apart"],
-  predictive_information: [html`I<sub>pred</sub>, bits`, "number roomy", "How much its past tells about its future"],
+  predictive_information: [
+    html`I<sub>pred</sub>, bits`,
+    "number roomy",
+    "How much its past tells about its future",
+  ],
   entropy_rate: ["Entropy rate", "number roomy", "The bits of each reading that cannot be foreseen"],
 };
 
@@ -22,7 +26,11 @@ const headings = ({ sort, reverse }) =>
   Object.entries(COLUMNS).map(([key, [text, style, meaning]]) => {
     const choose = () => changeQuery({ sort: key, reverse: key === sort && !reverse });
     const order = (key === "name") === reverse ? "descending" : "ascending";
-    return [html`<button title=${meaning} onClick=${choose}>${text}</button>`, style, key === sort ? order : null];
+    return [
+      html`<button title=${meaning} onClick=${choose}>${text}</button>`,
+      style,
+      key === sort ? order : null,
+    ];
   });
 
 function Row({ row }) {
@@ -77,7 +85,8 @@ export function Overview({ query, status }) {
   const load = async () => ({ ...(await source.streams(selection)), selection });
   const { data, error } = usePolled(load, 1, [selection]);
   document.title = data?.incidents && source.live ? `(${data.incidents}) predinf` : "predinf";
-  if (data?.total === 0 && source.live && !data.missing?.length) return html`<${FirstSteps} status=${status} />`;
+  if (data?.total === 0 && source.live && !data.missing?.length)
+    return html`<${FirstSteps} status=${status} />`;
   return html`
     <h1 class="hidden">Streams</h1>
     ${data?.missing?.length > 0 && html`<p class="banner">No answer from ${data.missing.join(", ")}, so some streams are missing.</p>`}

@@ -15,7 +15,10 @@ function page(key, rows, { offset = 0, limit = Infinity }) {
 export function report(data) {
   const { listing } = data;
   const streams = new Map(listing.streams.map((row, index) => [row.stream, data.streams[index]]));
-  const alarms = Map.groupBy(data.incidents.filter(({ severity }) => severity === "alarm"), ({ stream }) => stream);
+  const alarms = Map.groupBy(
+    data.incidents.filter(({ severity }) => severity === "alarm"),
+    ({ stream }) => stream,
+  );
   for (const row of listing.streams) row.alarmCount = alarms.get(row.stream)?.length;
   function find(name) {
     if (!streams.has(name)) throw missing(`stream named ${name}`);
@@ -40,7 +43,9 @@ export function report(data) {
     status: async () => ({}),
     async streams(query) {
       const found = searcher(query.search);
-      const rows = data.orders[query.sort].map((index) => listing.streams[index]).filter((row) => found(row.stream));
+      const rows = data.orders[query.sort]
+        .map((index) => listing.streams[index])
+        .filter((row) => found(row.stream));
       return { ...listing, ...page("streams", query.reverse ? rows.reverse() : rows, query) };
     },
     stream: detail,
@@ -52,7 +57,9 @@ export function report(data) {
     },
     async groups({ severity, ...query }) {
       const ids = new Set(select(query).map((each) => each.group));
-      const rows = data.groups.filter((each) => ids.has(each.id) && (severity ?? each.severity) === each.severity);
+      const rows = data.groups.filter(
+        (each) => ids.has(each.id) && (severity ?? each.severity) === each.severity,
+      );
       return page("groups", rows, query);
     },
     incidents: async (query) => page("incidents", select(query), query),

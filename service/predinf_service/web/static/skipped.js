@@ -6,9 +6,16 @@ import { ago, moment } from "predinf/time";
 import { Card, html, Loading, Name, offsetOf, Pager, Search, Waiting } from "predinf/ui";
 
 const PAGE = 50;
+const ABOUT = source.live
+  ? "These topics and fields arrive, but are not learned."
+  : "These columns, fields and cells were not learned. To learn a column, name it with --column.";
 
 // TOML has its plain keys first, each once, and then its tables.
 const placeOf = (rule) => (rule.startsWith("[") ? "at the end" : "to the include list at the top");
+
+const Rule = ({ rule }) => html`
+  <p>To learn it, add this ${placeOf(rule)} of the <code>--config</code> file, and restart:</p>
+  <pre>${rule}</pre>`;
 
 const Row = ({ row, advice }) => html`
   <li>
@@ -18,8 +25,8 @@ const Row = ({ row, advice }) => html`
       <small title=${row.time && moment(row.time)}>${plural(row.count, "time")}${row.time != null && `, last ${ago(row.time)}`}</small>
     </div>
     ${row.sample != null && html`<p><small>It sent </small><samp>${row.sample}</samp></p>`}
-    ${advice && html`<p>${advice} ${row.rule && html`To learn it, add this ${placeOf(row.rule)} of the <code>--config</code> file, and restart:`}</p>`}
-    ${row.rule && html`<pre>${row.rule}</pre>`}
+    ${advice && html`<p>${advice}</p>`}
+    ${row.rule && html`<${Rule} rule=${row.rule} />`}
   </li>`;
 
 const Rows = ({ rows, advice = {} }) => html`
@@ -36,7 +43,7 @@ export function SkippedView({ query }) {
   const { whole = [], partly = [] } = Object.groupBy(matched, (row) => (row.learned ? "partly" : "whole"));
   return html`
     <h1 class="hidden">Skipped</h1>
-    <${Card} id="skipped" title="Skipped" about=${source.live ? "These topics and fields arrive, but are not learned." : "These columns, fields and cells were not learned. To learn a column, name it with --column."}>
+    <${Card} id="skipped" title="Skipped" about=${ABOUT}>
       <div class="controls"><${Search} label="Search names and reasons" value=${query.search} /></div>
       <${Rows} rows=${whole.slice(offset, offset + PAGE)} advice=${data.advice} />
       ${!whole.length && html`<${Waiting}>${query.search ? "Nothing matches." : "Nothing is left out."}<//>`}

@@ -19,7 +19,10 @@ function Now({ stream }) {
   const { value, unit, mode, time } = stream;
   const axis = source.axisOf(stream.stream);
   const left = stream.incident ? null : (stream.remaining ?? stream.time_left);
-  const doing = [mode && mode !== value && `in the mode “${mode}”`, left && `${about(left.expected, left.interval)} left`];
+  const doing = [
+    mode && mode !== value && `in the mode “${mode}”`,
+    left && `${about(left.expected, left.interval)} left`,
+  ];
   const when = [source.live && ago(time), time != null && axis !== "count" && moment(time, axis)];
   return html`
     <p id="now">
@@ -43,9 +46,11 @@ function Trouble({ stream }) {
 function Readings({ stream, incidents, focus }) {
   const { recent } = stream;
   const explanation = [
-    recent.low.some((low) => low != null) && "Nine readings in ten should fall in the band, which was predicted before each came.",
+    recent.low.some((low) => low != null) &&
+      "Nine readings in ten should fall in the band, which was predicted before each came.",
     "Surprise is how unlikely a reading was thought to be. Incidents are shaded. Drag to zoom.",
-    recent.back[0] >= recent.back.length && "The file is too long to keep whole: away from alarms, only the extremes are here.",
+    recent.back[0] >= recent.back.length &&
+      "The file is too long to keep whole: away from alarms, only the extremes are here.",
   ];
   return html`
     <${Card} id="readings" title=${source.live ? "Recent readings" : "Readings"} about=${explanation.filter(Boolean).join(" ")}>
@@ -63,7 +68,9 @@ function useIncidents(name, alarms = []) {
   const limit = source.live ? MOST_INCIDENTS : undefined;
   const { data } = usePolled(() => source.incidents({ stream: name, limit }), 2, [name]);
   const ends = new Map(alarms.filter(({ event }) => event === "end").map(({ id, n }) => [id, n]));
-  return data?.incidents.filter((each) => each.stream === name).map((each) => ({ ...each, last: ends.get(each.alarm_id) }));
+  return data?.incidents
+    .filter((each) => each.stream === name)
+    .map((each) => ({ ...each, last: ends.get(each.alarm_id) }));
 }
 
 export function StreamView({ name }) {

@@ -10,7 +10,8 @@ const PALEST = 0.25;
 /** A row for each of the commonest symbols, in a steady order, and one for all the rest. */
 export function symbolRows(values) {
   const counts = new Map();
-  for (const value of values) if (value != null) counts.set(String(value), (counts.get(String(value)) ?? 0) + 1);
+  for (const value of values)
+    if (value != null) counts.set(String(value), (counts.get(String(value)) ?? 0) + 1);
   const common = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, MOST_ROWS);
   common.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
   const places = new Map(common.map((name, row) => [name, row]));
@@ -27,7 +28,8 @@ function coverage({ bbox, data: [xs, rows], valToPos }) {
     if (row == null) return;
     const [left, right] = [pixel(xs[i]), pixel(xs[i + 1] ?? xs[i])];
     covered[row] ??= new Float32Array(Math.ceil(bbox.width) + 1);
-    for (let x = Math.floor(left); x <= right; x++) covered[row][x] += Math.min(right, x + 1) - Math.max(left, x);
+    for (let x = Math.floor(left); x <= right; x++)
+      covered[row][x] += Math.min(right, x + 1) - Math.max(left, x);
   });
   return covered;
 }
@@ -52,7 +54,13 @@ function drawBars(plot) {
 export function symbolOptions(names, symbolAt) {
   const labels = names.map((name) => clip(name, 16));
   return {
-    series: [{ ...line("reading", "accent"), paths: () => null, value: (_, __, ___, index) => symbolAt(index) ?? "–" }],
+    series: [
+      {
+        ...line("reading", "accent"),
+        paths: () => null,
+        value: (_, __, ___, index) => symbolAt(index) ?? "–",
+      },
+    ],
     range: [-0.5, Math.max(1, names.length) - 0.5],
     y: { splits: () => names.map((_, row) => row), values: () => labels, size: () => roomFor(labels) },
     hooks: { draw: [drawBars] },

@@ -19,8 +19,10 @@ export const date = (time, style) =>
 
 export function zoneNote() {
   if (source.axisOf() !== "date") return "";
-  if (source.live) return `Times are in this browser's zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
-  if (source.timezone === "UTC") return "Times are in UTC. Those that the file gave without a zone are shown as written.";
+  if (source.live)
+    return `Times are in this browser's zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
+  if (source.timezone === "UTC")
+    return "Times are in UTC. Those that the file gave without a zone are shown as written.";
   // The names under Etc/ have their signs reversed.
   const fixed = source.timezone.match(/^Etc\/GMT([-+])(\d+)$/);
   return `Times are in the file's zone, ${fixed ? `UTC${fixed[1] === "+" ? "−" : "+"}${fixed[2]}` : source.timezone}.`;
@@ -60,7 +62,8 @@ export const ago = (time) => (source.now() - time < 2 ? "just now" : `${since(ti
 /** When an incident or a group began, and how long it has lasted. */
 export function period({ start, end, open }, axis) {
   const began = moment(start, axis);
-  if (open) return source.live ? `${began}, still open after ${since(start)}` : `${began}, until the end of the file`;
+  if (open)
+    return source.live ? `${began}, still open after ${since(start)}` : `${began}, until the end of the file`;
   if (!(end > start)) return began;
   return axis === "count" ? `${began} to ${count(end)}` : `${began}, for ${duration(end - start)}`;
 }

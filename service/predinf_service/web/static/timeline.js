@@ -23,7 +23,11 @@ export function numberOptions(unit, holds) {
   const points = { ...dots("accent", 4), show: false, filter: lonePoints };
   return {
     series: [
-      line(unit ? `reading, ${unit}` : "reading", "accent", measured, { width: 1.5, points, ...(holds && { paths: stepped }) }),
+      line(unit ? `reading, ${unit}` : "reading", "accent", measured, {
+        width: 1.5,
+        points,
+        ...(holds && { paths: stepped }),
+      }),
       line("expected", "muted", estimate, { width: 1, dash: [4, 3] }),
       ...bandEdges(estimate),
     ],
@@ -49,7 +53,12 @@ export function Timeline({ name, readings, first, incidents, focus, unit, holds,
   const id = useId();
   const silences = incidents.filter(({ kind }) => kind === "silent");
   const latest = useMemo(
-    () => trace(readings, first, silences.map(({ start }) => start)),
+    () =>
+      trace(
+        readings,
+        first,
+        silences.map(({ start }) => start),
+      ),
     [readings, silences.length],
   );
   const traced = (moving && zoom?.traced) || latest;
@@ -68,20 +77,38 @@ export function Timeline({ name, readings, first, incidents, focus, unit, holds,
   const shown = useMemo(() => within(columns, range), [columns, ...range]);
   const symbols = useMemo(() => !numeric && symbolRows(shown.value), [shown]);
   // The charts are built once, and read from here whatever has changed since.
-  const current = Object.assign(useRef({}).current, { range, shown, spans: incidents.map((each) => spanOf(each, timed)) });
+  const current = Object.assign(useRef({}).current, {
+    range,
+    shown,
+    spans: incidents.map((each) => spanOf(each, timed)),
+  });
   function options({ hooks, ...own }, ticks) {
     const drawAxes = [(plot) => shade(plot, current.spans)];
     const cursor = { y: false, drag: { x: false }, bind: { dblclick: () => null }, sync: { key: id } };
-    return overTime(kind, { ...own, ticks, cursor, x: { range: () => current.range }, hooks: { ...hooks, drawAxes } });
+    return overTime(kind, {
+      ...own,
+      ticks,
+      cursor,
+      x: { range: () => current.range },
+      hooks: { ...hooks, drawAxes },
+    });
   }
   function main() {
-    const own = numeric ? numberOptions(unit, holds) : symbolOptions(symbols.names, (index) => current.shown.value[index]);
+    const own = numeric
+      ? numberOptions(unit, holds)
+      : symbolOptions(symbols.names, (index) => current.shown.value[index]);
     const size = (...given) => (current.axisWidth = own.y.size(...given));
     return options({ ...own, y: { ...own.y, size } }, !shown.surprise_bits);
   }
-  const data = numeric ? [shown.x, asNumbers(shown.value), shown.expected, shown.low, shown.high] : [shown.x, symbols.rows];
+  const data = numeric
+    ? [shown.x, asNumbers(shown.value), shown.expected, shown.low, shown.high]
+    : [shown.x, symbols.rows];
   const surprise = html`<${Chart} label="Surprise of each reading" shape=${JSON.stringify([kind, symbols.names])} height=${120}
-    data=${[shown.x, shown.surprise_bits]} options=${() => options(surpriseOptions(() => current.axisWidth ?? 50), true)} />`;
+    data=${[shown.x, shown.surprise_bits]} options=${() =>
+      options(
+        surpriseOptions(() => current.axisWidth ?? 50),
+        true,
+      )} />`;
   return html`
     <${Zoom} range=${zoom?.range} whole=${whole} least=${FEWEST_READINGS * usual} pauses=${moving}
       onZoom=${(chosen) => setZoom(chosen && { traced, range: chosen })}>

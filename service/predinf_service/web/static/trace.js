@@ -3,7 +3,7 @@ const COLUMNS = ["value", "expected", "low", "high", "surprise_bits"];
 const AROUND_AN_INCIDENT = 60;
 
 /** How many of the rising `xs` are at most `x`. */
-export function rank(xs, x) {
+function rank(xs, x) {
   let [low, high] = [0, xs.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -17,7 +17,7 @@ export function rank(xs, x) {
 function risingTimes(times) {
   let latest = -Infinity;
   const rising = times.map((time) => (latest = Math.max(latest, time ?? latest)));
-  return rising[0] > -Infinity && new Set(rising).size > times.length / 10 + 1 ? rising : null;
+  return rising[0] > -Infinity && new Set(rising).size > times.length / 2 ? rising : null;
 }
 
 /** The usual pause, and the longest that is no gap. A sensor that reports on change may rest for long. */
@@ -60,7 +60,9 @@ export function trace(readings, first, silences) {
 /** The part in a range, with a point on either side so that lines reach the edges. */
 export function within(columns, [from, to]) {
   const [first, last] = [Math.max(0, rank(columns.x, from) - 1), rank(columns.x, to) + 1];
-  return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.slice(first, last)]));
+  return Object.fromEntries(
+    Object.entries(columns).map(([name, column]) => [name, column.slice(first, last)]),
+  );
 }
 
 /** A range that shows a span with what came before and after. */

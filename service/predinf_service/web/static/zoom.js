@@ -52,7 +52,9 @@ export function Zoom({ range, whole, least, pauses, onZoom, children }) {
   }
   function release() {
     const plot = frame.current.querySelector(".u-over").getBoundingClientRect();
-    const [one, other] = [...pointers.values()].map((track) => track.map((x) => (x - plot.left) / plot.width));
+    const [one, other] = [...pointers.values()].map((track) =>
+      track.map((x) => (x - plot.left) / plot.width),
+    );
     cancel();
     if (other) {
       // What lay under the two fingers stays under them.
