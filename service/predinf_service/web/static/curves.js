@@ -81,7 +81,7 @@ export function Learning({ curve: learning }) {
         line("best possible", "muted", small, { width: 1, dash: [4, 3] }),
       ],
       {
-        scale: { distr: 3, range: (_, low, high) => [low, high] },
+        scale: { distr: 3, range: (_, low, high) => [10 ** Math.floor(Math.log10(low)), high] },
         ticks: { ...shortTicks, grid: { show: false } },
       },
     );

@@ -8,7 +8,7 @@ import { html, useWidth, Waiting } from "predinf/ui";
 const MOST_STATES = 24;
 const PIXELS_FOR_AN_ARROW = 36;
 const [FEWEST_ARROWS, MOST_ARROWS] = [10, 40];
-const LEAST_SHARE = 0.03;
+const [LEAST_SHARE, LEAST_NAMED] = [0.03, 0.01];
 const OTHERS = "…";
 const LABEL_LINES = 3;
 
@@ -35,7 +35,8 @@ function simplify({ states, edges }, most) {
   const all = [...Map.groupBy(edges, (edge) => `${edge.from} ${edge.to}`)].map(([key, group]) => {
     group.sort((a, b) => b.probability - a.probability);
     const [{ from, to }] = group;
-    const lines = group.map((edge) => [clip(edge.symbol, 16), percent(edge.probability)]);
+    const named = group.filter((edge, i) => i === 0 || edge.probability >= LEAST_NAMED);
+    const lines = named.map((edge) => [clip(edge.symbol, 16), percent(edge.probability)]);
     if (lines.length > LABEL_LINES) {
       const rest = group.slice(LABEL_LINES - 1);
       lines.splice(LABEL_LINES - 1, Infinity, [`${rest.length} others`, percent(weightOf(rest))]);
