@@ -305,3 +305,13 @@ def test_a_long_array_is_learned_in_steps_with_one_prediction():
     steps = engine.ingest_in_steps("predinf/in/x", payload, False, 0.0, False, True)
     assert [engine.streams["x"].n for _ in steps] == [1_000, 2_000, 3_000, 4_000, 5_000]
     assert [json.loads(each.payload)["n"] for each in engine.take_publications()] == [6_000]
+
+
+def test_batches_of_samples_keep_their_spacing_and_overlap_once():
+    engine = make_engine()
+    for batch in range(20):
+        now = START + 60 * batch
+        samples = [{"ts": now - age, "x": (now - age) % 7} for age in range(80, -1, -10)]
+        send(engine, "t", samples, now + 0.5)
+    times = engine.streams["t/x"].history.recent().time
+    assert times[-60:] == [now - age for age in range(590, -1, -10)]

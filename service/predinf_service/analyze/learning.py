@@ -80,7 +80,7 @@ def learn(
     size = size if plan.with_stops else CHUNK
     # Measurements have no exact machine to find. Among many, theirs is refitted only at the end,
     # much as a busy daemon's would be.
-    measured = numeric and len(set(series.values[:_SAMPLE])) > _MOST_LEVELS
+    measured = numeric and len(np.unique(np.asarray(series.values[:_SAMPLE]))) > _MOST_LEVELS
     refits = not (measured and plan.is_one_of_many and len(series.values) <= CHUNK)
     sensitivity = rule.sensitivity or plan.sensitivity
     try:

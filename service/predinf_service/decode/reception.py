@@ -68,7 +68,12 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
                 clock = self.clock = self.clock or DeviceClock(sent, message.arrived - sent)
                 if not message.late:
                     clock.check(sent, message.arrived, message.repeated)
-                if clock.is_stale(stamp, message.arrived, message.repeated, message.late):
+                repeated = message.repeated
+                if not reading.merge_repeats:
+                    repeated = message.overlapping.get(reading.stream, same)
+                stale = clock.is_stale(stamp, message.arrived, repeated, message.late)
+                message.overlapping[reading.stream] = stale
+                if stale:
                     return [Reason.STALE]
                 if (own := clock.place(stamp, message.arrived)) is None:
                     time = time and time - (sent - stamp)
@@ -102,6 +107,7 @@ class _Message(msgspec.Struct, gc=False):
     repeated: bool  # Every value is as it was.
     from_cache: bool
     newest_stamps: dict[str, float]  # Of each stream that has several readings in it.
+    overlapping: dict[str, bool] = {}  # Whether its last one so far was in an earlier batch too.
 
 
 def receive(
