@@ -91,6 +91,8 @@ def _who(devices: Sequence[str]) -> str:
 def _end_reason(first: Incident, last: Incident, count: int) -> str:
     assert last.end is not None
     whose = f"Last was {last.stream}: " if count > 1 else ""
-    # A silence is noticed some time after it begins.
-    began = min(first.clues.onset[1], first.start) if first.clues.onset else first.start
-    return f"Over after {duration(max(0.0, last.end - began))}. {whose}{last.end_reason}"
+    if onset := first.clues.onset:  # A silence is noticed some time after it begins.
+        over = f"Over after {duration(max(0.0, last.end - min(onset[1], first.start)))}."
+    else:
+        over = f"Over {duration(max(0.0, last.end - first.start))} after it was found."
+    return f"{over} {whose}{last.end_reason}"
