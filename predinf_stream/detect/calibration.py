@@ -14,7 +14,8 @@ BLOCK = 32  # readings
 PEAKS = 32
 RANK = 3
 LEAST_BLOCKS = 3
-WIDEST_SPREAD = 0.3  # Wider than this is real bursts, unless the readings are independent.
+WIDEST_SPREAD = 0.15  # Wider than this is real bursts, unless the readings are independent.
+HEAVY = 2.0  # Then a wide spread is a heavy tail, which every view will see at once.
 YOUTH = 2.5  # A view is doubted until it has seen many times its own length.
 VOTE = 2.0  # More than this from one view counts for little, so that two must agree.
 ALARM_CREDIT = 0.25  # of a spread: how far past the bar an alarm's peak is remembered
@@ -79,8 +80,19 @@ def close_block(tail: Record, length: float, floor: float, independent: bool, fa
         spread = high - logs[int(min(PEAKS - 1, 0.75 * tail.blocks))]
         youth = length / (tail.blocks * BLOCK)
         tail.bar = np.exp(high)
-        tail.spread = (spread if independent else min(spread, WIDEST_SPREAD)) + floor
-        tail.spread = (tail.spread + YOUTH * youth) * (1 + 2 * youth)
+        tail.spread = spread * (1 + HEAVY * spread) if independent else min(spread, WIDEST_SPREAD)
+        tail.spread = (tail.spread + floor + YOUTH * youth) * (1 + 2 * youth)
+
+
+@subkernel
+def move(tail: Record, shift: float, floor: float) -> None:
+    """The point that sizes are measured from has moved, so that all of them grow by `shift`."""
+    for i in range(int(min(tail.blocks, PEAKS))):
+        tail.logs[i] = np.log(max(np.exp(tail.logs[i]) + shift, floor))
+    if tail.peak > 0:
+        tail.peak = max(tail.peak + shift, floor)
+    if tail.waiting > 0:
+        tail.waiting = max(tail.waiting + shift, floor)
 
 
 @subkernel

@@ -142,7 +142,8 @@ class Detector:
         if labels:
             return reasons.end_of_symbols(self._symbols[0])
         if event == e.ACCEPTED:
-            return reasons.accepted(self._numbers[0], pace, unit)
+            seconds = e.STEADY_PERIODS * e.period_length(episode)
+            return reasons.accepted(self._numbers[0], seconds, pace, unit)
         return reasons.RECOVERED
 
     def link_to(self, incident: int) -> None:

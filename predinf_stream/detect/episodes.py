@@ -20,12 +20,13 @@ NORMAL, HABIT, NOTICE, ALARM = range(4)  # What the present readings are taken f
 NOTHING, STARTED, RECOVERED, ACCEPTED = range(4)  # What a reading did to a notice or an alarm.
 UNLABELLED, LABELLED_NORMAL, LABELLED_FAULT = range(3)
 
-NOTABLE = 0.7  # The strength that scores 0.5 and keeps an episode going. 1 starts one.
+NOTEWORTHY = 0.4  # The strength that scores 0.5. It takes 1 to start an episode,
+LASTING = 0.7  # and this to keep one going.
 CALM = 24  # Readings without evidence that end an episode.
 ECHO = 50  # Readings after an alarm for which weaker evidence is its aftermath.
-NEWS, NEWS_MEMORY = 3.0, 96  # For so many readings, only evidence so much stronger is news.
+NEWS, NEWS_MEMORY = 1.5, 96  # For so many readings, only evidence so much stronger is news.
 PRECEDENTS = 16
-ALIKE = 1.3  # Sizes within this factor are alike.
+ALIKE = 1.15  # Sizes within this factor are alike.
 STEADY_PERIODS = 2  # days for which abnormal readings must hold still to become normal
 
 EPISODE = layout(
@@ -83,7 +84,7 @@ def pass_time(episode: Record, time: float) -> float:
 
 @subkernel
 def score(episode: Record, strength: float, alarm: bool) -> None:
-    odds = episode.odds_factor * (min(strength, 50.0) / NOTABLE) ** 8
+    odds = episode.odds_factor * (min(strength, 50.0) / NOTEWORTHY) ** 8
     episode.score = odds / (1 + odds)
     if odds >= 1:
         if episode.n > episode.news_until or strength > NEWS * episode.news:
@@ -115,6 +116,24 @@ def is_habit(episode: Record, view: int, size: float, by_itself: bool) -> bool:
         on_time = is_timed(episode) and abs(age - days * DAY) < 1.5 * HOUR
         punctual += on_time and (1 <= days <= 3 or days == 7 or days == 14)
     return bool(by_itself and not fault and (often >= 3 or punctual >= 2))
+
+
+@subkernel
+def has_come_before(episode: Record, view: int, size: float) -> bool:
+    """Whether two earlier episodes, of any age, were at least half as large."""
+    found = 0
+    for i in range(PRECEDENTS):
+        earlier = not (episode.state and i == episode.present)
+        found += (
+            earlier and episode.label[i] != LABELLED_FAULT and 2 * episode.peaks[i, view] > size
+        )
+    return found >= 2
+
+
+@subkernel
+def is_much_of_life(episode: Record) -> bool:
+    """Whether the present episode is too large a part of all readings to be an exception."""
+    return bool(episode.started[episode.present % PRECEDENTS] < 0.8 * episode.clock)
 
 
 @subkernel
@@ -151,11 +170,21 @@ def goes_on(episode: Record, sizes: Record, strength: float, abnormal: bool) -> 
 
 
 @subkernel
+def period_length(episode: Record) -> float:
+    """A day; but what lasts as long as all that came before it is just as normal."""
+    age = episode["started"][episode["present"] % PRECEDENTS]
+    return float(min(DAY, age / STEADY_PERIODS))
+
+
+@subkernel
 def has_settled(episode: Record, offset: float, tolerance: float) -> bool:
     """Whether an alarm's readings, `offset` from the usual level, have long stopped moving away."""
     episode.period_total += offset
     episode.period_readings = max(episode.period_readings, 0) + 1
-    if episode.clock - episode.period_start < DAY or episode.period_readings < CALM:
+    if (
+        episode.clock - episode.period_start < period_length(episode)
+        or episode.period_readings < CALM
+    ):
         return False
     mean = episode.period_total / episode.period_readings
     drifts = episode.periods > 0 and abs(mean) - abs(episode.period_mean) > tolerance

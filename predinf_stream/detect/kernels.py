@@ -4,7 +4,7 @@ import numpy as np
 
 from predinf_stream.detect import episodes as e
 from predinf_stream.detect import numbers as views
-from predinf_stream.detect.calibration import note_alarm
+from predinf_stream.detect.calibration import note_alarm, note_size
 from predinf_stream.detect.episodes import ALARM, HABIT, NORMAL, NOTHING, NOTICE, WARM_UP, WEEK
 from predinf_stream.detect.numbers import LENGTHS, SHORT, VIEWS
 from predinf_stream.detect.symbols import (
@@ -61,7 +61,7 @@ def _judge_symbols(episode: Record, symbols: Record, fade: float) -> int:
     if abnormal and episode.state == ALARM:
         symbols.alarmed_at = n
         symbols.relearning &= not event or symbols.change >= 1
-    e.score(episode, strength * e.NOTABLE, episode.state == ALARM and event != NOTHING)
+    e.score(episode, strength * e.NOTEWORTHY, episode.state == ALARM and event != NOTHING)
     if episode.state and not (
         e.goes_on(episode, symbols.sizes, strength, abnormal) or in_doubt(symbols, n)
     ):
@@ -78,7 +78,10 @@ def _severity(episode: Record, numbers: Record, strength: float, lead: int) -> i
     if episode.clock < numbers.trusted_from and numbers.lowest <= numbers.value <= numbers.highest:
         return NOTICE
     if e.is_timed(episode) and views.dwells(numbers):
-        first = episode.clock < WEEK and views.is_switch(numbers)
+        switch = views.is_switch(numbers)
+        if switch and e.has_come_before(episode, lead, numbers.sizes[lead]):
+            return HABIT
+        first = switch and episode.clock < WEEK
         if first or strength < views.DWELLING_FACTOR * episode.threshold:
             return NOTICE
     return ALARM
@@ -99,10 +102,13 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
     if short >= threshold:  # What shows at once will also show at once that it is over.
         numbers.reach = SHORT
     peaks = episode.peaks[episode.present % e.PRECEDENTS]
-    if not e.goes_on(episode, numbers.sizes, strength, near >= e.NOTABLE * threshold):
+    if not e.goes_on(episode, numbers.sizes, strength, near >= e.LASTING * threshold):
         if episode.state == ALARM:
             for view in range(VIEWS):
-                note_alarm(tails[view], peaks[view])
+                if e.is_much_of_life(episode):
+                    note_size(tails[view], peaks[view])
+                else:
+                    note_alarm(tails[view], peaks[view])
         views.leave_behind(numbers, numbers.reach)
         return _leave(episode, e.RECOVERED)
     if episode.state == ALARM:

@@ -14,7 +14,7 @@ from predinf_stream.state.records import layout
     ERRORS,
     LONG_ERRORS,
     SWERVE,  # errors of one sign, beside the recent ones
-    CALM,
+    SMOOTHNESS,
     STUCK,
     HIGH,
     LOW,
@@ -35,7 +35,6 @@ SHORT = 4  # Views up to this length show a fault, and its end, at once.
 RUN_FLOOR = 8
 
 ENOUGH = 2.95  # votes
-INDEPENDENT_FACTOR = 1.15  # Independent readings each have their own chance to set a record.
 DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
 LEVEL_FLOOR = 0.5  # of the mean deviation
@@ -54,7 +53,8 @@ NUMBERS = layout(
     reported="f8",  # The last reading as it came: for a counter, its total.
     digit="f8",  # The last decimal place in use.
     least_step="f8",
-    centre="f8",
+    mean="f8",
+    centre="f8",  # Levels are measured from here. It follows the mean in steps.
     deviation="f8",
     slow_deviation="f8",  # of a moving mean: near the other where the level wanders
     run="i8",
@@ -103,11 +103,16 @@ def _average(numbers: Record, view: int, value: float) -> float:
 
 
 @subkernel
+def _level_floor(numbers: Record, view: int, step: float) -> float:
+    return float(max(2 * step, numbers.deviation * (0.02 if view >= HIGH_DRIFT else LEVEL_FLOOR)))
+
+
+@subkernel
 def measure(numbers: Record, value: float, seen: Comparison, step: float, follows: bool) -> None:
     """Fill `sizes`. None is less than a `step` or two of the sensor's, so those are no news."""
     numbers.n = max(numbers.n, 0) + 1
     if numbers.n == 1:
-        numbers.centre = value
+        numbers.centre = numbers.mean = value
     numbers.value, numbers.last, numbers.expected = value, seen.last, seen.expected
     sizes, usual = numbers.sizes, seen.usual_error
     sizes[:] = 0.0
@@ -122,13 +127,13 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
         sizes[LONG_ERRORS] = max(_average(numbers, LONG_ERRORS, error), step / 4)
         swerve = abs(_average(numbers, SWERVE, seen.linear_error))
         sizes[SWERVE] = max(swerve, step / 2) / (numbers.recent_error + 0.3 * usual + step)
-        sizes[CALM] = (usual + step) / (errors + 0.02 * usual + step)
+        sizes[SMOOTHNESS] = (usual + step) / (errors + 0.02 * usual + step)
         numbers.recent_error += (error - numbers.recent_error) / min(numbers.n, 30) + 1e-200
     numbers.run = numbers.run + 1 if value == seen.last else 0
     sizes[STUCK] = numbers.run + RUN_FLOOR
     for view in (HIGH, HIGH_MEAN, HIGH_DRIFT):
         offset = _average(numbers, view, value) - numbers.centre
-        floor = max(2 * step, numbers.deviation * (0.02 if view == HIGH_DRIFT else LEVEL_FLOOR))
+        floor = _level_floor(numbers, view, step)
         sizes[view], sizes[view + 1] = max(offset, floor), max(-offset, floor)
     if not np.isnan(seen.low):
         _measure_day(numbers, value, seen, step)
@@ -188,8 +193,7 @@ def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, fl
             near += votes * (LENGTHS[view] <= reach)
             if beyond > most:
                 most, lead = beyond, view
-    enough = ENOUGH * (INDEPENDENT_FACTOR if total and _independent(numbers) else 1.0)
-    return total / enough, short / enough, near / enough, lead
+    return total / ENOUGH, short / ENOUGH, near / ENOUGH, lead
 
 
 @subkernel
@@ -197,11 +201,11 @@ def learn_normal(
     numbers: Record, tails: Records, step: float, explained: bool, fade: float, days: float
 ) -> None:
     """Let the last reading count towards what is usual."""
-    count, offset = min(numbers.n, MEMORY), numbers.value - numbers.centre
+    count, offset = min(numbers.n, MEMORY), numbers.value - numbers.mean
     reach = 20 * (numbers.deviation + step) if count > 16 else np.inf
-    numbers.centre += min(max(offset, -reach), reach) / count
+    numbers.mean += min(max(offset, -reach), reach) / count
     numbers.deviation = robust_mean(numbers.deviation, abs(offset), step, count)
-    slow = abs(numbers.means[HIGH_MEAN] - numbers.centre)
+    slow = abs(numbers.means[HIGH_MEAN] - numbers.mean)
     numbers.slow_deviation = robust_mean(numbers.slow_deviation, slow, step, count)
     side, rate = 1.0 if offset > 0 else -1.0, 1 / min(count, 2000)
     numbers.same_side += rate * (side * numbers.side - numbers.same_side)
@@ -213,6 +217,12 @@ def learn_normal(
     numbers.in_block += 1
     if numbers.in_block >= BLOCK:
         numbers.in_block = 0
+        shift = numbers.mean - numbers.centre
+        if abs(shift) > numbers.deviation / 50:
+            numbers.centre = numbers.mean
+            for view in range(HIGH, LOW_DRIFT + 1):
+                floor = _level_floor(numbers, view, step)
+                calibration.move(tails[view], shift if (view - HIGH) % 2 else -shift, floor)
         wander = min(numbers.slow_deviation / (numbers.deviation + step), 1.0) ** 4
         for view in range(VIEWS):
             floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
@@ -236,7 +246,7 @@ def accept_level(numbers: Record, tails: Records, level: float, peaks: Records) 
     if numbers.sizes[HIGH_DRIFT] > tails[HIGH_DRIFT].bar or (
         numbers.sizes[LOW_DRIFT] > tails[LOW_DRIFT].bar
     ):
-        numbers.centre = numbers.means[HIGH_DRIFT] = level
+        numbers.centre = numbers.mean = numbers.means[HIGH_DRIFT] = level
     for view in range(VIEWS):
         if excess(tails[view], peaks[view]) > 1:
             calibration.restart(tails[view])

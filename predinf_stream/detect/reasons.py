@@ -7,10 +7,10 @@ from typing import NamedTuple
 from predinf_stream import phrases
 from predinf_stream.detect import numbers as views
 from predinf_stream.detect import symbols as evidence
-from predinf_stream.detect.episodes import NOMINAL_TICK, STEADY_PERIODS
+from predinf_stream.detect.episodes import NOMINAL_TICK
 from predinf_stream.detect.numbers import LENGTHS
 from predinf_stream.kernel import Record, Records
-from predinf_stream.phrases import DAY, HOUR, quoted
+from predinf_stream.phrases import HOUR, quoted
 
 Explanation = tuple[str, str]  # The kind and the reason.
 RECOVERED = "Recovered: the readings are as usual again."
@@ -57,7 +57,7 @@ def of_number(
     write = _writer(numbers, pace, unit, high - low or abs(value - centre))
     now = f"{'Counting' if numbers['counter'] else 'Reads'} {write(value)}"
     run, usual_run = numbers["run"] + 1, bars[views.STUCK] - views.RUN_FLOOR + 1
-    if lead in (views.STUCK, views.CALM) and run > 2 * usual_run + 2:
+    if lead in (views.STUCK, views.SMOOTHNESS) and run > 2 * usual_run + 2:
         return "stuck", (
             f"Stuck at {write(value)} for {pace.span(run)}; "
             f"it usually changes within {pace.span(max(usual_run, 1))}."
@@ -85,7 +85,7 @@ def of_number(
         )
     if lead == views.NEW_VALUE or lead in (views.HIGH, views.LOW):
         return "level", f"{now}, which is not one of its usual values."
-    if lead == views.CALM:
+    if lead == views.SMOOTHNESS:
         return "change", (
             f"{now}, and has been far smoother than usual for {pace.span(LENGTHS[lead])}."
         )
@@ -97,9 +97,8 @@ def of_number(
     return "surprise", f"{now}; its course over the last {lately} is unlike its usual ones."
 
 
-def accepted(numbers: Record, pace: Pace, unit: str) -> str:
+def accepted(numbers: Record, seconds: float, pace: Pace, unit: str) -> str:
     level = _writer(numbers, pace, unit, numbers["deviation"])(numbers["centre"])
-    seconds = STEADY_PERIODS * DAY
     steady = phrases.duration(seconds) if pace.tick else pace.span(seconds / NOMINAL_TICK)
     return f"Accepted as the new normal: it has kept on like this, around {level}, for {steady}."
 
