@@ -38,8 +38,9 @@ ENOUGH = 2.95  # votes
 DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
 LEVEL_FLOOR = 0.5  # of the mean deviation
-# A level that wanders shows its range slowly: its spread widens by this, and this over its days.
-WANDER, YOUNG_WANDER = 0.2, 2.0
+# A level that moves slowly takes long to show its range. Spreads widen by the first of these if
+# it wanders for long, and by the second over the stream's days if it is merely smooth.
+WANDER, YOUNG_WANDER = 0.5, 2.0
 MEMORY, DAY_MEMORY = 5000, 30  # readings
 
 NUMBERS = layout(
@@ -56,7 +57,7 @@ NUMBERS = layout(
     mean="f8",
     centre="f8",  # Levels are measured from here. It follows the mean in steps.
     deviation="f8",
-    slow_deviation="f8",  # of a moving mean: near the other where the level wanders
+    slow_deviations="2f8",  # of the two moving means: near the other where the level wanders
     run="i8",
     repeats="f8",  # The share of readings that equal the last, or that the modes explain.
     side="f8",  # of the centre; then the means of it and of its product with the last
@@ -205,8 +206,9 @@ def learn_normal(
     reach = 20 * (numbers.deviation + step) if count > 16 else np.inf
     numbers.mean += min(max(offset, -reach), reach) / count
     numbers.deviation = robust_mean(numbers.deviation, abs(offset), step, count)
-    slow = abs(numbers.means[HIGH_MEAN] - numbers.mean)
-    numbers.slow_deviation = robust_mean(numbers.slow_deviation, slow, step, count)
+    slow = numbers.slow_deviations
+    for i, view in enumerate((HIGH_MEAN, HIGH_DRIFT)):
+        slow[i] = robust_mean(slow[i], abs(numbers.means[view] - numbers.mean), step, count)
     side, rate = 1.0 if offset > 0 else -1.0, 1 / min(count, 2000)
     numbers.same_side += rate * (side * numbers.side - numbers.same_side)
     numbers.mean_side += rate * (side - numbers.mean_side)
@@ -217,18 +219,24 @@ def learn_normal(
     numbers.in_block += 1
     if numbers.in_block >= BLOCK:
         numbers.in_block = 0
-        shift = numbers.mean - numbers.centre
-        if abs(shift) > numbers.deviation / 50:
-            numbers.centre = numbers.mean
-            for view in range(HIGH, LOW_DRIFT + 1):
-                floor = _level_floor(numbers, view, step)
-                calibration.move(tails[view], shift if (view - HIGH) % 2 else -shift, floor)
-        wander = min(numbers.slow_deviation / (numbers.deviation + step), 1.0) ** 4
-        for view in range(VIEWS):
-            floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
-            if HIGH <= view <= OFF_DAY or view == NEW_VALUE:
-                floor += wander * (WANDER + YOUNG_WANDER / (days + 0.1))
-            close_block(tails[view], LENGTHS[view], floor, _independent(numbers), BLOCK * fade)
+        _close_blocks(numbers, tails, step, BLOCK * fade, days)
+
+
+@subkernel
+def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, days: float) -> None:
+    shift = numbers.mean - numbers.centre
+    if abs(shift) > numbers.deviation / 50:
+        numbers.centre = numbers.mean
+        for view in range(HIGH, LOW_DRIFT + 1):
+            floor = _level_floor(numbers, view, step)
+            calibration.move(tails[view], shift if (view - HIGH) % 2 else -shift, floor)
+    smooth = min(numbers.slow_deviations[0] / (numbers.deviation + step), 1.0) ** 4
+    wanders = min(numbers.slow_deviations[1] / (numbers.deviation + step), 1.0) ** 4
+    for view in range(VIEWS):
+        floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
+        if view >= HIGH and view != DAY_JUMP:
+            floor += WANDER * wanders + YOUNG_WANDER * smooth / (days + 0.1)
+        close_block(tails[view], LENGTHS[view], floor, _independent(numbers), fade)
 
 
 @subkernel
