@@ -297,7 +297,7 @@ class Stream:
         level = math.nan if math.isnan(time) else self._modes_of_its_kind().take(value, time)
         quantiser, score, event, alarm = symbols.quantiser, 0.0, episodes.NOTHING, False
         if symbols.kind != "number":
-            score, event = detector.take_symbol(code, time, surprise, change)
+            score, event = detector.take_symbol(code, time, surprise, change, level)
         elif quantiser and not isinstance(value, str):
             if not (self._smooth and detector.has_numbers) or state.n == WARM_UP:
                 self._smooth = self._start_numbers(quantiser, time - span, before_last=True)

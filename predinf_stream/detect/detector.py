@@ -63,13 +63,15 @@ class Detector:
     def trust_range(self, lowest: float, highest: float) -> None:
         """This range was normal for longer than is remembered. For a week, little in it alarms."""
         numbers = self._numbers
-        numbers["lowest"], numbers["highest"] = lowest, highest
+        numbers["extremes"][0, 0, :2] = highest, -lowest
         numbers["trusted_from"] = self._episode["clock"] + e.WEEK
 
     def take_symbol(
-        self, code: int, time: float, surprise: float, change: float
+        self, code: int, time: float, surprise: float, change: float, level: float
     ) -> tuple[float, int]:
-        return kernels.take_symbol(self._episode, self._symbols, code, time, surprise, change)
+        return kernels.take_symbol(
+            self._episode, self._symbols, code, time, surprise, change, level
+        )
 
     def take_number(
         self, model: SmoothModel, labels: bool, code: int, *row: float

@@ -7,6 +7,7 @@ from predinf_stream.detect import numbers as views
 from predinf_stream.detect.calibration import note_alarm, note_size
 from predinf_stream.detect.episodes import ALARM, HABIT, NORMAL, NOTHING, NOTICE, WARM_UP, WEEK
 from predinf_stream.detect.numbers import LENGTHS, SHORT, VIEWS
+from predinf_stream.detect.symbols import CHANGE as CHANGE_OF_PATTERN
 from predinf_stream.detect.symbols import (
     in_doubt,
     remember,
@@ -17,6 +18,7 @@ from predinf_stream.forecast.smooth import SmoothModel, compare, learn
 from predinf_stream.kernel import Codes, Floats, Record, Records, step_kernel, subkernel
 from predinf_stream.phrases import DAY
 
+FIRST_DAYS = 2 * DAY  # in which a gradual move may be the daily cycle
 RECORD_SECONDS, RECORD_READINGS = 1e7, 1e5  # Records fade over the longer of these.
 
 # The rows of a batch's table, in the order of `take_number`'s arguments. A time may be NaN.
@@ -45,18 +47,19 @@ def _leave(episode: Record, event: int) -> int:
 
 
 @subkernel
-def _judge_symbols(episode: Record, symbols: Record, fade: float) -> int:
+def _judge_symbols(episode: Record, symbols: Record, level: float, fade: float) -> int:
     n, event = episode.n, NOTHING
     strength, lead = weigh_symbols(symbols, n, fade)
     if n <= WARM_UP:
         return NOTHING
     abnormal = strength >= episode.threshold
     if abnormal and episode.state < ALARM:
-        state = ALARM
         if e.is_echo(episode, strength / 1.2) or e.is_habit(episode, lead, strength, False):
             state = HABIT
-        elif e.is_timed(episode) and episode.clock < WEEK and symbols_dwell(symbols, n):
-            state = NOTICE
+        else:
+            modes_know_better = lead != CHANGE_OF_PATTERN and not np.isnan(level)
+            first = e.is_timed(episode) and episode.clock < WEEK and symbols_dwell(symbols, n)
+            state = NOTICE if modes_know_better or first else ALARM
         event = _enter(episode, state, symbols.sizes, lead)
     if abnormal and episode.state == ALARM:
         symbols.alarmed_at = n
@@ -70,18 +73,22 @@ def _judge_symbols(episode: Record, symbols: Record, fade: float) -> int:
 
 
 @subkernel
-def _severity(episode: Record, numbers: Record, strength: float, lead: int) -> int:
+def _severity(episode: Record, numbers: Record, tails: Records, strength: float, lead: int) -> int:
     if e.is_echo(episode, strength):
         return HABIT
     if e.is_habit(episode, lead, numbers.sizes[lead], True):
         return HABIT
-    if episode.clock < numbers.trusted_from and numbers.lowest <= numbers.value <= numbers.highest:
+    highest, lowest = numbers.extremes[0, 0], -numbers.extremes[0, 1]
+    if episode.clock < numbers.trusted_from and lowest <= numbers.value <= highest:
+        return NOTICE
+    if episode.clock < FIRST_DAYS and not views.is_sudden(numbers, tails):
         return NOTICE
     if e.is_timed(episode) and views.dwells(numbers):
         switch = views.is_switch(numbers)
         if switch and e.has_come_before(episode, lead, numbers.sizes[lead]):
             return HABIT
-        first = switch and episode.clock < WEEK
+        # A load that is used once a week has had no second turn before two weeks are up.
+        first = switch and episode.clock < (2 * WEEK if numbers.value > numbers.centre else WEEK)
         if first or strength < views.DWELLING_FACTOR * episode.threshold:
             return NOTICE
     return ALARM
@@ -93,7 +100,9 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
     threshold, event = episode.threshold, NOTHING
     if strength >= threshold and episode.state < ALARM:
         before = episode.state
-        event = _enter(episode, _severity(episode, numbers, strength, lead), numbers.sizes, lead)
+        event = _enter(
+            episode, _severity(episode, numbers, tails, strength, lead), numbers.sizes, lead
+        )
         if episode.state != before:
             numbers.reach, near = max(LENGTHS[lead], SHORT), strength
     e.score(episode, strength, episode.state == ALARM and event != NOTHING)
@@ -121,13 +130,19 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
 
 @step_kernel
 def take_symbol(
-    episodes: Records, symbols: Records, code: int, time: float, surprise: float, change: float
+    episodes: Records,
+    symbols: Records,
+    code: int,
+    time: float,
+    surprise: float,
+    change: float,
+    level: float,
 ) -> tuple[float, int]:
     """The reading's anomaly score, and what it did to the episode."""
     episode = episodes[0]
     fade = _fade(e.pass_time(episode, time))
     remember(symbols[0], episode.n, code, surprise, change)
-    event = _judge_symbols(episode, symbols[0], fade)
+    event = _judge_symbols(episode, symbols[0], level, fade)
     return episode.score, event
 
 
@@ -175,7 +190,7 @@ def take_number(
     views.measure(numbers, signal, compare(model, signal, clock, given, follows), step, follows)
     event = NOTHING
     if labels:
-        event = _judge_symbols(episode, symbols[0], fade)
+        event = _judge_symbols(episode, symbols[0], level, fade)
     elif min(episode.n, numbers.n) > WARM_UP or episode.state:
         event = _judge_views(episode, numbers, tails)
     normal = episode.state != ALARM
@@ -193,7 +208,7 @@ def take_symbols(
     for i in range(start, stop):
         code, row = int(np.int64(codes[i])), table[:, i]
         row[SCORE], event = take_symbol(
-            episodes, symbols, code, row[TIME], row[SURPRISE], row[CHANGE]
+            episodes, symbols, code, row[TIME], row[SURPRISE], row[CHANGE], row[LEVEL]
         )
         if event != NOTHING:
             return i + 1, event

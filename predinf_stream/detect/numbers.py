@@ -37,7 +37,8 @@ RUN_FLOOR = 8
 ENOUGH = 2.95  # votes
 DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
-LEVEL_FLOOR = 0.5  # of the mean deviation
+LEVEL_FLOOR = 0.5  # mean deviations
+WITHIN_CHANCE = 5.0  # mean deviations, which slow normal noise reaches now and then
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
 # it wanders for long, and by the second over the stream's days if it is merely smooth.
 WANDER, YOUNG_WANDER = 0.5, 2.0
@@ -48,16 +49,17 @@ NUMBERS = layout(
     counter="i8",
     after_gap="i8",
     reach="i8",  # The longest view that keeps the present episode going.
-    trusted_from="f8",  # Until then on the detector's clock, the next two bound what is normal.
-    lowest="f8",
-    highest="f8",
+    trusted_from="f8",  # Until then on the detector's clock, nothing within `extremes` alarms.
     reported="f8",  # The last reading as it came: for a counter, its total.
     digit="f8",  # The last decimal place in use.
     least_step="f8",
     mean="f8",
     centre="f8",  # Levels are measured from here. It follows the mean in steps.
-    deviation="f8",
-    slow_deviations="2f8",  # of the two moving means: near the other where the level wanders
+    deviations="4f8",  # from the mean, of each level's view; and of a reading from the usual day
+    day_offset="f8",
+    # For reasons: each level's highest and negated lowest, of all blocks but the last two, which
+    # follow.
+    extremes="(3,6)f8",
     run="i8",
     repeats="f8",  # The share of readings that equal the last, or that the modes explain.
     side="f8",  # of the centre; then the means of it and of its product with the last
@@ -105,7 +107,14 @@ def _average(numbers: Record, view: int, value: float) -> float:
 
 @subkernel
 def _level_floor(numbers: Record, view: int, step: float) -> float:
-    return float(max(2 * step, numbers.deviation * (0.02 if view >= HIGH_DRIFT else LEVEL_FLOOR)))
+    return float(max(2 * step, LEVEL_FLOOR * numbers.deviations[(view - HIGH) // 2]))
+
+
+@subkernel
+def _forget_extremes(numbers: Record, level: float) -> None:
+    for stage in range(3):
+        for i in range(6):
+            numbers.extremes[stage, i] = -level if i % 2 else level
 
 
 @subkernel
@@ -114,6 +123,7 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
     numbers.n = max(numbers.n, 0) + 1
     if numbers.n == 1:
         numbers.centre = numbers.mean = value
+        _forget_extremes(numbers, value)
     numbers.value, numbers.last, numbers.expected = value, seen.last, seen.expected
     sizes, usual = numbers.sizes, seen.usual_error
     sizes[:] = 0.0
@@ -151,6 +161,7 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
 @subkernel
 def _measure_day(numbers: Record, value: float, seen: Comparison, step: float) -> None:
     numbers.low, numbers.high = seen.low, seen.high
+    numbers.day_offset = abs(value - seen.usual[1])
     outside = _average(numbers, OFF_DAY, max(value - seen.high, seen.low - value, 0.0))
     numbers.sizes[OFF_DAY] = max(outside + seen.usual_error / 2, 2 * step)
     least = np.inf
@@ -181,13 +192,30 @@ def is_switch(numbers: Record) -> bool:
 
 
 @subkernel
+def _within_chance(numbers: Record, view: int) -> bool:
+    """A level that moves slowly sets records in many views at once, without going far."""
+    if not HIGH <= view <= OFF_DAY:
+        return False
+    size = numbers.day_offset if view == OFF_DAY else numbers.sizes[view]
+    return bool(size < WITHIN_CHANCE * numbers.deviations[(view - HIGH) // 2])
+
+
+@subkernel
+def is_sudden(numbers: Record, tails: Records) -> bool:
+    return bool(
+        max(excess(tails[ERROR], numbers.sizes[ERROR]), excess(tails[STUCK], numbers.sizes[STUCK]))
+        > 1
+    )
+
+
+@subkernel
 def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, float, int]:
     """The strength of all views, of the short ones, of those up to `reach`, and which leads."""
     total = short = near = most = 0.0
     lead = 0
     for view in range(VIEWS):
         beyond = excess(tails[view], numbers.sizes[view])
-        if beyond:
+        if beyond and not _within_chance(numbers, view):
             votes = vote(beyond)
             total += votes
             short += votes * (LENGTHS[view] <= SHORT)
@@ -203,13 +231,18 @@ def learn_normal(
 ) -> None:
     """Let the last reading count towards what is usual."""
     count, offset = min(numbers.n, MEMORY), numbers.value - numbers.mean
-    reach = 20 * (numbers.deviation + step) if count > 16 else np.inf
+    deviations, latest = numbers.deviations, numbers.extremes[2]
+    reach = 20 * (deviations[0] + step) if count > 16 else np.inf
     numbers.mean += min(max(offset, -reach), reach) / count
-    numbers.deviation = robust_mean(numbers.deviation, abs(offset), step, count)
-    slow = numbers.slow_deviations
-    for i, view in enumerate((HIGH_MEAN, HIGH_DRIFT)):
-        slow[i] = robust_mean(slow[i], abs(numbers.means[view] - numbers.mean), step, count)
-    side, rate = 1.0 if offset > 0 else -1.0, 1 / min(count, 2000)
+    for scale in range(3):
+        level = numbers.means[HIGH + 2 * scale]
+        deviations[scale] = robust_mean(deviations[scale], abs(level - numbers.mean), step, count)
+        latest[2 * scale] = max(latest[2 * scale], level)
+        latest[2 * scale + 1] = max(latest[2 * scale + 1], -level)
+    if numbers.sizes[OFF_DAY]:
+        count = min(count, (tails[OFF_DAY].blocks + 1) * BLOCK)
+        deviations[3] = robust_mean(deviations[3], numbers.day_offset, step, count)
+    side, rate = 1.0 if offset > 0 else -1.0, 1 / min(numbers.n, 2000)
     numbers.same_side += rate * (side * numbers.side - numbers.same_side)
     numbers.mean_side += rate * (side - numbers.mean_side)
     numbers.side = side
@@ -225,13 +258,18 @@ def learn_normal(
 @subkernel
 def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, days: float) -> None:
     shift = numbers.mean - numbers.centre
-    if abs(shift) > numbers.deviation / 50:
+    if abs(shift) > numbers.deviations[0] / 50:
         numbers.centre = numbers.mean
         for view in range(HIGH, LOW_DRIFT + 1):
             floor = _level_floor(numbers, view, step)
             calibration.move(tails[view], shift if (view - HIGH) % 2 else -shift, floor)
-    smooth = min(numbers.slow_deviations[0] / (numbers.deviation + step), 1.0) ** 4
-    wanders = min(numbers.slow_deviations[1] / (numbers.deviation + step), 1.0) ** 4
+    extremes = numbers.extremes
+    for i in range(6):
+        centre = -numbers.centre if i % 2 else numbers.centre
+        extremes[0, i] = max(extremes[0, i] - fade * (extremes[0, i] - centre), extremes[1, i])
+        extremes[1, i], extremes[2, i] = extremes[2, i], centre
+    smooth = min(numbers.deviations[1] / (numbers.deviations[0] + step), 1.0) ** 4
+    wanders = min(numbers.deviations[2] / (numbers.deviations[0] + step), 1.0) ** 4
     for view in range(VIEWS):
         floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
         if view >= HIGH and view != DAY_JUMP:
@@ -255,6 +293,7 @@ def accept_level(numbers: Record, tails: Records, level: float, peaks: Records) 
         numbers.sizes[LOW_DRIFT] > tails[LOW_DRIFT].bar
     ):
         numbers.centre = numbers.mean = numbers.means[HIGH_DRIFT] = level
+        _forget_extremes(numbers, level)
     for view in range(VIEWS):
         if excess(tails[view], peaks[view]) > 1:
             calibration.restart(tails[view])

@@ -1,8 +1,8 @@
 """An incident's kind, and its reason in a plain sentence: what came, and what usually does."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from predinf_stream import phrases
 from predinf_stream.detect import numbers as views
@@ -25,80 +25,76 @@ class Pace(NamedTuple):
         return "one reading" if round(readings) == 1 else f"{readings:,.0f} readings"
 
 
-def _writer(numbers: Record, pace: Pace, unit: str, scale: float) -> Callable[[float], str]:
+class _Writer(NamedTuple):
     """Writes a signal. A counter's is a rate, which people think of by the hour."""
-    if not numbers["counter"]:
-        return lambda value: phrases.number(value, unit, scale)
-    factor, per = (HOUR, "an hour") if pace.tick else (1.0, "a reading")
-    return lambda rate: f"{phrases.number(max(rate, 0) * factor, unit, scale * factor)} {per}"
 
+    factor: float
+    unit: str
 
-def _between(low: str, high: str) -> str:
-    return f"about {low}" if low == high else f"between {low} and {high}"
+    @classmethod
+    def of(cls, numbers: Record, pace: Pace, unit: str) -> Self:
+        if not numbers["counter"]:
+            return cls(1.0, unit)
+        return cls(HOUR if pace.tick else 1.0, f"{unit} {'an hour' if pace.tick else 'a reading'}")
+
+    def one(self, value: float, scale: float) -> str:
+        """With enough digits to show a difference of `scale`."""
+        scale = min(abs(scale), abs(value) or abs(scale)) * self.factor
+        return phrases.number(value * self.factor, self.unit.strip(), scale)
+
+    def outside(self, value: float, low: float, high: float) -> tuple[str, str] | None:
+        """The value and the range, if it is plainly outside."""
+        gap = max(low - value, value - high)
+        if gap <= (high - low) / 20:
+            return None
+        scale = min(5 * gap, high - low or gap)
+        lowest, highest = self._replace(unit="").one(low, scale), self.one(high, scale)
+        same = self.one(low, scale) == highest
+        usual = f"about {highest}" if same else f"between {lowest} and {highest}"
+        return self.one(value, scale), usual
 
 
 def of_number(
     lead: int, numbers: Record, tails: Records, pace: Pace, unit: str, weekly: bool
 ) -> Explanation:
     """The plainest thing that is true, which need not be what the leading view saw."""
-    value, centre, sizes, bars = (
-        *(float(numbers[name]) for name in ("value", "centre")),
-        numbers["sizes"],
-        tails["bar"],
-    )
-    past_bar = (sizes > bars) & (bars > 0)
-
-    def usual_range(view: int) -> tuple[float, float]:
-        floor = 1.5 * sizes[view : view + 2].min()  # A bar this low was never tested.
-        below, above = (bar if bar > floor else 0.0 for bar in bars[[view + 1, view]])
-        return centre - below, centre + above
-
-    low, high = usual_range(views.HIGH)
-    write = _writer(numbers, pace, unit, high - low or abs(value - centre))
-    now = f"{'Counting' if numbers['counter'] else 'Reads'} {write(value)}"
-    run, usual_run = numbers["run"] + 1, bars[views.STUCK] - views.RUN_FLOOR + 1
+    write, verb = _Writer.of(numbers, pace, unit), "Counting" if numbers["counter"] else "Reads"
+    value, last, expected = numbers[["value", "last", "expected"]].item()
+    past_bar = (numbers["sizes"] > tails["bar"]) & (tails["bar"] > 0)
+    ranges = numbers["extremes"][0].reshape(3, 2)[:, ::-1] * (-1, 1)
+    reading = write.one(value, numbers["deviations"][0])
+    run, usual_run = numbers["run"] + 1, tails["bar"][views.STUCK] - views.RUN_FLOOR + 1
     if lead in (views.STUCK, views.SMOOTHNESS) and run > 2 * usual_run + 2:
         return "stuck", (
-            f"Stuck at {write(value)} for {pace.span(run)}; "
+            f"Stuck at {reading} for {pace.span(run)}; "
             f"it usually changes within {pace.span(max(usual_run, 1))}."
         )
-    if max(low - value, value - high) > (high - low) / 5:
-        return "level", f"{now}; it is usually {_between(write(low), write(high))}."
-    if views.HIGH_MEAN <= lead <= views.LOW_DRIFT:
-        view = lead - (lead - views.HIGH) % 2
-        low, high = usual_range(view)
-        write = _writer(numbers, pace, unit, high - low or abs(numbers["means"][view] - centre))
-        return "level", (
-            f"Has averaged {write(numbers['means'][view])} over the last {pace.span(LENGTHS[view])}"
-            f"; its average is usually {_between(write(low), write(high))}."
-        )
-    if past_bar[views.OFF_DAY] and not numbers["low"] <= value <= numbers["high"]:
-        usual = _between(write(numbers["low"]), write(numbers["high"]))
+    if found := write.outside(value, *ranges[0]):
+        return "level", f"{verb} {found[0]}; it is usually {found[1]}."
+    for view, usual in zip((views.HIGH_MEAN, views.HIGH_DRIFT), ranges[1:], strict=True):
+        if lead in (view, view + 1) and (found := write.outside(numbers["means"][view], *usual)):
+            return "level", (
+                f"Has averaged {found[0]} over the last {pace.span(LENGTHS[view])}; "
+                f"its average is usually {found[1]}."
+            )
+    if past_bar[views.OFF_DAY] and (found := write.outside(value, numbers["low"], numbers["high"])):
         when = "this time of the week" if weekly else "this time of day"
-        return "level", f"{now}; around {when} it is usually {usual}."
-    if past_bar[views.ERROR] and write(value) not in map(
-        write, numbers[["expected", "last"]].item()
-    ):
-        return "surprise", (
-            f"{now}, straight after {write(numbers['last'])}; "
-            f"about {write(numbers['expected'])} was expected."
-        )
-    if lead == views.NEW_VALUE or lead in (views.HIGH, views.LOW):
-        return "level", f"{now}, which is not one of its usual values."
-    if lead == views.SMOOTHNESS:
-        return "change", (
-            f"{now}, and has been far smoother than usual for {pace.span(LENGTHS[lead])}."
-        )
-    if lead in (views.ERRORS, views.LONG_ERRORS):
-        return "change", (
-            f"{now}, and has been far more erratic than usual for {pace.span(LENGTHS[lead])}."
-        )
+        return "level", f"{verb} {found[0]}; around {when} it is usually {found[1]}."
+    if past_bar[views.ERROR] and value not in (last, expected):
+        scale = min(abs(value - last), abs(value - expected))
+        now, before, foreseen = (write.one(x, scale) for x in (value, last, expected))
+        return "surprise", f"{verb} {now}, straight after {before}; about {foreseen} was expected."
+    if lead == views.NEW_VALUE:
+        return "level", f"{verb} {reading}, which is not one of its usual values."
     lately = pace.span(max(LENGTHS[lead], views.SHORT))
-    return "surprise", f"{now}; its course over the last {lately} is unlike its usual ones."
+    if lead in (views.SMOOTHNESS, views.ERRORS, views.LONG_ERRORS):
+        how = "smoother" if lead == views.SMOOTHNESS else "more erratic"
+        return "change", f"{verb} {reading}, and has been far {how} than usual for {lately}."
+    return "surprise", f"{verb} {reading}; its course over the last {lately} is unusual for it."
 
 
 def accepted(numbers: Record, seconds: float, pace: Pace, unit: str) -> str:
-    level = _writer(numbers, pace, unit, numbers["deviation"])(numbers["centre"])
+    level = _Writer.of(numbers, pace, unit).one(numbers["centre"], numbers["deviations"][0])
     steady = phrases.duration(seconds) if pace.tick else pace.span(seconds / NOMINAL_TICK)
     return f"Accepted as the new normal: it has kept on like this, around {level}, for {steady}."
 

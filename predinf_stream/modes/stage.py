@@ -74,7 +74,7 @@ class Modes:
         self._arm()
 
     def take(self, value: float | str, time: float) -> float:
-        """Returns the level that a number belongs to, or NaN if the modes do not explain it."""
+        """Returns the level that the reading belongs to, or NaN if the modes do not explain it."""
         if self.kind == "symbol":
             number = self._code(value if isinstance(value, str) else number_name(value))
         elif isinstance(value, str):
@@ -287,7 +287,7 @@ class Modes:
         state[r.LOW :] = *model.cell(value), wake_at, model.pause_limit
         self._present, level = model.present(value), model.locate(value)
         self._level = (
-            model.levels[level].value if level >= 0 and self.kind == "number" else math.nan
+            model.levels[level].value if level >= 0 and self.kind != "counter" else math.nan
         )
 
     def _scene(self, model: ModeModel) -> Scene:
