@@ -150,7 +150,7 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
         _measure_day(numbers, value, seen, step)
     for i in range(len(seen.nearest)):
         if seen.nearest[i] >= 0:
-            distance = seen.nearest[i] + (usual / 2 if i < 2 else 0.0)
+            distance = seen.nearest[i] + (usual / 2 + numbers.deviations[0] / 8 if i < 2 else 0.0)
             sizes[NEW_VALUE + i] = max(distance, 2 * step if i < 2 else step)
     for view in range(VIEWS):
         if numbers.n < LENGTHS[view] or numbers.muted[view] > 0:
