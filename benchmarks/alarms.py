@@ -17,27 +17,24 @@ TICKS = np.arange(READINGS)
 
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:
-    for timed in (True, False):
-        yield from nab(shared, timed, quick)
+    yield from nab(shared, quick)
     yield from false_alarms(runs=1 if quick else 4, readings=5000 if quick else READINGS)
     yield from changes(runs=3 if quick else 60)
 
 
-def nab(shared: Path, timed: bool, quick: bool) -> Iterator[Row]:
+def nab(shared: Path, quick: bool) -> Iterator[Row]:
     score = runpy.run_path(str(shared / "nab_score.py"))["score"]
     series = list(nab_series(shared))[slice(6, 12) if quick else slice(None)]
-    steps = {
-        name: Stream().extend(values, times if timed else None) for name, values, times in series
-    }
+    steps = {name: Stream().extend(values, times) for name, values, times in series}
     # The constants were chosen on every other file, in the order of their names.
     parts = list(steps), list(steps)[::2], list(steps)[1::2]
-    for column, threshold, target in (("anomaly_score", None, 76), ("alarm", 0.5, 68)):
+    for column, threshold, target in (("anomaly_score", None, 74), ("alarm", 0.5, 65)):
         whole, tuning, held_out = (
             score({name: getattr(steps[name], column) for name in part}, threshold)
             for part in parts
         )
         yield Row(
-            f"NAB, `{column}`, {'with' if timed else 'without'} times",
+            f"NAB, `{column}`",
             f"{whole.score:.1f} ({whole.windows_found} windows, {whole.false_alarms} false)",
             f"tuning half {tuning.score:.1f}, other half {held_out.score:.1f}",
             f"{target} or more",

@@ -1,4 +1,4 @@
-"""Forecasts of real series, and the states of real appliances. Nothing is timed."""
+"""Forecasts of real series, one reading ahead. Nothing is timed."""
 
 import csv
 from collections.abc import Iterator
@@ -25,9 +25,6 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
                 for name, values, times in group[: 3 if quick else None]
             }
             yield from summary(f"{title} series, {'with' if timed else 'without'} times", scores)
-    for name, values, times in sensors:
-        if "power" in name:
-            yield appliance(name, values, times)
 
 
 def columns(path: Path):
@@ -87,16 +84,3 @@ def summary(title: str, scores) -> Iterator[Row]:
             target,
             bool(met.all()),
         )
-
-
-def appliance(name: str, values, times) -> Row:
-    """Each state that takes 0.2% of the day, by its likeliest symbol."""
-    stream = Stream()
-    stream.extend(values, times)
-    machine = stream.machine
-    likeliest = {edge.state: edge for edge in sorted(machine.edges, key=lambda e: e.probability)}
-    shares = sorted(machine.stationary.items(), key=lambda item: -item[1])
-    states = [
-        f"{likeliest[state].symbol} W ({share:.1%})" for state, share in shares if share > 0.002
-    ]
-    return Row(f"States of {name}", ", ".join(states), f"{len(shares)} states in all")

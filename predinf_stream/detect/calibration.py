@@ -14,8 +14,7 @@ BLOCK = 32  # readings
 PEAKS = 32
 RANK = 3
 LEAST_BLOCKS = 3
-WIDEST_SPREAD = 0.15  # Wider than this is real bursts, unless the readings are independent.
-HEAVY = 2.0  # Then a wide spread is a heavy tail, which every view will see at once.
+INFANCY = 64  # blocks, at most
 YOUTH = 2.5  # A view is doubted until it has seen many times its own length.
 VOTE = 2.0  # More than this from one view counts for little, so that two must agree.
 ALARM_CREDIT = 0.5  # of a spread: how far past the bar an alarm's peak is remembered
@@ -25,7 +24,9 @@ TAIL = layout(
     peak="f8",  # The highest size in the block being filled,
     waiting="f8",  # and in the one before, which joins late so that a ramp cannot hide.
     logs=f"{PEAKS}f8",  # of the highest peaks, in falling order
+    ages=f"{PEAKS}i4",  # The stream's, in blocks, at each of them.
     bar="f8",  # A size; 0 until there is one.
+    seen_spread="f8",  # among the peaks
     spread="f8",
 )
 
@@ -57,31 +58,42 @@ def note_alarm(tail: Record, size: float) -> None:
 
 
 @subkernel
-def close_block(tail: Record, length: float, floor: float, independent: bool, fade: float) -> None:
-    """`length` is the view's, in readings, and `floor` its least spread."""
+def close_block(tail: Record, length: float, floor: float, widest: float, fade: float) -> None:
+    """`length` is the view's, in readings, and its spread is `floor` plus at most `widest`."""
     if not tail.peak > 0:
         return
     waiting, tail.waiting, tail.peak = tail.waiting, tail.peak, 0.0
     if not waiting > 0:
         return
     tail.blocks += 1
-    logs, new = tail.logs, np.log(waiting)
+    logs, ages, new = tail.logs, tail.ages, np.log(waiting)
     count = int(min(max(tail.blocks, 1), PEAKS))
     for i in range(count):
         logs[i] -= fade
     if tail.blocks <= PEAKS or new > logs[-1]:
         at = count - 1
         while at and logs[at - 1] < new:
-            logs[at] = logs[at - 1]
+            logs[at], ages[at] = logs[at - 1], ages[at - 1]
             at -= 1
-        logs[at] = new
+        logs[at], ages[at] = new, min(tail.blocks, 1e9)
     if tail.blocks >= LEAST_BLOCKS:
         high = logs[int(min(RANK, tail.blocks / 20))]
-        spread = high - logs[int(min(PEAKS - 1, 0.75 * tail.blocks))]
+        tail.seen_spread = high - logs[int(min(PEAKS - 1, 0.75 * tail.blocks))]
         youth = length / (tail.blocks * BLOCK)
         tail.bar = np.exp(high)
-        tail.spread = spread * (1 + HEAVY * spread) if independent else min(spread, WIDEST_SPREAD)
-        tail.spread = (tail.spread + floor + YOUTH * youth) * (1 + 2 * youth)
+        tail.spread = (min(tail.seen_spread, widest) + floor + YOUTH * youth) * (1 + 2 * youth)
+
+
+@subkernel
+def forget_infancy(tail: Record) -> None:
+    """Peaks from the first quarter of the readings show the model's ignorance, not the sensor."""
+    count, kept = int(min(tail.blocks, PEAKS)), 0
+    for i in range(count):
+        if tail.ages[i] > min(tail.blocks / 4, INFANCY) or (i == count - 1 and not kept):
+            tail.logs[kept], tail.ages[kept] = tail.logs[i], tail.ages[i]
+            kept += 1
+    for i in range(kept, count):
+        tail.logs[i], tail.ages[i] = tail.logs[kept - 1], tail.ages[kept - 1]
 
 
 @subkernel

@@ -29,7 +29,10 @@ class Detector:
 
     def set_sensitivity(self, sensitivity: float) -> None:
         odds_factor = min(sensitivity, 1e100)
-        self._episode["odds_factor"], self._episode["threshold"] = odds_factor, odds_factor**-0.125
+        self._episode["odds_factor"], self._episode["threshold"] = (
+            odds_factor,
+            odds_factor ** (-1 / e.POWER),
+        )
 
     @property
     def has_numbers(self) -> bool:

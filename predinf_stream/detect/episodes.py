@@ -22,6 +22,7 @@ UNLABELLED, LABELLED_NORMAL, LABELLED_FAULT = range(3)
 
 NOTEWORTHY = 0.4  # The strength that scores 0.5. It takes 1 to start an episode,
 LASTING = 0.7  # and this to keep one going.
+POWER = 4  # of the strength, which gives the score's odds
 CALM = 24  # Readings without evidence that end an episode.
 ECHO = 50  # Readings after an alarm for which weaker evidence is its aftermath.
 NEWS, NEWS_MEMORY = 1.5, 96  # For so many readings, only evidence so much stronger is news.
@@ -84,7 +85,7 @@ def pass_time(episode: Record, time: float) -> float:
 
 @subkernel
 def score(episode: Record, strength: float, alarm: bool) -> None:
-    odds = episode.odds_factor * (min(strength, 50.0) / NOTEWORTHY) ** 8
+    odds = episode.odds_factor * (strength / NOTEWORTHY) ** POWER
     episode.score = odds / (1 + odds)
     if odds >= 1:
         if episode.n > episode.news_until or strength > NEWS * episode.news:

@@ -49,12 +49,13 @@ def _leave(episode: Record, event: int) -> int:
 @subkernel
 def _judge_symbols(episode: Record, symbols: Record, level: float, fade: float) -> int:
     n, event = episode.n, NOTHING
-    strength, lead = weigh_symbols(symbols, n, fade)
+    size, lead = weigh_symbols(symbols, n, fade)
+    strength = size**2  # Bits span a narrower range than votes do.
     if n <= WARM_UP:
         return NOTHING
     abnormal = strength >= episode.threshold
     if abnormal and episode.state < ALARM:
-        if e.is_echo(episode, strength / 1.2) or e.is_habit(episode, lead, strength, False):
+        if e.is_echo(episode, strength / 1.5) or e.is_habit(episode, lead, size, False):
             state = HABIT
         else:
             modes_know_better = lead != CHANGE_OF_PATTERN and not np.isnan(level)
@@ -118,8 +119,9 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
                     note_size(tails[view], peaks[view])
                 else:
                     note_alarm(tails[view], peaks[view])
-        views.leave_behind(numbers, numbers.reach)
         return _leave(episode, e.RECOVERED)
+    if episode.calm_left == e.CALM // 2:
+        views.leave_behind(numbers)
     if episode.state == ALARM:
         tolerance = max(tails[views.HIGH_DRIFT].bar, tails[views.LOW_DRIFT].bar)
         if e.has_settled(episode, numbers.value - numbers.centre, tolerance):

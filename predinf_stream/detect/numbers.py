@@ -37,6 +37,9 @@ RUN_FLOOR = 8
 ENOUGH = 2.95  # votes
 DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
+# A wide spread is real bursts, which are worth telling of, unless the readings are independent.
+# Then it is a heavy tail, and every view will see each long draw from it at once.
+WIDEST_SPREAD, WIDEST_NORMAL_SPREAD, HEAVY_TAIL = 0.15, 0.25, 3.0
 LEVEL_FLOOR = 0.5  # mean deviations
 WITHIN_CHANCE = 5.0  # mean deviations, which slow normal noise reaches now and then
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
@@ -194,6 +197,8 @@ def is_switch(numbers: Record) -> bool:
 @subkernel
 def _within_chance(numbers: Record, view: int) -> bool:
     """A level that moves slowly sets records in many views at once, without going far."""
+    if view == NEW_VALUE and _independent(numbers):  # A long draw is always far from the rest.
+        return not -numbers.extremes[0, 1] <= numbers.value <= numbers.extremes[0, 0]
     if not HIGH <= view <= OFF_DAY:
         return False
     size = numbers.day_offset if view == OFF_DAY else numbers.sizes[view]
@@ -270,16 +275,24 @@ def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, day
         extremes[1, i], extremes[2, i] = extremes[2, i], centre
     smooth = min(numbers.deviations[1] / (numbers.deviations[0] + step), 1.0) ** 4
     wanders = min(numbers.deviations[2] / (numbers.deviations[0] + step), 1.0) ** 4
+    widest, heavy, independent = WIDEST_SPREAD, 0.0, _independent(numbers)
+    if independent:
+        widest = WIDEST_NORMAL_SPREAD
+        heavy = HEAVY_TAIL * max(tails[ERROR].seen_spread - widest, 0.0)
     for view in range(VIEWS):
-        floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
+        floor = heavy + (LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD)
         if view >= HIGH and view != DAY_JUMP:
             floor += WANDER * wanders + YOUNG_WANDER * smooth / (days + 0.1)
-        close_block(tails[view], LENGTHS[view], floor, _independent(numbers), fade)
+        if view >= SHAPE:
+            calibration.forget_infancy(tails[view])
+        unbounded = independent and LENGTHS[view] <= SHORT
+        close_block(tails[view], LENGTHS[view], floor, np.inf if unbounded else widest, fade)
 
 
 @subkernel
-def leave_behind(numbers: Record, reach: int) -> None:
-    """An episode is over. The views that are longer than its cause must not carry it on."""
+def leave_behind(numbers: Record) -> None:
+    """An episode seems over. Longer views forget it, and then they too may keep it going."""
+    reach, numbers.reach = numbers.reach, LENGTHS[LONG_SHAPE]
     for view in range(VIEWS):
         if LENGTHS[view] > reach:
             numbers.means[view] = numbers.means_before[view]

@@ -39,8 +39,7 @@ class _Writer(NamedTuple):
 
     def one(self, value: float, scale: float) -> str:
         """With enough digits to show a difference of `scale`."""
-        scale = min(abs(scale), abs(value) or abs(scale)) * self.factor
-        return phrases.number(value * self.factor, self.unit.strip(), scale)
+        return phrases.number(value * self.factor, self.unit.strip(), scale * self.factor)
 
     def outside(self, value: float, low: float, high: float) -> tuple[str, str] | None:
         """The value and the range, if it is plainly outside."""

@@ -78,7 +78,7 @@ class SymbolModel:
             self._contrary = 0
             return
         self._contrary += 1 if kind != self.kind else -1
-        if self._contrary > min(n / 3, MAX_CONTRARY):
+        if self.kind == "auto" or self._contrary > min(n / 3, MAX_CONTRARY):
             self.kind, self._contrary, self.quantiser = kind, 0, None
             self._configure(follows_changes=True)
 

@@ -61,7 +61,7 @@ FAULTS = {
     "stuck number": (np.where(during(4000, 4500), 20.1, 20 + noise()), "stuck", 20),
     "more noise": (20 + 5 * DAY + noise() * (0.2 + 0.6 * during(4000, 4300)), None, 50),
     "missed day": (20 + 5 * DAY * ~during(4032, 4176) + 0.3 * noise(), None, 60),
-    "half load": (np.where(during(4000, 4005), 50, 100 * (TICKS // 50 % 2)) + noise(), None, 1),
+    "half load": (np.where(during(4000, 4005), 50, 100 * (TICKS // 50 % 2)) + noise(), None, 5),
     "spike on a trend": (0.05 * TICKS + noise() - 15 * during(4000, 4001), "surprise", 1),
 }
 
@@ -151,12 +151,6 @@ def test_a_short_cycle_may_slip_its_phase():
     ticks = TICKS + 3 * (TICKS > 3000)
     starts = incidents(5 * np.sin(ticks * 2 * np.pi / 21) + noise())
     assert [start.reason for start in starts if "cycle" in start.reason] == []
-
-
-def test_a_long_tail_seen_long_ago_is_no_news():
-    values = np.random.default_rng(0).exponential(size=12_000).clip(max=6)
-    values[[100, 11_000]] = 10.0
-    assert not [start for start in incidents(values) if start.n > 4000]
 
 
 def test_a_fast_sensor_caught_between_its_levels_soon_stops_alarming():

@@ -166,6 +166,7 @@ def test_a_value_held_too_long_alarms_while_it_is_held_and_only_once():
     assert stream.silent_at - stream.time < 200
     stream.check_silence(stream.time + 300)
     stream.update("closed", stream.time + 900)
+    stream.check_silence(stream.silent_at)
     assert [(e.event, e.kind) for e in stream.take_events()] == [
         ("start", "stuck"),
         ("end", "stuck"),
