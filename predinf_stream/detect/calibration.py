@@ -26,18 +26,17 @@ TAIL = layout(
     logs=f"{PEAKS}f8",  # of the highest peaks, in falling order
     ages=f"{PEAKS}i4",  # The stream's, in blocks, at each of them.
     bar="f8",  # A size; 0 until there is one.
-    seen_spread="f8",  # among the peaks
     spread="f8",
 )
 
 
 @subkernel
-def excess(tail: Record, size: float) -> float:
+def excess(tail: Record, size: float, least_bar: float) -> float:
     """In spreads. What an earlier peak has reached counts half."""
-    if not (tail.bar > 0 and size > tail.bar):
+    if not (tail.bar > 0 and size > max(tail.bar, least_bar)):
         return 0.0
-    log, bar = np.log(size), np.log(tail.bar)
-    return float((log - (bar + min(log, tail.logs[0])) / 2) / tail.spread)
+    log, bar = np.log(size), np.log(max(tail.bar, least_bar))
+    return float((log - (bar + min(log, max(tail.logs[0], bar))) / 2) / tail.spread)
 
 
 @subkernel
@@ -51,10 +50,10 @@ def note_size(tail: Record, size: float) -> None:
 
 
 @subkernel
-def note_alarm(tail: Record, size: float) -> None:
+def note_alarm(tail: Record, size: float, least_bar: float) -> None:
     """Remember an alarm as barely past the bar: what keeps coming will raise it, but slowly."""
     if tail.bar > 0:
-        tail.peak = min(size, tail.bar * np.exp(ALARM_CREDIT * tail.spread))
+        tail.peak = min(size, max(tail.bar, least_bar) * np.exp(ALARM_CREDIT * tail.spread))
 
 
 @subkernel
@@ -78,10 +77,10 @@ def close_block(tail: Record, length: float, floor: float, widest: float, fade: 
         logs[at], ages[at] = new, min(tail.blocks, 1e9)
     if tail.blocks >= LEAST_BLOCKS:
         high = logs[int(min(RANK, tail.blocks / 20))]
-        tail.seen_spread = high - logs[int(min(PEAKS - 1, 0.75 * tail.blocks))]
+        spread = high - logs[int(min(PEAKS - 1, 0.75 * tail.blocks))]
         youth = length / (tail.blocks * BLOCK)
         tail.bar = np.exp(high)
-        tail.spread = (min(tail.seen_spread, widest) + floor + YOUTH * youth) * (1 + 2 * youth)
+        tail.spread = (min(spread, widest) + floor + YOUTH * youth) * (1 + 2 * youth)
 
 
 @subkernel

@@ -10,7 +10,7 @@ from predinf_stream.detect import episodes as e
 from predinf_stream.detect import kernels, reasons
 from predinf_stream.detect.calibration import TAIL
 from predinf_stream.detect.incidents import ALARM, NOTICE, Finding
-from predinf_stream.detect.numbers import NUMBERS, SHORT, VIEWS, accept_level
+from predinf_stream.detect.numbers import NUMBERS, SHORT, VIEWS
 from predinf_stream.detect.symbols import RECENT, SYMBOLS
 from predinf_stream.forecast.smooth import SmoothModel
 from predinf_stream.kernel import Codes, Floats, Records
@@ -163,13 +163,6 @@ class Detector:
         present = episode["present"] % e.PRECEDENTS
         if normal and found[present] and episode["state"]:
             episode["state"] = e.HABIT
-            if self.has_numbers:
-                accept_level(
-                    self._numbers[0],
-                    self._tails,
-                    self._numbers[0]["value"],
-                    episode["peaks"][present],
-                )
         return bool(found.any())
 
     def restore_alarm(self, is_open: bool) -> None:

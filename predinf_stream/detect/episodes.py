@@ -27,7 +27,7 @@ CALM = 24  # Readings without evidence that end an episode.
 ECHO = 50  # Readings after an alarm for which weaker evidence is its aftermath.
 NEWS, NEWS_MEMORY = 1.5, 96  # For so many readings, only evidence so much stronger is news.
 PRECEDENTS = 16
-ALIKE = 1.15  # Sizes within this factor are alike.
+ALIKE, ROUGHLY = 1.15, 2.0  # Sizes within these factors are alike, and roughly so.
 STEADY_PERIODS = 2  # days for which abnormal readings must hold still to become normal
 
 EPISODE = layout(
@@ -105,12 +105,13 @@ def is_habit(episode: Record, view: int, size: float, by_itself: bool) -> bool:
     """Whether the user has called its like normal or, `by_itself`, it comes on time or often."""
     often = punctual = 0
     fault = False
+    start = episode.started[episode.present % PRECEDENTS] if episode.state else episode.clock
     for i in range(PRECEDENTS):
+        if episode.label[i] == LABELLED_NORMAL and size < ROUGHLY * episode.peaks[i, view]:
+            return True
         if size > ALIKE * episode.peaks[i, view] or (episode.state and i == episode.present):
             continue
-        if episode.label[i] == LABELLED_NORMAL:
-            return True
-        alike, age = ALIKE * size > episode.onsets[i, view], episode.clock - episode.started[i]
+        alike, age = ALIKE * size > episode.onsets[i, view], start - episode.started[i]
         fault |= alike and episode.label[i] == LABELLED_FAULT
         often += alike and age < WEEK
         days = np.rint(age / DAY)
@@ -121,12 +122,14 @@ def is_habit(episode: Record, view: int, size: float, by_itself: bool) -> bool:
 
 @subkernel
 def has_come_before(episode: Record, view: int, size: float) -> bool:
-    """Whether two earlier episodes, of any age, were at least half as large."""
+    """Whether two earlier episodes, of any age, were roughly as large."""
     found = 0
     for i in range(PRECEDENTS):
         earlier = not (episode.state and i == episode.present)
         found += (
-            earlier and episode.label[i] != LABELLED_FAULT and 2 * episode.peaks[i, view] > size
+            earlier
+            and episode.label[i] != LABELLED_FAULT
+            and ROUGHLY * episode.peaks[i, view] > size
         )
     return found >= 2
 

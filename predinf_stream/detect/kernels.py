@@ -118,7 +118,7 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
                 if e.is_much_of_life(episode):
                     note_size(tails[view], peaks[view])
                 else:
-                    note_alarm(tails[view], peaks[view])
+                    note_alarm(tails[view], peaks[view], views.LEAST_STEPS[view] * numbers.step)
         return _leave(episode, e.RECOVERED)
     if episode.calm_left == e.CALM // 2:
         views.leave_behind(numbers)

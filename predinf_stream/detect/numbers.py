@@ -4,7 +4,7 @@ import numpy as np
 
 from predinf_stream.detect import calibration
 from predinf_stream.detect.calibration import BLOCK, close_block, excess, note_size, vote
-from predinf_stream.forecast.linear import robust_mean
+from predinf_stream.forecast.linear import LAGS, robust_mean
 from predinf_stream.forecast.smooth import Comparison
 from predinf_stream.kernel import Record, Records, subkernel
 from predinf_stream.state.records import layout
@@ -29,17 +29,20 @@ from predinf_stream.state.records import layout
     SHAPE,
     LONG_SHAPE,
 ) = range(18)
-LENGTHS = (1, 16, 64, 4, 16, 1, 1, 1, 16, 16, 128, 128, 8, 2, 1, 4, 64, 256)  # in readings
+LENGTHS = (1, 16, 64, 4, 16, 1, 1, 1, 16, 16, 128, 128, 8, 8, 1, 4, 64, 256)  # in readings
+# No bar is lower than so many of the sensor's steps, so that a step or two is no news.
+LEAST_STEPS = (2.0, 0.5, 0.25, 0.0, 0.0, 0.0, *[2.0] * 10, 1.0, 1.0)
 VIEWS = len(LENGTHS)
 SHORT = 4  # Views up to this length show a fault, and its end, at once.
 RUN_FLOOR = 8
+TINY = 1e-35  # A size of nothing, as 0 stands for no size at all.
 
 ENOUGH = 2.95  # votes
 DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
 # A wide spread is real bursts, which are worth telling of, unless the readings are independent.
-# Then it is a heavy tail, and every view will see each long draw from it at once.
-WIDEST_SPREAD, WIDEST_NORMAL_SPREAD, HEAVY_TAIL = 0.15, 0.25, 3.0
+# Then a heavy tail widens every view, since all of them will see each long draw at once.
+WIDEST_SPREAD, WIDEST_NOISE_SPREAD, HEAVY_TAIL = 0.15, 0.25, 1.5
 LEVEL_FLOOR = 0.5  # mean deviations
 WITHIN_CHANCE = 5.0  # mean deviations, which slow normal noise reaches now and then
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
@@ -51,14 +54,18 @@ NUMBERS = layout(
     n="i8",
     counter="i8",
     after_gap="i8",
+    unsettled="i8",  # Readings until the linear forecast has all its terms again.
     reach="i8",  # The longest view that keeps the present episode going.
     trusted_from="f8",  # Until then on the detector's clock, nothing within `extremes` alarms.
     reported="f8",  # The last reading as it came: for a counter, its total.
+    step="f8",
     digit="f8",  # The last decimal place in use.
     least_step="f8",
-    mean="f8",
-    centre="f8",  # Levels are measured from here. It follows the mean in steps.
+    average="f8",
+    centre="f8",  # Levels are measured from here. It follows the average in steps.
     deviations="4f8",  # from the mean, of each level's view; and of a reading from the usual day
+    variance="f8",
+    day_readings="i8",  # since a gap
     day_offset="f8",
     # For reasons: each level's highest and negated lowest, of all blocks but the last two, which
     # follow.
@@ -69,7 +76,7 @@ NUMBERS = layout(
     mean_side="f8",
     same_side="f8",
     recent_error="f8",
-    off_day="(3,2)f8",  # A quick and a slow mean of the distance from each usual value.
+    off_day="(4,2)f8",  # A quick and a slow mean, less each usual value and less none.
     means=f"{VIEWS}f8",  # Moving averages, by view,
     means_before=f"{VIEWS}f8",  # and as they were before the present episode.
     muted=f"{VIEWS}i8",  # Readings for which a view still holds an episode that is over.
@@ -109,8 +116,8 @@ def _average(numbers: Record, view: int, value: float) -> float:
 
 
 @subkernel
-def _level_floor(numbers: Record, view: int, step: float) -> float:
-    return float(max(2 * step, LEVEL_FLOOR * numbers.deviations[(view - HIGH) // 2]))
+def _level_floor(numbers: Record, view: int) -> float:
+    return float(LEVEL_FLOOR * numbers.deviations[(view - HIGH) // 2] + TINY)
 
 
 @subkernel
@@ -122,23 +129,24 @@ def _forget_extremes(numbers: Record, level: float) -> None:
 
 @subkernel
 def measure(numbers: Record, value: float, seen: Comparison, step: float, follows: bool) -> None:
-    """Fill `sizes`. None is less than a `step` or two of the sensor's, so those are no news."""
+    """Fill `sizes`. `step` is the sensor's smallest."""
     numbers.n = max(numbers.n, 0) + 1
     if numbers.n == 1:
-        numbers.centre = numbers.mean = value
+        numbers.centre = numbers.average = value
         _forget_extremes(numbers, value)
     numbers.value, numbers.last, numbers.expected = value, seen.last, seen.expected
-    sizes, usual = numbers.sizes, seen.usual_error
+    sizes, usual, numbers.step = numbers.sizes, seen.usual_error, step
     sizes[:] = 0.0
     if not follows:  # What the readings did in a gap is no jump, and no shape.
-        numbers.muted[DAY_JUMP] = 4 * DAY_MEMORY
+        numbers.day_readings = 0
         for view in range(SHORT_SHAPE, VIEWS):
             numbers.muted[view] = LENGTHS[view]
-    else:
+    numbers.unsettled = max(numbers.unsettled - 1, 0) if follows else LAGS
+    if not numbers.unsettled:
         error = abs(seen.linear_error)
         errors = _average(numbers, ERRORS, error)
-        sizes[ERROR], sizes[ERRORS] = max(error, 2 * step), max(errors, step / 2)
-        sizes[LONG_ERRORS] = max(_average(numbers, LONG_ERRORS, error), step / 4)
+        sizes[ERROR], sizes[ERRORS] = error + TINY, errors + TINY
+        sizes[LONG_ERRORS] = _average(numbers, LONG_ERRORS, error) + TINY
         swerve = abs(_average(numbers, SWERVE, seen.linear_error))
         sizes[SWERVE] = max(swerve, step / 2) / (numbers.recent_error + 0.3 * usual + step)
         sizes[SMOOTHNESS] = (usual + step) / (errors + 0.02 * usual + step)
@@ -147,14 +155,14 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
     sizes[STUCK] = numbers.run + RUN_FLOOR
     for view in (HIGH, HIGH_MEAN, HIGH_DRIFT):
         offset = _average(numbers, view, value) - numbers.centre
-        floor = _level_floor(numbers, view, step)
+        floor = _level_floor(numbers, view)
         sizes[view], sizes[view + 1] = max(offset, floor), max(-offset, floor)
     if not np.isnan(seen.low):
-        _measure_day(numbers, value, seen, step)
+        _measure_day(numbers, value, seen)
     for i in range(len(seen.nearest)):
         if seen.nearest[i] >= 0:
             distance = seen.nearest[i] + (usual / 2 + numbers.deviations[0] / 8 if i < 2 else 0.0)
-            sizes[NEW_VALUE + i] = max(distance, 2 * step if i < 2 else step)
+            sizes[NEW_VALUE + i] = distance + TINY
     for view in range(VIEWS):
         if numbers.n < LENGTHS[view] or numbers.muted[view] > 0:
             sizes[view] = 0.0
@@ -162,18 +170,20 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
 
 
 @subkernel
-def _measure_day(numbers: Record, value: float, seen: Comparison, step: float) -> None:
+def _measure_day(numbers: Record, value: float, seen: Comparison) -> None:
     numbers.low, numbers.high = seen.low, seen.high
     numbers.day_offset = abs(value - seen.usual[1])
     outside = _average(numbers, OFF_DAY, max(value - seen.high, seen.low - value, 0.0))
-    numbers.sizes[OFF_DAY] = max(outside + seen.usual_error / 2, 2 * step)
-    least = np.inf
-    for shift in range(3):
-        offset, means = value - seen.usual[shift], numbers.off_day[shift]
+    numbers.sizes[OFF_DAY] = outside + seen.usual_error / 2 + TINY
+    least, numbers.day_readings = np.inf, max(numbers.day_readings, 0) + 1
+    for shift in range(4):
+        offset, means = value - (seen.usual[shift] if shift < 3 else 0.0), numbers.off_day[shift]
+        if numbers.day_readings == 1:
+            means[0] = means[1] = offset
         means[0] += (offset - means[0]) / 2 + 1e-200
         least = min(least, abs(means[0] - means[1]))
         means[1] += (offset - means[1]) / DAY_MEMORY + 1e-200
-    numbers.sizes[DAY_JUMP] = max(least, 2 * step)
+    numbers.sizes[DAY_JUMP] = least + TINY
 
 
 @subkernel
@@ -195,6 +205,11 @@ def is_switch(numbers: Record) -> bool:
 
 
 @subkernel
+def _excess(numbers: Record, tails: Records, view: int) -> float:
+    return excess(tails[view], numbers.sizes[view], LEAST_STEPS[view] * numbers.step)
+
+
+@subkernel
 def _within_chance(numbers: Record, view: int) -> bool:
     """A level that moves slowly sets records in many views at once, without going far."""
     if view == NEW_VALUE and _independent(numbers):  # A long draw is always far from the rest.
@@ -207,10 +222,7 @@ def _within_chance(numbers: Record, view: int) -> bool:
 
 @subkernel
 def is_sudden(numbers: Record, tails: Records) -> bool:
-    return bool(
-        max(excess(tails[ERROR], numbers.sizes[ERROR]), excess(tails[STUCK], numbers.sizes[STUCK]))
-        > 1
-    )
+    return max(_excess(numbers, tails, ERROR), _excess(numbers, tails, STUCK)) > 1
 
 
 @subkernel
@@ -219,7 +231,7 @@ def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, fl
     total = short = near = most = 0.0
     lead = 0
     for view in range(VIEWS):
-        beyond = excess(tails[view], numbers.sizes[view])
+        beyond = _excess(numbers, tails, view)
         if beyond and not _within_chance(numbers, view):
             votes = vote(beyond)
             total += votes
@@ -235,13 +247,17 @@ def learn_normal(
     numbers: Record, tails: Records, step: float, explained: bool, fade: float, days: float
 ) -> None:
     """Let the last reading count towards what is usual."""
-    count, offset = min(numbers.n, MEMORY), numbers.value - numbers.mean
+    count, offset = min(numbers.n, MEMORY), numbers.value - numbers.average
     deviations, latest = numbers.deviations, numbers.extremes[2]
     reach = 20 * (deviations[0] + step) if count > 16 else np.inf
-    numbers.mean += min(max(offset, -reach), reach) / count
+    offset = min(max(offset, -reach), reach)
+    numbers.average += offset / count
+    numbers.variance += (offset**2 - numbers.variance) / count + 1e-200
     for scale in range(3):
         level = numbers.means[HIGH + 2 * scale]
-        deviations[scale] = robust_mean(deviations[scale], abs(level - numbers.mean), step, count)
+        deviations[scale] = robust_mean(
+            deviations[scale], abs(level - numbers.average), step, count
+        )
         latest[2 * scale] = max(latest[2 * scale], level)
         latest[2 * scale + 1] = max(latest[2 * scale + 1], -level)
     if numbers.sizes[OFF_DAY]:
@@ -262,11 +278,11 @@ def learn_normal(
 
 @subkernel
 def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, days: float) -> None:
-    shift = numbers.mean - numbers.centre
+    shift = numbers.average - numbers.centre
     if abs(shift) > numbers.deviations[0] / 50:
-        numbers.centre = numbers.mean
+        numbers.centre = numbers.average
         for view in range(HIGH, LOW_DRIFT + 1):
-            floor = _level_floor(numbers, view, step)
+            floor = _level_floor(numbers, view)
             calibration.move(tails[view], shift if (view - HIGH) % 2 else -shift, floor)
     extremes = numbers.extremes
     for i in range(6):
@@ -275,24 +291,25 @@ def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, day
         extremes[1, i], extremes[2, i] = extremes[2, i], centre
     smooth = min(numbers.deviations[1] / (numbers.deviations[0] + step), 1.0) ** 4
     wanders = min(numbers.deviations[2] / (numbers.deviations[0] + step), 1.0) ** 4
-    widest, heavy, independent = WIDEST_SPREAD, 0.0, _independent(numbers)
-    if independent:
-        widest = WIDEST_NORMAL_SPREAD
-        heavy = HEAVY_TAIL * max(tails[ERROR].seen_spread - widest, 0.0)
+    widest, heavy = WIDEST_SPREAD, 0.0
+    if _independent(numbers):
+        ratio = numbers.variance / (numbers.deviations[0] + 1e-100) ** 2  # π/2 for normal noise
+        widest, heavy = WIDEST_NOISE_SPREAD, HEAVY_TAIL * min(max(ratio - np.pi / 2, 0.0), 2.0)
     for view in range(VIEWS):
         floor = heavy + (LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD)
         if view >= HIGH and view != DAY_JUMP:
             floor += WANDER * wanders + YOUNG_WANDER * smooth / (days + 0.1)
         if view >= SHAPE:
             calibration.forget_infancy(tails[view])
-        unbounded = independent and LENGTHS[view] <= SHORT
-        close_block(tails[view], LENGTHS[view], floor, np.inf if unbounded else widest, fade)
+        close_block(tails[view], LENGTHS[view], floor, widest, fade)
 
 
 @subkernel
 def leave_behind(numbers: Record) -> None:
     """An episode seems over. Longer views forget it, and then they too may keep it going."""
     reach, numbers.reach = numbers.reach, LENGTHS[LONG_SHAPE]
+    for shift in range(4):
+        numbers.off_day[shift, 1] = numbers.off_day[shift, 0]
     for view in range(VIEWS):
         if LENGTHS[view] > reach:
             numbers.means[view] = numbers.means_before[view]
@@ -305,8 +322,8 @@ def accept_level(numbers: Record, tails: Records, level: float, peaks: Records) 
     if numbers.sizes[HIGH_DRIFT] > tails[HIGH_DRIFT].bar or (
         numbers.sizes[LOW_DRIFT] > tails[LOW_DRIFT].bar
     ):
-        numbers.centre = numbers.mean = numbers.means[HIGH_DRIFT] = level
+        numbers.centre = numbers.average = numbers.means[HIGH_DRIFT] = level
         _forget_extremes(numbers, level)
     for view in range(VIEWS):
-        if excess(tails[view], peaks[view]) > 1:
+        if excess(tails[view], peaks[view], LEAST_STEPS[view] * numbers.step) > 1:
             calibration.restart(tails[view])

@@ -48,9 +48,24 @@ class Extrapolation:
         self._known = ~np.isnan(series)
         steps = np.arange(len(series))
         self._series = np.interp(steps, steps[self._known], series[self._known])
+        self._lag = day if len(series) > 2 * day > 0 else len(series) // 4
+        self._slope = self._find_trend()
         self._scatter = np.zeros(1) if scatter is None or not len(scatter) else scatter
         self._rules = list(self._make_rules(day))
         self._untested = min(max(rule[1] for rule in self._rules), len(series) // 3)
+
+    def _find_trend(self) -> float:
+        """The slope that the series keeps to, or 0. Its resets, such as refills, are cut out."""
+        series, lag = self._series, self._lag
+        if not lag:
+            return 0.0
+        slopes = (series[lag:] - series[:-lag]) / lag
+        slope, steps = float(np.median(slopes)), np.diff(series)
+        if np.median(np.abs(slopes - slope)) >= abs(slope) / 2:
+            return 0.0
+        resets = -np.sign(slope) * steps > abs(slope) * lag + 10 * np.median(np.abs(steps))
+        series[:-1] += np.cumsum(((steps - slope) * resets)[::-1])[::-1]
+        return slope
 
     def _make_rules(self, day: int) -> Iterator[tuple[Floats, int, Floats, float]]:
         """Each is a profile that runs one period past the end, the period, offsets and a slope."""
@@ -58,13 +73,10 @@ class Extrapolation:
         flat = np.zeros(count + 1)
         for length in (1, _SHORT_MEAN, day or count):
             yield flat, 1, _moving_mean(series, length), 0.0
-        if lag := (day if count > 2 * day > 0 else count // 4):
-            slopes = (series[lag:] - series[:-lag]) / lag
-            slope = float(np.median(slopes))
-            if np.median(np.abs(slopes - slope)) < abs(slope) / 2:  # It keeps to its trend.
-                line = slope * np.arange(count)
-                for length in (1, _SHORT_MEAN, lag):
-                    yield flat, 1, line + _moving_mean(series - line, length), slope
+        if self._slope:
+            line = self._slope * np.arange(count)
+            for length in (1, _SHORT_MEAN, self._lag):
+                yield flat, 1, line + _moving_mean(series - line, length), self._slope
         found = find_period(series)
         of_days = day and abs(found / day - round(found / day)) < 0.05
         for period in (day, 0 if of_days else found):

@@ -18,6 +18,7 @@ LINEAR = layout(
     targets=f"{TERMS}f8",
     usual_error="f8",
     usual_change="f8",
+    inputs="i8",  # Readings since the first that had one.
     usual_given="f8",
 )
 
@@ -51,8 +52,9 @@ def fit_linear(linear: Record, value: float, given: float, resolution: float) ->
     terms, largest = linear.terms, 0.0
     for lag in range(LAGS):
         largest = max(largest, abs(terms[lag]))
+    linear.inputs += linear.inputs > 0 or given != 0
+    linear.usual_given += (given - linear.usual_given) / min(max(linear.inputs, 1), MEMORY)
     terms[GIVEN] = given - linear.usual_given
-    linear.usual_given += terms[GIVEN] / count
     wildness = error / (4 * linear.usual_error + 1e-90)
     leverage = largest / (40 * linear.usual_change + 1e-90)
     weight = 1 / (1 + wildness**2 + leverage**2)

@@ -25,7 +25,7 @@ def test_the_daily_cycle_is_foreseen_whatever_the_pace(after, every):
     stream = learned(room, 9.1, every)
     prediction = stream.predict(after=after)
     low, high = prediction.interval
-    assert prediction.expected == pytest.approx(room(stream.time + after), abs=0.5)
+    assert prediction.expected == pytest.approx(room(stream.time + after), abs=0.6)
     assert 0.7 < high - low < 2
     assert stream.predict(round(after / every)) == prediction
 

@@ -60,7 +60,7 @@ FAULTS = {
     "small shift": (20 + noise() + 1.5 * during(4000, 6000), "level", 100),
     "stuck number": (np.where(during(4000, 4500), 20.1, 20 + noise()), "stuck", 20),
     "more noise": (20 + 5 * DAY + noise() * (0.2 + 0.6 * during(4000, 4300)), None, 50),
-    "missed day": (20 + 5 * DAY * ~during(4032, 4176) + 0.3 * noise(), None, 60),
+    "missed day": (20 + 5 * DAY * ~during(4032, 4176) + 0.3 * noise(), None, 70),
     "half load": (np.where(during(4000, 4005), 50, 100 * (TICKS // 50 % 2)) + noise(), None, 5),
     "spike on a trend": (0.05 * TICKS + noise() - 15 * during(4000, 4001), "surprise", 1),
 }

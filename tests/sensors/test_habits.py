@@ -125,7 +125,7 @@ def test_a_set_limit_alarms_at_once_and_outlasts_a_dip_inside():
 
 
 def alarms_after_labelling(verdict, fault):
-    """The first alarm is labelled as it starts. Returns the days of the later ones, and the stream."""
+    """Labels the first alarm as it starts. Returns the days of the later ones, and the stream."""
     day = days(40)
     values, stream, later = 20 + noise(day) + fault(day), Stream(auto_refit=False), []
     for value, when in zip(values.tolist(), day.tolist(), strict=True):
@@ -148,7 +148,7 @@ def test_the_like_of_what_is_labelled_normal_no_longer_alarms_but_worse_does():
 def test_what_is_labelled_a_fault_never_becomes_normal():
     assert alarms_after_labelling(None, lambda day: 9 * (day > 10))[1].incident is None
     assert alarms_after_labelling("fault", lambda day: 9 * (day > 10))[1].incident
-    later, _ = alarms_after_labelling("fault", lambda day: 9 * (day % 1 < 0.01) * (day > 34))
+    later, _ = alarms_after_labelling("fault", lambda day: 9 * (day % 1 < 0.01) * (day > 34.5))
     assert later == [36, 37, 38, 39]
 
 

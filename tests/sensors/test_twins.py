@@ -69,7 +69,7 @@ def test_the_bar_is_the_fourth_highest_peak_but_the_last():
     logs = np.sort(np.log(peaks[:-1]))[::-1]
     assert (np.log(tail.bar), tail.spread) == pytest.approx((logs[3], logs[3] - logs[31] + 0.1))
     beyond = (5 - logs[0]) + (logs[0] - logs[3]) / 2
-    assert calibration.excess(tail, np.exp(5)) == pytest.approx(beyond / tail.spread)
+    assert calibration.excess(tail, np.exp(5), 0.0) == pytest.approx(beyond / tail.spread)
 
 
 def test_a_regular_streams_timing_is_its_period():
