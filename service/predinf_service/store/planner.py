@@ -21,6 +21,8 @@ from .recovery import Recovery
 # A longer journal means fewer checkpoints, and so less wear, but a slower start after a crash.
 JOURNAL_READINGS = 200_000
 JOURNAL_READINGS_PER_STREAM = 200
+# A smaller table may use the journal of a full one, but only so many shares for each stream.
+_FULL_TABLE, _MOST_SHARES = 10_000, 5
 _COST_OF_A_BATCH = 2
 
 
@@ -144,7 +146,9 @@ class CommitPlanner:
     def _note_cost(self, cost: int) -> None:
         self._batch_costs.append((self._batch, cost))
         self._cost += cost
-        limit = max(JOURNAL_READINGS, JOURNAL_READINGS_PER_STREAM * len(self._engine.streams))
+        streams = len(self._engine.streams)
+        shares = max(streams, min(_MOST_SHARES * streams, _FULL_TABLE))
+        limit = max(JOURNAL_READINGS, JOURNAL_READINGS_PER_STREAM * shares)
         while self._cost > limit:
             batch, cost = self._batch_costs.popleft()
             self._cost -= cost

@@ -1,8 +1,10 @@
 """From checkpoints and the journal back to the streams as they were."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -15,6 +17,7 @@ from predinf_service.engine.records import (
     Followed,
     InfoCached,
     Interrupted,
+    Learned,
     Refitted,
     Relinked,
     Remembered,
@@ -36,11 +39,12 @@ class _Tail:
     since: int
     entries: list[Record] = field(default_factory=list)
     estimates: list[Estimated] = field(default_factory=list)
-    notes: list[InfoCached] = field(default_factory=list)
+    note: InfoCached | None = None  # The last. All of them would take most of the memory.
     links: list[Followed | Relinked] = field(default_factory=list)
     topic_memory: bytes = b""
     latest: int = 0  # The last batch that speaks of it.
     has_gap: bool = False
+    is_from_format_1: bool = False
 
     def break_history(self, name: str) -> None:
         self.entries.append(Interrupted(name))
@@ -74,11 +78,11 @@ class Recovery:
                 yield self._extend(tracked, tail, is_repaired=len(self.damage) > faults)
         for name, tail in tails.items():
             first = tail.entries[0] if tail.entries else None
-            if not (tail.notes and isinstance(first, Created)):
+            if not (tail.note and isinstance(first, Created)):
                 continue  # It is what is left of a stream whose checkpoint was damaged.
-            is_listed = name in creations or tail.notes[-1].previous is None
+            is_listed = name in creations or tail.note.previous is None
             if is_listed or tail.latest > self._last_lost:  # Else a lost batch removed it.
-                blank = replace(tail.notes[0].info, n=0, incident=None)
+                blank = replace(tail.note.info, n=0, incident=None)
                 yield self._extend(Tracked(name, Packed(blank), first.topic, first.time), tail)
         self.must_save |= bool(self._last_lost)
 
@@ -109,18 +113,21 @@ class Recovery:
             self.batch_costs[batch] = replay_cost(records)
             previous = {each.name: each.previous for each in records if type(each) is InfoCached}
             for record in records:
-                name = record.name
-                if (saved := saved_at.get(name, 0)) >= batch:
-                    continue
-                tail = tails.get(name) or tails.setdefault(name, _Tail(batch, latest=saved))
+                if (tail := tails.get(name := record.name)) is None:
+                    if (saved := saved_at.get(name, 0)) >= batch:
+                        continue
+                    tail = tails[name] = _Tail(batch, latest=saved)
                 if tail.latest < batch:
                     # Format 1 does not say which batches a stream was in, so any lost one counts.
                     before = previous.get(name)
                     if (self._last_lost if before is None else before) > tail.latest:
                         tail.break_history(name)
                     tail.latest = batch
-                if type(record) is InfoCached:
-                    tail.notes.append(record)
+                if type(record) is Learned:
+                    tail.entries.append(record)
+                elif type(record) is InfoCached:
+                    tail.note = record
+                    tail.is_from_format_1 |= record.previous is None
                 elif type(record) is Estimated:
                     tail.estimates.append(record)
                 elif type(record) is Remembered:
@@ -160,17 +167,28 @@ class Recovery:
             tail.break_history(name)
         if is_repaired:
             tail.entries = [entry for entry in tail.entries if type(entry) is not Refitted]
-        if tail.notes or tail.has_gap or is_repaired or self.database.format < FORMAT:
+        if tail.note or tail.has_gap or is_repaired or self.database.format < FORMAT:
             self.unsaved_since[name], self.latest[name] = tail.since, tail.latest
-        notes = [InfoCached(name, packed.info, tracked.last_seen), *tail.notes]
-        packed.entries = tail.entries
-        packed.info, tracked.last_seen = notes[-1].info, notes[-1].last_seen
-        tracked.reception = notes[-1].reception or tracked.reception
+        first = InfoCached(name, packed.info, tracked.last_seen)
+        last, packed.entries = tail.note or first, tail.entries
+        packed.info, tracked.last_seen = last.info, last.last_seen
+        tracked.reception = last.reception or tracked.reception
         tracked.topic_memory = tail.topic_memory or tracked.topic_memory
         for record in tail.estimates:
             tracked.note_estimate(record.estimate, record.time)
         replay_links(tracked, tail.links)
-        if tail.has_gap or is_repaired or any(note.previous is None for note in tail.notes):
-            replay_keeping_alarms(tracked, notes)
+        if tail.has_gap or is_repaired or tail.is_from_format_1:
+            notes = [note for batch, note in self._notes[name] if tail.note and batch >= tail.since]
+            replay_keeping_alarms(tracked, [first, *notes])
             self.must_save = True
         return tracked
+
+    @cached_property
+    def _notes(self) -> dict[str, list[tuple[int, InfoCached]]]:
+        """Each stream's notes with their batches, from a second reading of the journal."""
+        notes = defaultdict(list)
+        for batch, records in self.database.journal():
+            for record in records or ():
+                if type(record) is InfoCached:
+                    notes[record.name].append((batch, record))
+        return notes
