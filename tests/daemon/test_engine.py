@@ -53,6 +53,17 @@ def test_under_load_the_newest_prediction_wins():
     assert [(each["n"], each["value"]) for each in published(engine, "prediction")] == [(3, "c")]
 
 
+def test_a_held_prediction_is_sent_once_when_the_hold_ends():
+    engine = make_engine()
+    engine.coalesce_predictions = engine.hold_predictions = True
+    for word in (b'"a"', b'"b"'):
+        engine.ingest("predinf/in/x", word, False, 0.0)
+        assert not published(engine, "prediction")
+    engine.hold_predictions = False
+    assert [each["n"] for each in published(engine, "prediction")] == [2]
+    assert not published(engine, "prediction")
+
+
 @pytest.mark.parametrize("process", [processes.golden_mean, processes.even])
 def test_a_burst_and_then_nothing_still_gives_the_machine(process):
     engine = make_engine()

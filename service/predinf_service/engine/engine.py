@@ -72,7 +72,7 @@ class Engine:
     """Call `ingest` for each message and `tick` each second, then the `take_*` methods.
 
     Set `coalesce_predictions` while messages are queuing up: each stream then gets one prediction
-    for all its messages since the last `take_publications`.
+    for all its messages, from the first `take_publications` without `hold_predictions`.
     """
 
     def __init__(self, settings: Learning, keeps_incidents: bool = True) -> None:
@@ -80,7 +80,7 @@ class Engine:
         self.settings = settings
         self.counters = Counters()
         self.skipped = SkipTable()
-        self.coalesce_predictions = False
+        self.coalesce_predictions = self.hold_predictions = False
         self._table = StreamTable(settings.max_streams, f"{settings.prefix}/in/")
         self.streams, self.large_packed = self._table.streams, self._table.large_packed
         self._work = WorkQueue()
@@ -141,21 +141,18 @@ class Engine:
     def _receive(
         self, topic: str, readings: list[Reading], arrived: float, late: bool, complete: bool
     ) -> Iterable[None]:
-        streams = self.streams
+        streams, owners, receptions = self.streams, [], []
+        if len(readings) > 1 or (readings and readings[0].stream not in streams):
+            readings = self._admitted(readings, topic, arrived)
         for reading in readings:
-            if reading.stream not in streams:
-                self._admit(reading, topic, arrived)
-        readings = [reading for reading in readings if reading.stream in streams]
-        if len(readings) > 1:  # An input in the same message counts as having come before.
-            readings.sort(key=lambda reading: streams[reading.stream].input is not None)
-        owners = [streams[reading.stream] for reading in readings]
-        for tracked in owners:
+            owners.append(tracked := streams[reading.stream])
+            receptions.append(tracked.reception)
             if tracked.outages_seen != self._outages:
                 self._bridge_outage(tracked, arrived, complete)
         if readings and isinstance(values := readings[0].value, list):
             return self._learn_array(owners[0], values, arrived)
-        outcomes = receive(readings, [tracked.reception for tracked in owners], arrived, late)
-        for tracked, outcome in self.links.sources_first(zip(owners, outcomes, strict=True)):
+        outcomes = zip(owners, receive(readings, receptions, arrived, late), strict=True)
+        for tracked, outcome in self.links.sources_first(outcomes) if owners[1:] else outcomes:
             if Reason.STALE not in outcome:
                 tracked.note_arrival(arrived)
             if tracked.reception.unit != tracked.unit:
@@ -163,6 +160,15 @@ class Engine:
             self._learn_outcome(tracked, outcome)
             self._memories.offer(tracked, self._decoder)
         return ()
+
+    def _admitted(self, readings: list[Reading], topic: str, time: float) -> list[Reading]:
+        """Those that have a stream. An input in the same message counts as having come before."""
+        streams = self.streams
+        for reading in readings:
+            if reading.stream not in streams:
+                self._admit(reading, topic, time)
+        kept = (reading for reading in readings if reading.stream in streams)
+        return sorted(kept, key=lambda reading: streams[reading.stream].input is not None)
 
     def _admit(self, reading: Reading, topic: str, time: float) -> None:
         name = reading.stream
@@ -573,7 +579,7 @@ class Engine:
 
     def take_publications(self) -> list[Publication]:
         """Predictions and retained results. Losing them in a crash does no lasting harm."""
-        if self._unpredicted:
+        if self._unpredicted and not self.hold_predictions:
             unpredicted, self._unpredicted = self._unpredicted, {}
             for tracked, last_step in unpredicted.items():
                 self._outputs.predict(tracked, self.given(tracked), *last_step)

@@ -24,6 +24,7 @@ log = logging.getLogger("predinf")
 
 TICK_SECONDS = 1.0
 _BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
+_HOLD_SECONDS = 0.1  # And then only this often.
 _SLICE_SECONDS = 0.01
 # Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
 _SWITCH_SECONDS = 0.0005
@@ -69,7 +70,7 @@ class Runtime:
         self._host: Host | None = None
         self._background = Background("refit")
         self._ticked = asyncio.Event()
-        self._busy, self._owed = False, 0.0
+        self._busy, self._owed, self._hold_until = False, 0.0, 0.0
         self._rations = dict.fromkeys((Need.REFRESH, Need.SEARCH), _RATION_SECONDS)
 
     @property
@@ -114,13 +115,18 @@ class Runtime:
 
     def feed_slice(self, host: Host) -> None:
         """Feed the engine for a short while. The caller then lets the loop see to other things."""
-        self.engine.coalesce_predictions = host.waiting() > _BACKLOG_MESSAGES
+        engine = self.engine
+        engine.coalesce_predictions = host.waiting() > _BACKLOG_MESSAGES
         deadline = time.monotonic() + _SLICE_SECONDS
         while host.feed_next() and time.monotonic() < deadline:
             pass
+        now = time.monotonic()
+        self.counters.queued = queued = host.waiting()
+        engine.hold_predictions = queued > _BACKLOG_MESSAGES and now < self._hold_until
+        if not engine.hold_predictions:
+            self._hold_until = now + _HOLD_SECONDS
         host.flush()
-        self.engine.coalesce_predictions = False
-        self.counters.queued = host.waiting()
+        engine.coalesce_predictions = engine.hold_predictions = False
 
     def feed(self, deliveries: Iterable[Delivery]) -> None:
         for _ in self.feed_in_steps(deliveries):
