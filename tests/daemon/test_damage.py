@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from predinf_service.common.errors import UserError
+from predinf_service.engine import tracked as tracked_module
 from predinf_service.store import backup
 from predinf_stream import processes
 from tests.daemon.driving import pass_time, regularly
@@ -73,6 +74,18 @@ def test_a_stream_that_was_not_in_the_damaged_batch_is_exactly_as_it_was(tmp_pat
     spoil_batch(tmp_path, 2)
     with running(tmp_path) as run:
         assert run.state()["even"] == before
+
+
+def test_a_large_stream_keeps_what_was_replayed_around_a_lost_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(tracked_module, "LARGE_CHECKPOINT_BYTES", 0)
+    with running(tmp_path) as run:
+        regularly(run.engine, "a", ["on", "off"] * 5, start=-100.0)
+        run.checkpoint()
+        write_journal(run)
+    spoil_batch(tmp_path, BATCHES // 2)
+    for _ in range(2):
+        with running(tmp_path) as run:
+            assert run.engine.streams["a"].stream.n == 10 + EACH * (BATCHES - 1)
 
 
 def test_no_transition_is_learned_across_the_gap(tmp_path):

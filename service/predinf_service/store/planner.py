@@ -49,8 +49,6 @@ class CommitPlanner:
         recovery = Recovery(self._database)
         for tracked in recovery:
             self._engine.adopt(tracked)
-            if packed := tracked.large_packed_form:
-                packed.leave_in_store(partial(self._database.checkpoint, tracked.name))
             yield
         self._unsaved_since.update(sorted(recovery.unsaved_since.items(), key=lambda item: item[1]))
         self._batch_costs.extend(recovery.batch_costs.items())

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -181,6 +181,8 @@ class Recovery:
             notes = [note for batch, note in self._notes[name] if tail.note and batch >= tail.since]
             replay_keeping_alarms(tracked, [first, *notes])
             self.must_save = True
+        elif tracked.large_packed_form:  # One that was replayed is ahead of what the store holds.
+            packed.leave_in_store(partial(self.database.checkpoint, name))
         return tracked
 
     @cached_property
