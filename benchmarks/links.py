@@ -25,7 +25,7 @@ from predinf_stream.links.replay import replay
 from tests.daemon.driving import catch_up, make_engine
 from tests.support.linked import breaking, clock, network
 
-FIRST_SEED = 100  # Constants were chosen on lower ones.
+FIRST_SEED = 200  # Constants were chosen on lower ones.
 
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:

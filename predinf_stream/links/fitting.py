@@ -24,7 +24,8 @@ from predinf_stream.links.source import Source
 from predinf_stream.links.target import Target
 
 _NO_LIMITS = (-math.inf, math.inf)
-_LEAST_THRESHOLD = 12.0  # nats
+# In nats. Fitted log odds tend to be too sure, so symbols need more.
+_LEAST_FOR_NUMBERS, _LEAST_FOR_SYMBOLS = 12.0, 16.0
 _THRESHOLD_OVER_PAST = 1.5
 
 
@@ -71,7 +72,8 @@ def fit_model(
             check,
         )
         if evidence.mean() < 0:
-            threshold = max(_LEAST_THRESHOLD, _THRESHOLD_OVER_PAST * _highest_sum(evidence))
+            least = _LEAST_FOR_NUMBERS if scale else _LEAST_FOR_SYMBOLS
+            threshold = max(least, _THRESHOLD_OVER_PAST * _highest_sum(evidence))
             checks.append(msgspec.structs.replace(check, threshold=threshold))
     ahead = None
     if scale and not target.period:
