@@ -124,9 +124,11 @@ class LinkState(msgspec.Struct, gc=False):
             if math.isnan(value + before):
                 return None
             terms.append(term.of(value, before))
-        if not all(low <= x <= high for x, (low, high) in zip(terms, model.ranges, strict=True)):
+        known = [min(max(x, low), high) for x, (low, high) in zip(terms, model.ranges, strict=True)]
+        # Beyond the values seen, a forecast still gains from the nearest, but proves nothing.
+        if known != terms and time == now:
             return None
-        return [1.0, *model.baseline.regressors(self.values, times[1], time), *terms]
+        return [1.0, *model.baseline.regressors(self.values, times[1], time), *known]
 
     def next_given(self, states: Mapping[str, "LinkState"]) -> float | None:
         """What its sources add to the forecast of the next number, in its own units."""
