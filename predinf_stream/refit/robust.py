@@ -8,7 +8,7 @@ from predinf_stream.kernel import Codes
 from predinf_stream.machine.graph import Graph
 from predinf_stream.machine.inputs import Inputs, conditional
 from predinf_stream.machine.limits import BREAK
-from predinf_stream.refit.search import MILLION, Plan, Search
+from predinf_stream.refit.search import Plan, Search
 from predinf_stream.refit.trace import (
     common_graph,
     completed,
@@ -18,8 +18,6 @@ from predinf_stream.refit.trace import (
 )
 
 _ROUNDS = 2
-_PIECE, _MOST_PIECES = 128, 32
-_FEWEST_STATES, _MOST_STATES = 3, 24
 
 
 class SearchResult(NamedTuple):
@@ -49,15 +47,9 @@ def robust_search(
             search.thorough()
         else:
             search.routine(plan.attempt)
-        results.append(_result(search := _drop_noise(search, raw), raw))
+        results.append(_result(_drop_noise(search, raw), raw))
         work = results[-1].work
-    best = max(results, key=lambda result: result.evidence)
-    states = len(best.graph.ids)
-    suspect = not best.underfit and (plan.attempt is None or states > len(starts[0].ids))
-    if suspect and _FEWEST_STATES <= states <= _MOST_STATES and len(raw) > 4 * _PIECE:
-        other = _from_pieces(raw, search.on(_in_pieces(raw)))
-        best, work = other if other.evidence > best.evidence else best, other.work
-    return best._replace(work=work)
+    return max(results, key=lambda result: result.evidence)._replace(work=work)
 
 
 def _result(search: Search, raw: Codes) -> SearchResult:
@@ -70,26 +62,6 @@ def _result(search: Search, raw: Codes) -> SearchResult:
         search.underfit(),
         search.work,
     )
-
-
-def _in_pieces(raw: Codes) -> Codes:
-    pieces = raw[-_PIECE * _MOST_PIECES :].copy()
-    pieces[::_PIECE] = BREAK
-    return pieces
-
-
-def _from_pieces(raw: Codes, search: Search) -> SearchResult:
-    """Some machines never find their way back after a glitch, and added states would hide that.
-
-    In short pieces, each with a start of its own, a glitch spoils only one piece.
-    """
-    search.from_words(0)
-    search.from_beliefs(8, 1, 3 * MILLION, 0)
-    graph = recurrent_graph(search.best)
-    clean = without_noise(trace(graph, raw), raw)
-    search = search.on(raw if clean is None else clean)
-    search.offer(completed(graph, search.codes))
-    return _result(_drop_noise(search, raw), raw)
 
 
 def _drop_noise(search: Search, raw: Codes) -> Search:

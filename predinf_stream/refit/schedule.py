@@ -7,7 +7,8 @@ from predinf_stream.refit.job import Effort, Fit
 from predinf_stream.refit.search import MILLION, UNDERFIT_SCORE, Plan
 
 _FIRST_REFIT = 16
-_FIRST_CREDIT = 280 * MILLION  # which a stream may get again after a change of pattern
+_FIRST_CREDIT = 260 * MILLION  # which a stream may get again after a change of pattern
+_RESERVE, _RESERVE_AT = 120 * MILLION, 7000  # kept for machines that no small sample shows
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
@@ -41,7 +42,8 @@ class RefitSchedule(msgspec.Struct):
     full_search_age: int = _FIRST_FULL_SEARCH
 
     def _credit_at(self, n: int) -> int:
-        return min(self.credit + (n - self.credited) * _income(n), _MOST_CREDIT)
+        reserve = _RESERVE if self.credited < _RESERVE_AT <= n else 0
+        return min(self.credit + (n - self.credited) * _income(n) + reserve, _MOST_CREDIT)
 
     def effort(self, n: int, age: int, hidden_bits: float) -> Effort:
         """`hidden_bits` is what a large machine with hidden states might save on each symbol."""
