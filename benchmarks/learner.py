@@ -21,6 +21,7 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
     learned(processes.nemo().sample(3000, 0)).refit()
     yield from recovery(runs)
     yield from large_machines(1 if quick else 5)
+    yield from scheduled_only(1 if quick else 5)
     yield independent(20 if quick else 300)
     yield changes(runs)
     yield noise(runs[: len(runs) // 2])
@@ -62,7 +63,7 @@ def cssr_is_exact(symbols: list[str], machine: EpsilonMachine) -> bool:
 
 
 def recovery(runs) -> Iterator[Row]:
-    for n, target in (300, 0.45), (1000, 0.8), (10_000, 0.97):
+    for n, target in (300, 0.68), (1000, 0.8), (10_000, 0.97):
         scheduled, refitted, peer, excess, full, warm = [], [], [], [], [], []
         for machine, seed in runs:
             symbols, stream = machine.sample(n + 100, seed), Stream()
@@ -80,7 +81,7 @@ def recovery(runs) -> Iterator[Row]:
     share, (ours, theirs) = np.mean(scheduled), np.mean(excess, axis=0)
     yield Row("The same with only the scheduled refits", f"{share:.0%}", "", "90%", share >= 0.9)
     work = "Bits per symbol above the true machine, first 10,000"
-    yield Row(work, f"{ours:.4f}", f"CTW, PPM {theirs:.4f}", "0.012", ours <= 0.012)
+    yield Row(work, f"{ours:.4f}", f"CTW, PPM {theirs:.4f}", "0.011", ours <= 0.011)
     for work, times, target in (
         ("`refit()` at 10,000 symbols", full, 100),
         ("Warm refit", warm, 1.5),
@@ -133,15 +134,43 @@ def changes(runs) -> Row:
     return Row(work, f"{in_time} of {len(runs)}")
 
 
+def with_faults(machine: EpsilonMachine, n: int, seed: int) -> list[str]:
+    """One symbol in 1,000 is lost, repeated or corrupt."""
+    random, symbols = np.random.default_rng([FIRST_SEED, seed]), []
+    for symbol in machine.sample(n, seed):
+        faults = [[], [symbol] * 2, [min(set(machine.symbols) - {symbol})]]
+        symbols += faults[random.integers(3)] if random.random() < 0.001 else [symbol]
+    return symbols
+
+
 def noise(runs) -> Row:
-    random, unharmed = np.random.default_rng(FIRST_SEED), 0
-    for machine, seed in runs:
-        symbols = []
-        for symbol in machine.sample(10_000, seed):
-            faults = [[], [symbol] * 2, [min(set(machine.symbols) - {symbol})]]
-            symbols += faults[random.integers(3)] if random.random() < 0.001 else [symbol]
-        unharmed += len(learned(symbols).machine.states) <= len(machine.states)
+    unharmed = sum(
+        len(learned(with_faults(machine, 10_000, k)).machine.states) <= len(machine.states)
+        for k, (machine, _) in enumerate(runs)
+    )
     return Row("One fault in 1,000 symbols adds no state", f"{unharmed} of {len(runs)}")
+
+
+def dead_time() -> EpsilonMachine:
+    """Silent for 20 steps after each spike, and then firing with 0.02."""
+    waiting = [(step, "0", 1.0, step + 1) for step in range(20)]
+    return EpsilonMachine([*waiting, (20, "0", 0.98, 20), (20, "1", 0.02, 0)])
+
+
+def scheduled_only(count: int) -> Iterator[Row]:
+    seeds, nemo = range(FIRST_SEED, FIRST_SEED + count), processes.nemo()
+    large = [processes.large_machine(64, 4, seed) for seed in seeds]
+    trials = [np.reshape(nemo.sample(20_000, seed), (-1, 16))[:, :8].tolist() for seed in seeds]
+    cases = {
+        "64 states, at 200,000 symbols": [(m, m.sample(200_000, 0)) for m in large],
+        "A dead time, at 300,000": [(dead_time(), dead_time().sample(300_000, s)) for s in seeds],
+        "1,250 Nemo trials of 8": [(nemo, [s for t in ts for s in [*t, None]]) for ts in trials],
+    }
+    for work, samples in cases.items():
+        found = sum(exact(learned(symbols), machine) for machine, symbols in samples)
+        yield Row(
+            f"{work}, scheduled refits", f"{found} of {count}", "", "80%", found >= 0.8 * count
+        )
 
 
 def real_files(folder: Path) -> Iterator[Row]:

@@ -86,7 +86,7 @@ def batches(n: int) -> Iterator[Row]:
     for name, values in sources(n).items():
         work, ours = f"`extend`, {n:,} of {name}", rate(by_extend, values)
         if isinstance(values[0], str):
-            yield compared(work, ours, "CSSR", rate(by_cssr, values), 3)
+            yield compared(work, ours, "CSSR", rate(by_cssr, values), 2 if "new" in name else 8)
         else:
             yield Row(work, f"{ours:,.0f} /s")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.papers import complexity, inference
+from benchmarks.papers import complexity, inference, interactive
 
 INTRODUCTION = """\
 # The papers' results, reproduced
@@ -28,7 +28,7 @@ explains them. The tables leave out checks that match to the last digit; the com
 - I_pred and the bottleneck for continuous variables or continuous time. Numbers are put into bins,
   and only `regression_curve` takes real values.
 - Learning a smooth density from your own data. It is only simulated, below.
-- The theory of active learning, which the talk only names. `suggest` picks one input at a time.
+- The optimal policy of interactive learning. `suggest` approximates it from counts.
 - Global optima of the bottleneck. The curve comes from local optima, so it is a lower bound.
 - The Ising chains at the paper's size, a billion spins, and the √N law for English.
 
@@ -51,7 +51,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="gets papers.md and papers/*.png")
     parser.add_argument("--english", type=Path, help="a file of English text, in UTF-8")
     options = parser.parse_args()
-    results = {result.__name__: result for result in (*inference.RESULTS, *complexity.RESULTS)}
+    topics = inference, interactive, complexity
+    results = {result.__name__: result for topic in topics for result in topic.RESULTS}
     try:
         (options.out / "papers").mkdir(parents=True, exist_ok=True)
         if options.english:
