@@ -17,7 +17,7 @@ LEAST_BLOCKS = 3
 INFANCY = 64  # blocks, at most
 YOUTH = 2.5  # A view is doubted until it has seen many times its own length.
 VOTE = 2.0  # More than this from one view counts for little, so that two must agree.
-ALARM_CREDIT = 0.5  # of a spread: how far past the bar an alarm's peak is remembered
+ALARM_CREDIT = 0.25  # of a spread: how far past the bar an alarm's peak is remembered
 
 TAIL = layout(
     blocks="f8",

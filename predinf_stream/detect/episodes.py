@@ -27,7 +27,9 @@ CALM = 24  # Readings without evidence that end an episode.
 ECHO = 50  # Readings after an alarm for which weaker evidence is its aftermath.
 NEWS, NEWS_MEMORY = 1.5, 96  # For so many readings, only evidence so much stronger is news.
 PRECEDENTS = 16
+OFTEN_WITHIN = 3 * DAY
 ALIKE, ROUGHLY = 1.15, 2.0  # Sizes within these factors are alike, and roughly so.
+RESTLESS_STEP, MOST_RESTLESS, RESTLESS_MEMORY = 0.6, 3.0, 2 * WEEK
 STEADY_PERIODS = 2  # days for which abnormal readings must hold still to become normal
 
 EPISODE = layout(
@@ -113,11 +115,26 @@ def is_habit(episode: Record, view: int, size: float, by_itself: bool) -> bool:
             continue
         alike, age = ALIKE * size > episode.onsets[i, view], start - episode.started[i]
         fault |= alike and episode.label[i] == LABELLED_FAULT
-        often += alike and age < WEEK
+        often += alike and age < OFTEN_WITHIN
         days = np.rint(age / DAY)
         on_time = is_timed(episode) and abs(age - days * DAY) < 1.5 * HOUR
         punctual += on_time and (1 <= days <= 3 or days == 7 or days == 14)
     return bool(by_itself and not fault and (often >= 3 or punctual >= 2))
+
+
+@subkernel
+def restlessness(episode: Record) -> float:
+    """The factor by which gradual evidence must be stronger where episodes keep coming.
+
+    Without it, a stream whose every day is a little odd would alarm for ever, since it learns
+    little from an alarm. Plain faults are far stronger than this can ask.
+    """
+    recent = 0
+    for i in range(PRECEDENTS):
+        earlier = episode.started[i] > 0 and not (episode.state and i == episode.present)
+        lately = episode.clock - episode.started[i] < RESTLESS_MEMORY
+        recent += earlier and lately and episode.label[i] == UNLABELLED
+    return float(min(1 + RESTLESS_STEP * max(recent - 1, 0), MOST_RESTLESS))
 
 
 @subkernel

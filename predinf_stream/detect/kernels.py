@@ -75,14 +75,17 @@ def _judge_symbols(episode: Record, symbols: Record, level: float, fade: float) 
 
 @subkernel
 def _severity(episode: Record, numbers: Record, tails: Records, strength: float, lead: int) -> int:
+    sudden = views.is_sudden(numbers, tails)
     if e.is_echo(episode, strength):
+        return HABIT
+    if not sudden and strength < e.restlessness(episode) * episode.threshold:
         return HABIT
     if e.is_habit(episode, lead, numbers.sizes[lead], True):
         return HABIT
     highest, lowest = numbers.extremes[0, 0], -numbers.extremes[0, 1]
     if episode.clock < numbers.trusted_from and lowest <= numbers.value <= highest:
         return NOTICE
-    if episode.clock < FIRST_DAYS and not views.is_sudden(numbers, tails):
+    if episode.clock < FIRST_DAYS and not sudden:
         return NOTICE
     if e.is_timed(episode) and views.dwells(numbers):
         switch = views.is_switch(numbers)
@@ -126,6 +129,7 @@ def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
         tolerance = max(tails[views.HIGH_DRIFT].bar, tails[views.LOW_DRIFT].bar)
         if e.has_settled(episode, numbers.value - numbers.centre, tolerance):
             views.accept_level(numbers, tails, numbers.centre + episode.period_mean, peaks)
+            episode.echo_until += max(LENGTHS)  # Until every view has seen the new normal.
             return _leave(episode, e.ACCEPTED)
     return event
 

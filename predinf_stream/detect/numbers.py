@@ -37,17 +37,17 @@ SHORT = 4  # Views up to this length show a fault, and its end, at once.
 RUN_FLOOR = 8
 TINY = 1e-35  # A size of nothing, as 0 stands for no size at all.
 
-ENOUGH = 2.95  # votes
-DWELLING_FACTOR, DWELLING_SHARE = 2.0, 0.45  # What people switch is rarely the same twice.
+ENOUGH = 3.2  # votes
+DWELLING_FACTOR, DWELLING_SHARE = 1.75, 0.45  # What people switch is rarely the same twice.
 LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
 # A wide spread is real bursts, which are worth telling of, unless the readings are independent.
 # Then a heavy tail widens every view, since all of them will see each long draw at once.
-WIDEST_SPREAD, WIDEST_NOISE_SPREAD, HEAVY_TAIL = 0.15, 0.25, 1.5
+WIDEST_SPREAD, WIDEST_NOISE_SPREAD, HEAVY_TAIL = 0.1, 0.2, 1.5
 LEVEL_FLOOR = 0.5  # mean deviations
 WITHIN_CHANCE = 5.0  # mean deviations, which slow normal noise reaches now and then
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
 # it wanders for long, and by the second over the stream's days if it is merely smooth.
-WANDER, YOUNG_WANDER = 0.5, 2.0
+WANDER, YOUNG_WANDER = 0.35, 2.0
 MEMORY, DAY_MEMORY = 5000, 30  # readings
 
 NUMBERS = layout(
