@@ -1,4 +1,4 @@
-"""Loads or compiles every kernel, so that no reading waits for the compiler."""
+"""Loads or compiles the kernels, so that no reading, refit or forecast waits for the compiler."""
 
 import math
 
@@ -14,7 +14,7 @@ def warm_up() -> None:
     symbols = processes.random_machine(6, 2, 0).sample(3_000, seed=0)
     numbers = [math.sin(step / 3) + step % 7 / 50 for step in range(300)]
     brief = Stream(auto_refit=False)
-    brief.extend(symbols[:40])
+    brief.extend([*symbols[:25], *["a loop"] * 15])
     brief.refit()  # A full search tries every method, so it is kept small.
     driven = Stream(auto_refit=False)
     driven.update("hot", given="heat")
