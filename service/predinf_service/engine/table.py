@@ -22,6 +22,9 @@ PACK_ABOVE_STREAMS = 2_000
 BULK_READINGS = 200
 IDLE_SECONDS = 600.0
 _PACKED_AT_ONCE = 20
+# Up to this size an idle stream waits in memory for its turn at a checkpoint. Else a slow sensor
+# would be written out whole after every reading.
+_IDLE_BYTES_KEPT = 64_000
 
 
 class StreamTable:
@@ -101,18 +104,18 @@ class StreamTable:
             and last.pack_after_use
             and len(self.streams) > PACK_ABOVE_STREAMS
         ):
-            self._pack(last)
+            self._pack(last, 0)
 
     def pack_idle(self, candidates: list[Tracked], now: float) -> None:
         if len(self.streams) > PACK_ABOVE_STREAMS:
             idle = (t for t in candidates if now - t.last_seen > IDLE_SECONDS and not t.is_packed)
             for tracked in islice(idle, _PACKED_AT_ONCE):
-                self._pack(tracked)
+                self._pack(tracked, _IDLE_BYTES_KEPT)
 
-    def _pack(self, tracked: Tracked) -> None:
+    def _pack(self, tracked: Tracked, bytes_kept: int) -> None:
         if self.holds(tracked) and not tracked.is_packed:
             tracked.pack()
-            if tracked.large_packed_form:
+            if (packed := tracked.large_packed_form) and len(packed.checkpoint) > bytes_kept:
                 self.large_packed.add(tracked.name)
 
     def next_round_robin(self, count: int) -> list[Tracked]:
