@@ -5,12 +5,13 @@ What is kept of a stream's links lives beside the stream, so none of this unpack
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from predinf_service.decode import Outcome
-from predinf_stream.links.model import Found
+from predinf_stream.links.model import Found, Link
 from predinf_stream.links.online import Linker, SearchJob
 from predinf_stream.links.search import strongest_first
 from predinf_stream.symbolise.readings import Reading
@@ -86,12 +87,20 @@ class LinkKeeper:
 
     def listing(self, stream: str | None = None) -> list[dict[str, Any]]:
         """As in /api/links: all links, or those to and from one stream."""
-        broken = dict(self._linker.links())
-        return [
-            msgspec.structs.asdict(link) | {"broken": broken[link]}
-            for link in strongest_first(broken)
-            if stream in (None, link.source, link.target)
-        ]
+        return self.listing_job(stream)()
+
+    def listing_job(self, stream: str | None) -> Callable[[], list[dict[str, Any]]]:
+        """Another thread may call the result."""
+        return partial(_describe, list(self._linker.links()), stream)
+
+
+def _describe(links: list[tuple[Link, bool]], stream: str | None) -> list[dict[str, Any]]:
+    chosen = [(link, b) for link, b in links if stream in (None, link.source, link.target)]
+    broken = {link for link, is_broken in chosen if is_broken}
+    return [
+        dict(msgspec.structs.asdict(link), broken=link in broken)
+        for link in strongest_first(link for link, _ in chosen)
+    ]
 
 
 def replay_links(tracked: Tracked, records: Iterable[Followed | Relinked]) -> None:

@@ -134,7 +134,7 @@ class Api:
     async def _links(self, request: web.Request) -> web.Response:
         if (name := read_query(request, _LinksQuery).name) is not None:
             self._find(name)
-        return answer({"links": self._source.engine.links.listing(name)})
+        return answer({"links": await self._aside(self._source.engine.links.listing_job(name))})
 
     async def _skipped(self, _: web.Request) -> web.Response:
         return answer(describe_skipped(self._source.engine))
