@@ -1,14 +1,16 @@
-"""How long the command line takes to answer. `daemon` times the warm and the first start."""
+"""How long the command line takes to answer, and the daemon to start."""
 
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import rig
 from benchmarks.report import Row
+from predinf_service.engine import warm_up
 from tests.support.programs import PREDINF, Child
 
 
@@ -21,7 +23,27 @@ def median_seconds(runs: int, *command: str) -> float:
     return statistics.median(times)
 
 
+def seconds_to_ready(env: dict[str, str], says: str) -> float:
+    with rig.broker() as mosquitto:
+        began = time.perf_counter()
+        with rig.serve(mosquitto, env=env).ready() as served:
+            took = time.perf_counter() - began
+            served.wait_for_output(says)
+    return took
+
+
+def starts(quick: bool) -> Iterator[Row]:
+    took = statistics.median(seconds_to_ready({}, "connected") for _ in range(1 if quick else 5))
+    yield Row("Warm start to ready", f"{took:.1f} s", target="2 s", met=took < 2)
+    if not quick:
+        with tempfile.TemporaryDirectory() as empty:
+            took = seconds_to_ready({"NUMBA_CACHE_DIR": empty}, "compiling")
+        yield Row("First start, compiling", f"{took:.1f} s", target="40 s", met=took < 40)
+
+
 def run(shared: Path, quick: bool) -> Iterator[Row]:
+    warm_up()
+    yield from starts(quick)
     runs = 3 if quick else 11
     took, bare = (
         median_seconds(runs, *PREDINF, "--help"),

@@ -5,7 +5,6 @@ CPU time is the whole process's, and includes the refits and estimates that foll
 
 import json
 import sys
-import tempfile
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from tests.support.programs import Child
 
 # Few enough messages in front that the daemon still publishes a prediction for each one.
 AHEAD = 400
+FLOOD = 10_000
 
 
 def symbols(streams: int, each: int) -> list[Message]:
@@ -68,21 +68,42 @@ def per_cpu_second(start, messages: list[Message], ahead: int = AHEAD, fields: i
     return len(messages) * fields / (after - before)
 
 
+def flooded(messages: list[Message]) -> float:
+    with daemon() as (child, probe):
+        before = rig.cpu_seconds(child.pid)
+        for start in range(0, len(messages), FLOOD):
+            probe.flood(messages[start : start + FLOOD])
+            while child.metric("predinf_messages_total") < start:
+                while probe.poll(0):
+                    pass
+                time.sleep(0.2)
+        after = rig.settle(child.pid)
+        assert child.metric("predinf_messages_total") == len(messages)
+    return len(messages) / (after - before)
+
+
 def single_readings(each: int) -> Iterator[Row]:
     peer = per_cpu_second(bare_loop, numbers(100, 100))
-    for kind, messages in (("symbols", symbols(100, each)), ("numbers", numbers(100, each))):
-        rate = per_cpu_second(daemon, messages)
-        yield Row(
-            f"Daemon, 100 new streams of {each:,} {kind}, a prediction for each",
-            f"{rate:,.0f} per CPU-second ({rate / peer:.1f}x)",
-            f"bare aiomqtt loop: {peer:,.0f}",
-            "2x",
-            rate >= 2 * peer,
-        )
+    for load, target in ((symbols, 2.5), (numbers, 2)):
+        messages = load(100, each)
+        for how, rate in (
+            ("a prediction for each", per_cpu_second(daemon, messages)),
+            ("flooded, so that the newest prediction wins", flooded(messages)),
+        ):
+            yield Row(
+                f"Daemon, 100 new streams of {each:,} {load.__name__}, {how}",
+                f"{rate:,.0f} per CPU-second ({rate / peer:.1f}x)",
+                f"bare aiomqtt loop: {peer:,.0f}",
+                f"{target}x",
+                rate >= target * peer,
+            )
+
+
+def wide(each: int) -> Row:
     rows = waves(50, each)
-    wide = [json.dumps({f"level{i}": x for i, x in enumerate(row)}).encode() for row in rows]
-    rate = per_cpu_second(daemon, [("bench/wide", each) for each in wide], ahead=8, fields=50)
-    yield Row("Daemon, JSON with 50 fields", f"{rate:,.0f} readings per CPU-second")
+    payloads = [json.dumps({f"level{i}": x for i, x in enumerate(row)}).encode() for row in rows]
+    rate = per_cpu_second(daemon, [("bench/wide", each) for each in payloads], ahead=8, fields=50)
+    return Row("Daemon, JSON with 50 fields", f"{rate:,.0f} readings per CPU-second")
 
 
 def arrays(count: int) -> Row:
@@ -151,23 +172,10 @@ def idle(streams: int, seconds: float) -> Row:
     )
 
 
-def start_up(work: str, limit: float, env: dict[str, str], says: str) -> Row:
-    with rig.broker() as mosquitto:
-        began = time.perf_counter()
-        with rig.serve(mosquitto, env=env) as served:
-            served.ready()
-            took, said = time.perf_counter() - began, says in served.output
-    return Row(work, f"{took:.1f} s", target=f"{limit} s", met=took < limit and said)
-
-
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     warm_up()
     yield from single_readings(200 if quick else 2_000)
+    yield wide(100 if quick else 500)
     yield arrays(100_000 if quick else 2_000_000)
-    yield from latency(3 if quick else 10)
+    yield from latency(3 if quick else 5)
     yield idle(100 if quick else 1_000, 2 if quick else 5)
-    yield start_up("Warm start to ready", 3, {}, "connected")
-    if not quick:
-        with tempfile.TemporaryDirectory() as empty:
-            cold = {"NUMBA_CACHE_DIR": empty}
-            yield start_up("First start, saying that it compiles", 45, cold, "compiling")

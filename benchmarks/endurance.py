@@ -31,7 +31,7 @@ def restart(mosquitto, work: str, expected: dict[str, int]) -> Row:
     with rig.serve(mosquitto) as served:
         served.ready()
         took, whole = time.perf_counter() - began, served.counts() == expected
-    return Row(work, f"{took:.1f} s", target="10 s", met=took < 10 and whole)
+    return Row(work, f"{took:.1f} s", target="5 s", met=took < 5 and whole)
 
 
 def many_streams(streams: int, each: int) -> Iterator[Row]:

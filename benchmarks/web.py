@@ -13,6 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.report import Row
 from predinf_service.engine import Engine, Tracked
 from predinf_stream import processes
+from predinf_stream.links.model import Found, Link
+from predinf_stream.links.watch import LinkState
+from tests.support import appliances
 from tests.support.browser import chromium
 from tests.support.incidents import Fleet
 from tests.support.network import fetch
@@ -26,13 +29,32 @@ REQUESTS = {
     "One stream's hierarchy": "/api/hierarchy?name=symbols",
 }
 
+LIMITED = (  # Each to 100 ms, with 10,000 streams.
+    "/api/forecast?name=numbers&after=3600&until=22",
+    "/api/forecast?name=fridge&after=3600&until=50",
+    "/api/outlook?name=numbers",
+    "/api/outlook?name=fridge",
+    "/api/links",
+    "/api/links?name=numbers",
+    "/api/incidents",
+    "/api/groups?limit=50",
+)
+
 
 def multiply(engine: Engine, count: int) -> None:
-    """More names for two learned streams, since learning each would take most of the run."""
+    """More names for two learned streams, since learning each would take most of the run.
+
+    Each is linked to the one before it.
+    """
     learned = [engine.streams[name] for name in ("symbols", "numbers")]
     for index in range(len(engine.streams), count):
         name, like = f"plant/line{index // 100}/sensor{index % 100}", learned[index % 2]
-        engine.adopt(Tracked(name, like.stream, name, like.last_seen, estimate=like.estimate))
+        links = LinkState(
+            Found([Link(next(reversed(engine.streams)), name, 60.0, index % 97 / 100)])
+        )
+        engine.adopt(
+            Tracked(name, like.stream, name, like.last_seen, estimate=like.estimate, links=links)
+        )
 
 
 def fill_history(engine: Engine) -> None:
@@ -118,7 +140,8 @@ def ms(seconds: float) -> str:
 def run(shared: Path, quick: bool) -> Iterator[Row]:
     with Site() as site:
         site.feed("symbols", processes.even().sample(10_000, seed=1))
-        site.feed("numbers", daily_cycle(2000))
+        site.feed("numbers", daily_cycle(2000), every=60)
+        site.feed("fridge", appliances.report(appliances.fridge(40), 60)[0].tolist(), every=60)
         for count in (10, 1000 if quick else 10_000):
             site.call(multiply, site.engine, count)
             size = f"{count:,} streams"
@@ -132,8 +155,10 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
             stall = statistics.median(longest_stall(site, path) for _ in range(REPEATS))
             yield Row(f"The longest hold on the event loop during `{path}`, {size}", ms(stall))
         site.call(fill_history, site.engine)
-        for path in ("/api/incidents", "/api/groups?limit=50"):
+        for path in LIMITED:
             seconds = median_seconds(lambda path=path: get(site, path))
             beside = f"holds the event loop {ms(longest_stall(site, path))}"
-            yield Row(f"`{path}`, a full history", ms(seconds), beside, "100 ms", seconds < 0.1)
+            yield Row(
+                f"`{path}`, {size}, a full history", ms(seconds), beside, "100 ms", seconds < 0.1
+            )
         yield from page_rows(site, size)
