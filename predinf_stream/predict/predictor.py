@@ -52,6 +52,7 @@ class Predictor:
         self._registers = np.zeros(1, step.REGISTERS)
         self._stats, self._belief = self._registers["stats"][0], self._registers["belief"][0]
         self._cusum = self._registers["cusum"][0]
+        self._symbols = self._registers["stats"]["symbols"]  # A view is far quicker to read.
         self._stats["machine_weight"] = self._stats["settled_weight"] = 0.25
         self._belief["doubt"] = 1
         self.tree = Tree(self._registers["cursor"][0])
@@ -62,7 +63,7 @@ class Predictor:
 
     @property
     def symbols(self) -> int:
-        return int(self._stats["symbols"])
+        return int(self._symbols.item())
 
     @property
     def n(self) -> int:
@@ -180,7 +181,7 @@ class Predictor:
 
     def likeliest_state(self) -> int:
         """Its id, or -1 after a break."""
-        return tracker.likeliest(self._belief, self._states)
+        return step.likeliest_state(self._registers, self._states)
 
     def recent(self, count: int = WINDOW) -> Codes:
         """A copy of the last codes, as far as the window goes."""

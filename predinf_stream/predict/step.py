@@ -256,6 +256,11 @@ def catch_up(
 
 
 @step_kernel
+def likeliest_state(registers: Records, states: Records) -> int:
+    return tracker.likeliest(registers[0]["belief"], states)
+
+
+@step_kernel
 def distribution(
     out: Floats,
     given: int,

@@ -24,7 +24,7 @@ def warm_up() -> None:
         stream.extend(values, times=range(len(values)))
         stream.refit(full=False)
         stream.update(values[0], time=float(len(values)), merge_repeats=True)
-        stream.predict()
+        _ = stream.predict(), stream.state
         stream.check_silence(stream.silent_at or 0.0)
         stream.refit(full=False)
         estimate(stream.snapshot(), stream.n)
