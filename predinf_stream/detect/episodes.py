@@ -20,7 +20,7 @@ NORMAL, HABIT, NOTICE, ALARM = range(4)  # What the present readings are taken f
 NOTHING, STARTED, RECOVERED, ACCEPTED = range(4)  # What a reading did to a notice or an alarm.
 UNLABELLED, LABELLED_NORMAL, LABELLED_FAULT = range(3)
 
-NOTEWORTHY = 0.4  # The strength that scores 0.5. It takes 1 to start an episode,
+NOTEWORTHY = 0.3  # The strength that scores 0.5. It takes 1 to start an episode,
 LASTING = 0.7  # and this to keep one going.
 POWER = 4  # of the strength, which gives the score's odds
 CALM = 24  # Readings without evidence that end an episode.
@@ -86,15 +86,14 @@ def pass_time(episode: Record, time: float) -> float:
 
 
 @subkernel
-def score(episode: Record, strength: float, alarm: bool) -> None:
+def score(episode: Record, strength: float, novel: bool, alarm: bool) -> None:
     odds = episode.odds_factor * (strength / NOTEWORTHY) ** POWER
     episode.score = odds / (1 + odds)
     if odds >= 1:
-        if episode.n > episode.news_until or strength > NEWS * episode.news:
-            episode.news = strength
-        else:  # More of the same trouble.
+        if novel and (episode.n > episode.news_until or strength > NEWS * episode.news):
+            episode.news, episode.news_until = strength, episode.n + NEWS_MEMORY
+        else:  # More of the same trouble, or of trouble seen before.
             episode.score = 0.5 if alarm else episode.score / 2
-        episode.news_until = episode.n + NEWS_MEMORY
 
 
 @subkernel

@@ -65,7 +65,7 @@ def _judge_symbols(episode: Record, symbols: Record, level: float, fade: float) 
     if abnormal and episode.state == ALARM:
         symbols.alarmed_at = n
         symbols.relearning &= not event or symbols.change >= 1
-    e.score(episode, strength * e.NOTEWORTHY, episode.state == ALARM and event != NOTHING)
+    e.score(episode, strength * e.NOTEWORTHY, True, episode.state == ALARM and event != NOTHING)
     if episode.state and not (
         e.goes_on(episode, symbols.sizes, strength, abnormal) or in_doubt(symbols, n)
     ):
@@ -74,16 +74,21 @@ def _judge_symbols(episode: Record, symbols: Record, level: float, fade: float) 
 
 
 @subkernel
-def _severity(episode: Record, numbers: Record, tails: Records, strength: float, lead: int) -> int:
+def _severity(
+    episode: Record, numbers: Record, tails: Records, strength: float, lead: int, record: bool
+) -> int:
     sudden = views.is_sudden(numbers, tails)
     if e.is_echo(episode, strength):
         return HABIT
+    upgraded = episode.clock < numbers.trusted_from
+    if record and not upgraded and not e.is_habit(episode, lead, numbers.sizes[lead], False):
+        return ALARM
     if not sudden and strength < e.restlessness(episode) * episode.threshold:
         return HABIT
     if e.is_habit(episode, lead, numbers.sizes[lead], True):
         return HABIT
     highest, lowest = numbers.extremes[0, 0], -numbers.extremes[0, 1]
-    if episode.clock < numbers.trusted_from and lowest <= numbers.value <= highest:
+    if upgraded and lowest <= numbers.value <= highest:
         return NOTICE
     if episode.clock < FIRST_DAYS and not sudden:
         return NOTICE
@@ -99,17 +104,29 @@ def _severity(episode: Record, numbers: Record, tails: Records, strength: float,
 
 
 @subkernel
-def _judge_views(episode: Record, numbers: Record, tails: Records) -> int:
+def _judge_views(episode: Record, numbers: Record, tails: Records, fade: float) -> int:
     strength, short, near, lead = views.weigh(numbers, tails, numbers.reach)
+    side = views.HIGH if numbers.value > numbers.centre else views.LOW
+    record = episode.clock > FIRST_DAYS and views.is_record(numbers, tails, side)
+    novel = views.note_records(numbers, fade) > views.NOVEL
+    if min(episode.n, numbers.n) <= WARM_UP and not episode.state:
+        return NOTHING
+    if record and strength < 1:
+        strength, lead = 1.0, side
     threshold, event = episode.threshold, NOTHING
     if strength >= threshold and episode.state < ALARM:
         before = episode.state
         event = _enter(
-            episode, _severity(episode, numbers, tails, strength, lead), numbers.sizes, lead
+            episode, _severity(episode, numbers, tails, strength, lead, record), numbers.sizes, lead
         )
         if episode.state != before:
             numbers.reach, near = max(LENGTHS[lead], SHORT), strength
-    e.score(episode, strength, episode.state == ALARM and event != NOTHING)
+    e.score(
+        episode,
+        strength,
+        novel,
+        episode.state == ALARM and event != NOTHING,
+    )
     if not episode.state:
         return NOTHING
     if short >= threshold:  # What shows at once will also show at once that it is over.
@@ -197,8 +214,8 @@ def take_number(
     event = NOTHING
     if labels:
         event = _judge_symbols(episode, symbols[0], level, fade)
-    elif min(episode.n, numbers.n) > WARM_UP or episode.state:
-        event = _judge_views(episode, numbers, tails)
+    else:
+        event = _judge_views(episode, numbers, tails, fade)
     normal = episode.state != ALARM
     learn(model, signal, given, step, follows, normal)
     if normal:

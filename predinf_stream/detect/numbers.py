@@ -43,8 +43,9 @@ LEAST_SPREAD, LEAST_LEVEL_SPREAD = 0.1, 0.2
 # A wide spread is real bursts, which are worth telling of, unless the readings are independent.
 # Then a heavy tail widens every view, since all of them will see each long draw at once.
 WIDEST_SPREAD, WIDEST_NOISE_SPREAD, HEAVY_TAIL = 0.1, 0.2, 1.5
+NOVEL = 0.1  # Less novelty than this is trouble that has been seen before.
 LEVEL_FLOOR = 0.5  # mean deviations
-WITHIN_CHANCE = 5.0  # mean deviations, which slow normal noise reaches now and then
+WITHIN_CHANCE, FAR_OUT = 5.0, 6.5  # mean deviations; slow normal noise reaches the first
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
 # it wanders for long, and by the second over the stream's days if it is merely smooth.
 WANDER, YOUNG_WANDER = 0.35, 2.0
@@ -65,6 +66,7 @@ NUMBERS = layout(
     centre="f8",  # Levels are measured from here. It follows the average in steps.
     deviations="4f8",  # from the mean, of each level's view; and of a reading from the usual day
     variance="f8",
+    heavy_tail="f8",
     day_readings="i8",  # since a gap
     day_offset="f8",
     # For reasons: each level's highest and negated lowest, of all blocks but the last two, which
@@ -81,6 +83,7 @@ NUMBERS = layout(
     means_before=f"{VIEWS}f8",  # and as they were before the present episode.
     muted=f"{VIEWS}i8",  # Readings for which a view still holds an episode that is over.
     sizes=f"{VIEWS}f8",  # 0 where a view has nothing to say.
+    records=f"(2,{VIEWS})f8",  # The largest sizes, alarms included: by the last block, and now.
     in_block="i8",
     value="f8",  # The rest are for the reason.
     last="f8",
@@ -214,10 +217,13 @@ def _within_chance(numbers: Record, view: int) -> bool:
     """A level that moves slowly sets records in many views at once, without going far."""
     if view == NEW_VALUE and _independent(numbers):  # A long draw is always far from the rest.
         return not -numbers.extremes[0, 1] <= numbers.value <= numbers.extremes[0, 0]
-    if not HIGH <= view <= OFF_DAY:
-        return False
+    return HIGH <= view <= OFF_DAY and _deviations_out(numbers, view) < WITHIN_CHANCE
+
+
+@subkernel
+def _deviations_out(numbers: Record, view: int) -> float:
     size = numbers.day_offset if view == OFF_DAY else numbers.sizes[view]
-    return bool(size < WITHIN_CHANCE * numbers.deviations[(view - HIGH) // 2])
+    return float(size / (numbers.deviations[(view - HIGH) // 2] + TINY))
 
 
 @subkernel
@@ -240,6 +246,32 @@ def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, fl
             if beyond > most:
                 most, lead = beyond, view
     return total / ENOUGH, short / ENOUGH, near / ENOUGH, lead
+
+
+@subkernel
+def is_record(numbers: Record, tails: Records, view: int) -> bool:
+    """Whether a reading is plainly past all earlier ones, on a side that has gone far before.
+
+    However bursty a stream is, that is worth telling of.
+    """
+    record, deviation = numbers.records[0, view], max(numbers.deviations[0], numbers.step)
+    margin = tails[view].spread / 4 + numbers.heavy_tail / 2
+    far = numbers.sizes[view] > FAR_OUT * deviation and record > FAR_OUT / 2 * deviation
+    return bool(far and tails[view].bar > 0 and np.log(numbers.sizes[view] / record) > margin)
+
+
+@subkernel
+def note_records(numbers: Record, fade: float) -> float:
+    """Returns how far the views are past all their earlier sizes, summed on a log scale."""
+    records, novelty = numbers.records, 0.0
+    for view in range(VIEWS):
+        size, record = numbers.sizes[view], max(records[0, view], LEAST_STEPS[view] * numbers.step)
+        if size > record and records[0, view] > 0:
+            novelty += np.log(size / record)
+        records[1, view] = max(records[1, view], size)
+        if numbers.n % BLOCK == 0:
+            records[0, view] = records[1, view] = records[1, view] * (1 - BLOCK * fade)
+    return novelty
 
 
 @subkernel
@@ -291,12 +323,14 @@ def _close_blocks(numbers: Record, tails: Records, step: float, fade: float, day
         extremes[1, i], extremes[2, i] = extremes[2, i], centre
     smooth = min(numbers.deviations[1] / (numbers.deviations[0] + step), 1.0) ** 4
     wanders = min(numbers.deviations[2] / (numbers.deviations[0] + step), 1.0) ** 4
-    widest, heavy = WIDEST_SPREAD, 0.0
+    widest, numbers.heavy_tail = WIDEST_SPREAD, 0.0
     if _independent(numbers):
         ratio = numbers.variance / (numbers.deviations[0] + 1e-100) ** 2  # π/2 for normal noise
-        widest, heavy = WIDEST_NOISE_SPREAD, HEAVY_TAIL * min(max(ratio - np.pi / 2, 0.0), 2.0)
+        widest = WIDEST_NOISE_SPREAD
+        numbers.heavy_tail = HEAVY_TAIL * min(max(ratio - np.pi / 2, 0.0), 2.0)
     for view in range(VIEWS):
-        floor = heavy + (LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD)
+        floor = LEAST_LEVEL_SPREAD if HIGH <= view <= LOW_DRIFT else LEAST_SPREAD
+        floor += numbers.heavy_tail
         if view >= HIGH and view != DAY_JUMP:
             floor += WANDER * wanders + YOUNG_WANDER * smooth / (days + 0.1)
         if view >= SHAPE:
