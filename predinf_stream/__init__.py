@@ -11,8 +11,8 @@ from predinf_stream.machine.transducer import Transducer
 from predinf_stream.modes.forecast import Wait
 from predinf_stream.modes.outlook import Mode
 from predinf_stream.refit.job import Fit, RefitJob
-from predinf_stream.steps import Step, Steps
-from predinf_stream.stream import Stream
+from predinf_stream.stream.api import Stream
+from predinf_stream.stream.steps import Step, Steps
 
 __all__ = [
     "AlarmEvent",

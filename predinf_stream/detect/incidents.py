@@ -44,7 +44,7 @@ class Finding(NamedTuple):
     severity: str = ALARM
 
 
-class Source(enum.IntEnum):
+class Origin(enum.IntEnum):
     READINGS = 1  # They are abnormal.
     OVERDUE = 2  # No usable one has come in time.
     OUTSIDE = 3  # The caller has evidence of its own.
@@ -53,21 +53,21 @@ class Source(enum.IntEnum):
     LIMITS = 6
 
 
-_SOURCE_OF_KIND = {"silent": Source.OVERDUE, "link": Source.OUTSIDE}
+_ORIGIN_OF_KIND = {"silent": Origin.OVERDUE, "link": Origin.OUTSIDE}
 
 
 class Incidents(msgspec.Struct):
     count: int = 0
     open: AlarmEvent | None = None
-    causes: dict[Source, str] = {}  # with their severities
-    latest: dict[Source, int] = {}  # The last incident that each was a cause of, by its count.
+    causes: dict[Origin, str] = {}  # with their severities
+    latest: dict[Origin, int] = {}  # The last incident that each was a cause of, by its count.
     events: list[AlarmEvent] = []
 
-    def begin(self, source: Source, finding: Finding, time: float | None, n: int) -> bool:
+    def begin(self, origin: Origin, finding: Finding, time: float | None, n: int) -> bool:
         """Returns whether the cause has started an alarm."""
         kind, reason, severity = finding
         if self.open and severity == ALARM:
-            if source is Source.OVERDUE and self.open.kind != kind:
+            if origin is Origin.OVERDUE and self.open.kind != kind:
                 self._end("The readings have stopped.", time, n)
                 self.causes = {}
             elif self.open.severity == NOTICE:
@@ -78,13 +78,13 @@ class Incidents(msgspec.Struct):
             name = f"{self.count}-{n if time is None else int(time)}"
             self.open = AlarmEvent(name, "start", kind, time, reason, n, severity)
             self._report(self.open)
-        if self.causes.get(source) != ALARM:
-            self.causes[source] = severity
-        self.latest[source] = self.count
+        if self.causes.get(origin) != ALARM:
+            self.causes[origin] = severity
+        self.latest[origin] = self.count
         return starts and severity == ALARM
 
-    def finish(self, source: Source, reason: str, time: float | None, n: int) -> None:
-        held = self.causes.pop(source, None)
+    def finish(self, origin: Origin, reason: str, time: float | None, n: int) -> None:
+        held = self.causes.pop(origin, None)
         if held and self.open and self.open.severity not in self.causes.values():
             self._end(reason, time, n)
 
@@ -99,8 +99,8 @@ class Incidents(msgspec.Struct):
         """Make this the open incident, with no events waiting."""
         self.open, self.causes, self.events = start, {}, []
         if start:
-            source = _SOURCE_OF_KIND.get(start.kind, Source.READINGS)
-            self.causes[source], self.count = start.severity, max(self.count, count_of(start.id))
+            origin = _ORIGIN_OF_KIND.get(start.kind, Origin.READINGS)
+            self.causes[origin], self.count = start.severity, max(self.count, count_of(start.id))
 
     def open_with(self, severity: str) -> AlarmEvent | None:
         return self.open if self.open and self.open.severity == severity else None

@@ -5,7 +5,7 @@ import numpy as np
 from predinf_stream.detect import calibration
 from predinf_stream.detect.calibration import BLOCK, close_block, excess, note_size, vote
 from predinf_stream.forecast.linear import LAGS, robust_mean
-from predinf_stream.forecast.smooth import Comparison
+from predinf_stream.forecast.smooth import Expectation
 from predinf_stream.kernel import Record, Records, subkernel
 from predinf_stream.state.records import layout
 
@@ -131,7 +131,7 @@ def _forget_extremes(numbers: Record, level: float) -> None:
 
 
 @subkernel
-def measure(numbers: Record, value: float, seen: Comparison, step: float, follows: bool) -> None:
+def measure(numbers: Record, value: float, seen: Expectation, step: float, follows: bool) -> None:
     """Fill `sizes`. `step` is the sensor's smallest."""
     numbers.n = max(numbers.n, 0) + 1
     if numbers.n == 1:
@@ -173,7 +173,7 @@ def measure(numbers: Record, value: float, seen: Comparison, step: float, follow
 
 
 @subkernel
-def _measure_day(numbers: Record, value: float, seen: Comparison) -> None:
+def _measure_day(numbers: Record, value: float, seen: Expectation) -> None:
     numbers.low, numbers.high = seen.low, seen.high
     numbers.day_offset = abs(value - seen.usual[1])
     outside = _average(numbers, OFF_DAY, max(value - seen.high, seen.low - value, 0.0))

@@ -7,7 +7,7 @@ import msgspec
 
 from predinf_stream import phrases
 from predinf_stream.detect.episodes import CALM
-from predinf_stream.detect.incidents import ALARM, NOTICE, Finding, Incidents, Source
+from predinf_stream.detect.incidents import ALARM, NOTICE, Finding, Incidents, Origin
 from predinf_stream.modes import habits
 from predinf_stream.modes.habits import ModeFinding
 
@@ -21,10 +21,10 @@ def report_modes(
     started = False
     for found in findings:
         if found.cause == habits.RECOVERED:
-            incidents.finish(Source.MODES, found.reason, time, n)
+            incidents.finish(Origin.MODES, found.reason, time, n)
         else:
             kind, severity = _KINDS.get(found.cause, "surprise"), ALARM if found.habit else NOTICE
-            source = Source.MODES if found.ongoing else Source.MOMENT
+            source = Origin.MODES if found.ongoing else Origin.MOMENT
             started |= incidents.begin(source, Finding(kind, found.reason, severity), time, n)
     return started
 
@@ -46,13 +46,13 @@ class LimitCheck(msgspec.Struct):
         """Returns whether an alarm has started."""
         low, high = limits
         if low <= value <= high:
-            self.inside += Source.LIMITS in incidents.causes
+            self.inside += Origin.LIMITS in incidents.causes
             if self.inside >= CALM // 2:
-                incidents.finish(Source.LIMITS, "Recovered: it is within its limits.", time, n)
+                incidents.finish(Origin.LIMITS, "Recovered: it is within its limits.", time, n)
             return False
         self.inside = 0
         side, limit = ("below its minimum", low) if value < low else ("above its maximum", high)
         scale = abs(value - limit) if math.isfinite(limit) else 0.0
         reads, bound = (phrases.number(x, unit, min(scale, abs(x) / 10)) for x in (value, limit))
         finding = Finding("level", f"Reads {reads}, {side} of {bound}.")
-        return incidents.begin(Source.LIMITS, finding, time, n)
+        return incidents.begin(Origin.LIMITS, finding, time, n)

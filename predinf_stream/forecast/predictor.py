@@ -20,7 +20,7 @@ _FORESEEN_BITS = 0.15  # A learner that paid less than this for the last reading
 _LEAST_SLOTS = 12
 
 
-class Predictor(NamedTuple):
+class StreamPredictor(NamedTuple):
     symbols: SymbolModel
     modes: Modes
     smooth: SmoothModel | None

@@ -169,7 +169,7 @@ def _grade(choice: Record, value: float, last: float, regression: float, usual: 
     return expected
 
 
-class Comparison(NamedTuple):
+class Expectation(NamedTuple):
     """A reading beside what the model held. A part with nothing to say gives NaN or UNKNOWN."""
 
     expected: float
@@ -185,7 +185,7 @@ class Comparison(NamedTuple):
 @subkernel
 def compare(
     model: SmoothModel, value: float, clock: float, given: float, follows: bool
-) -> Comparison:
+) -> Expectation:
     """Take a reading into the memories. `learn` must follow."""
     choice, linear, cycle, analogs = model.choice[0], model.linear[0], model.cycle[0], model.analogs
     if not choice.n:
@@ -205,7 +205,7 @@ def compare(
         if add_reading(analogs[scale], value - origin, READINGS_PER_POINT[scale]):
             analogs[scale].distance = nearest_stretch(analogs[scale])
     origin += known
-    return Comparison(
+    return Expectation(
         expected,
         linear.last,
         value - regression,

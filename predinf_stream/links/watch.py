@@ -25,7 +25,7 @@ from predinf_stream.links.model import (
     sampling_time,
 )
 from predinf_stream.links.series import DAY, FIRST_WORD, MINUTE, Recorder, as_number
-from predinf_stream.stream import Stream
+from predinf_stream.stream.api import Stream
 from predinf_stream.symbolise.readings import Reading, as_symbol
 
 ACCEPTED_AFTER = 7 * DAY
@@ -43,7 +43,7 @@ class LinkEvent(NamedTuple):
         """Returns whether it started an alarm."""
         if self.event == "start":
             return stream.open_incident("link", self.reason, time)
-        stream.close_incident("link", self.reason, time)
+        stream.close_incident(self.reason, time)
         return False
 
 

@@ -156,7 +156,7 @@ def test_hundreds_of_log_events_are_predicted():
 def test_past_the_limit_rare_symbols_share_one_and_frequent_ones_still_get_their_own():
     stream = learned([f"once {i}" for i in range(20_000)] + ["often"] * 10)
     assert {"(other)", "often"} < set(stream.alphabet) and len(stream.alphabet) <= MAX_SYMBOLS
-    assert len(stream._symbols._learner._predictor.tree.nodes) <= MAX_TREE_NODES
+    assert len(stream._stages.symbols._learner._predictor.tree.nodes) <= MAX_TREE_NODES
     assert len(stream.to_bytes()) < 1_000_000
 
 

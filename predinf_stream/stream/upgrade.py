@@ -7,10 +7,11 @@ import numpy as np
 
 from predinf_stream.detect.detector import Detector
 from predinf_stream.detect.episodes import NOMINAL_TICK
-from predinf_stream.detect.incidents import ALARM, Source
+from predinf_stream.detect.incidents import ALARM, Origin
 from predinf_stream.detect.symbols import SYMBOLS
 from predinf_stream.learn.upgrade import from_format_1
 from predinf_stream.modes.stage import Modes, SavedModes
+from predinf_stream.state import codec
 from predinf_stream.symbolise.quantiser import KEPT, Quantiser, QuantiserState
 from predinf_stream.symbolise.timing import MIN_CADENCE, PAUSE_MEMORY
 
@@ -22,10 +23,18 @@ _TIMING_NAMES = {
 }
 
 
-def sections_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
+def upgraded(stored: bytes) -> bytes:
+    try:
+        sections = _sections(codec.decode(stored, dict[str, Any]))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"the stored stream is damaged: {error!r}") from error
+    return codec.encode({codec.Section(name, object): saved for name, saved in sections.items()})
+
+
+def _sections(old: dict[str, Any]) -> dict[str, Any]:
     """Plain data for each section, by name."""
     course, incidents = old["course"], old["incidents"]
-    source = Source.OVERDUE if incidents["awaits_reading"] else Source.READINGS
+    origin = Origin.OVERDUE if incidents["awaits_reading"] else Origin.READINGS
     symbols = {name: old[name] for name in ("quantiser", "alphabet")}
     symbols["learner"] = from_format_1(old["learner"])
     return {
@@ -36,7 +45,7 @@ def sections_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
         **_detector(old),
         "modes": _modes(old["quantiser"], course["time"]),
         "small_machine": [],
-        "incidents": incidents | {"causes": {source: ALARM} if incidents["open"] else {}},
+        "incidents": incidents | {"causes": {origin: ALARM} if incidents["open"] else {}},
     }
 
 

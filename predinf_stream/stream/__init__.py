@@ -1,0 +1,1 @@
+"""One stream of readings: its stages, the way of a reading through them, and its interface."""
