@@ -10,12 +10,12 @@ from msgspec.structs import replace as update
 
 from predinf_stream.kernel import Codes, Floats, Ints
 from predinf_stream.machine.graph import Graph, SavedGraph
-from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE
+from predinf_stream.machine.limits import BREAK, MAX_STATES, NO_STATE, WINDOW
 from predinf_stream.refit.drift import still_current
 from predinf_stream.refit.evidence import assess
 from predinf_stream.refit.naming import inherit_ids
 from predinf_stream.refit.robust import SearchResult, robust_search
-from predinf_stream.refit.search import Plan
+from predinf_stream.refit.search import FULL_BUDGET, Plan
 from predinf_stream.refit.trace import (
     Trace,
     completed,
@@ -26,6 +26,7 @@ from predinf_stream.refit.trace import (
 from predinf_stream.refit.words import dependence
 
 _OVERHEAD = 150_000  # the work that a refit's bookkeeping is worth
+_FULL_FOR_A_SYMBOL = 60_000  # Each look at a larger sample costs more.
 _COMMON = 30
 _SHORTEST_RETURN, _LONGEST_RETURN = 96, 2048
 _MOST_OFF_PATH = 0.05
@@ -131,7 +132,7 @@ class RefitJob:
     def _search(self, codes: Codes, clean: Codes | None) -> SearchResult:
         starts = [graph for graph in (self.graph, self.former) if graph is not None]
         if self.effort == Effort.FULL:
-            result = robust_search(codes, clean, starts, Plan())
+            result = robust_search(codes, clean, starts, Plan(_full_budget(codes)))
             return result._replace(work=0)  # the caller's own expense, not the schedule's
         return robust_search(codes, clean, starts, self.plan)
 
@@ -187,9 +188,13 @@ class RefitJob:
 
 def fit_whole(codes: Codes, symbols: int) -> tuple[Graph, bool]:
     """One machine for a whole sample of any length, and whether it still misses something."""
-    sample = _sample(codes)
-    result = robust_search(sample, sample, [Graph.memoryless(symbols)], Plan(stationary=True))
+    sample, plan = _sample(codes), Plan(_full_budget(codes), stationary=True)
+    result = robust_search(sample, sample, [Graph.memoryless(symbols)], plan)
     return _recounted(trace(result.graph, sample)), result.underfit
+
+
+def _full_budget(codes: Codes) -> int:
+    return FULL_BUDGET + _FULL_FOR_A_SYMBOL * min(len(codes), WINDOW)
 
 
 def _sample(codes: Codes) -> Codes:

@@ -7,8 +7,9 @@ from predinf_stream.refit.job import Effort, Fit
 from predinf_stream.refit.search import MILLION, UNDERFIT_SCORE, Plan
 
 _FIRST_REFIT = 16
-_FIRST_CREDIT = 260 * MILLION  # which a stream may get again after a change of pattern
-_RESERVE, _RESERVE_AT = 120 * MILLION, 7000  # kept for machines that no small sample shows
+_FIRST_CREDIT = 240 * MILLION  # which a stream may get again after a change of pattern
+# More is given at each of these n, for machines that no smaller sample shows.
+_RESERVES = {3000: 50 * MILLION, 8000: 130 * MILLION}
 _SEARCH_OF_WINDOW = 30 * MILLION
 _MOST_CREDIT = 300 * MILLION
 _MOST_FOR_A_SYMBOL = 25_000  # so that credit is left when the sample is large enough to use it
@@ -21,7 +22,7 @@ _YOUNG = WINDOW // 2
 _LONG_SERVICE = 6000
 _DISCOVERY_AGE = 1500
 _FIRST_FULL_SEARCH = WINDOW * 5 // 4
-_FULL_SEARCH_GROWTH = 4
+_FULL_SEARCH_GROWTH = 1.8
 _WORTH_FULL_SEARCH = 0.02  # bits for each symbol that the machine misses
 
 
@@ -42,7 +43,7 @@ class RefitSchedule(msgspec.Struct):
     full_search_age: int = _FIRST_FULL_SEARCH
 
     def _credit_at(self, n: int) -> int:
-        reserve = _RESERVE if self.credited < _RESERVE_AT <= n else 0
+        reserve = sum(work for at, work in _RESERVES.items() if self.credited < at <= n)
         return min(self.credit + (n - self.credited) * _income(n) + reserve, _MOST_CREDIT)
 
     def effort(self, n: int, age: int, hidden_bits: float) -> Effort:
@@ -82,9 +83,13 @@ class RefitSchedule(msgspec.Struct):
             self.fruitless = 0 if fit.graph else self.fruitless + 1
             self.searched_age, self.attempts = age, self.attempts + 1
         if age >= self.full_search_age:
-            self.full_search_age = _FULL_SEARCH_GROWTH * age
+            self.full_search_age = int(_FULL_SEARCH_GROWTH * age)
+            if fit.graph and not low_budget:  # A large new machine often needs finishing.
+                self.credit, self.searched_age = max(self.credit, _FIRST_CREDIT), 0
         interval = min(max(_FIRST_REFIT, growth), WINDOW)
         self.due = n + min(max(interval, -self.credit // _income(n)), max(interval, age))
+        if fit.underfit and not low_budget:  # A debt must not outlast the next reserve.
+            self.due = min([self.due, *(max(at, n + interval) for at in _RESERVES if at > n)])
 
     def restart(self, n: int, missed_bits: float) -> None:
         """The pattern changed. The longer a machine served it well, the more the next is worth."""

@@ -24,7 +24,7 @@ MILLION = 1_000_000
 # Dependence above this many standard deviations means that the states miss something.
 UNDERFIT_SCORE = 2.5
 _GROSSLY = 5.5  # more standard deviations
-FULL_BUDGET = 2600 * MILLION
+FULL_BUDGET = 2000 * MILLION
 
 _MOST_PASTS = 256
 _RECURSION_DEPTH = 3
