@@ -34,8 +34,17 @@ def find_period(values: Floats) -> int:
 
 
 def _moving_mean(values: Floats, length: int) -> Floats:
+    if length > _SHORT_MEAN:  # A spike would stay in it for long.
+        values = np.clip(values, *np.quantile(values, (0.03, 0.97)))
     totals = np.cumsum(np.concatenate([np.full(length, values[0]), values]) - values[0])
     return np.asarray(values[0] + (totals[length:] - totals[:-length]) / length)
+
+
+def _middle_mean(values: Floats, weights: Floats) -> float:
+    """The mean of the middle half by weight, so that a rule which echoes a spike is left out."""
+    order = np.argsort(values)
+    shares = np.diff(np.clip(np.cumsum(weights[order]), 0.25, 0.75), prepend=0.25)
+    return float(2 * shares @ values[order])
 
 
 class Extrapolation:
@@ -94,7 +103,11 @@ class Extrapolation:
         earlier = [places - (back % turns[: len(places)] + 1) * period for back in range(7)]
         past = series[np.maximum(earlier, 0)]
         usual = np.median(past, axis=0)
-        yield from ((past[0], period), (usual, period), ((past[0] + usual) / 2, period))
+        # A brief spike in the last turn is not expected again.
+        unusual = np.abs(past[0] - usual)
+        reach = 3 * np.quantile(unusual[-period:], 0.8) + np.median(unusual)
+        latest = np.clip(past[0], usual - reach, usual + reach)
+        yield from ((latest, period), (usual, period), ((latest + usual) / 2, period))
         if weeks and len(series) > 8 * period:
             week_ago = series[np.maximum(steps - 7 * period, 0)]
             week_ago[: 7 * period] = usual[: 7 * period]
@@ -122,7 +135,7 @@ class Extrapolation:
         weights /= weights.sum()
         missed = weights @ errors * math.sqrt(steps / tested)
         low, high = np.quantile(missed + np.resize(self._scatter, len(missed)), (TAIL, 1 - TAIL))
-        expected, reach = float(weights @ ahead), float(high - low) / 2
+        expected, reach = _middle_mean(ahead, weights), float(high - low) / 2
         # A few days say little about which side the errors lie on.
         lean = float(high + low) / 4
         return Band(expected, expected + min(lean - reach, 0.0), expected + max(lean + reach, 0.0))

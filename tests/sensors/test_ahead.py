@@ -77,3 +77,8 @@ def test_a_young_stream_still_answers(count):
     stream = learned(room, count / 288)
     assert 18 < stream.predict(500).expected < 26
     assert stream.time_until(1000) is None or count > 2
+
+
+def test_a_spike_is_not_foreseen_again():
+    stream = learned(lambda t: 20 + 500 * (abs(t - 8.5 * DAY) < HOUR), 9)
+    assert stream.predict(after=DAY / 2).expected == pytest.approx(20, abs=0.5)
