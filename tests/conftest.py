@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def pytest_sessionfinish(session):
     """CI installs every program that the tests need, so a skip there is a hole in the checks."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
+    if os.environ.get("CI") == "true" and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nCI allows no skipped tests.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
