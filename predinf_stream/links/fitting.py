@@ -11,7 +11,7 @@ from predinf_stream.links.model import (
     BIAS_RATE,
     HARMONICS,
     Check,
-    Model,
+    LinkModel,
     Term,
     bias_step,
     evidence_of_break,
@@ -36,7 +36,7 @@ def fit_model(
     columns: Floats,
     watched: list[str],
     sources: Mapping[str, Source],
-) -> Model:
+) -> LinkModel:
     """`kept` picks among the target's rows, and `columns` are the terms' values there."""
     rows, (outcome, guess) = target.rows[kept], target.alone[0]
     usual_scale, outcome, guess = target.questions[0].scale(guess), outcome.part(kept), guess[kept]
@@ -82,7 +82,7 @@ def fit_model(
         ahead = np.subtract(weights, alone.weights).tolist()
     low, high = columns.min(axis=1), columns.max(axis=1)
     margin = (high - low) / 10
-    return Model(
+    return LinkModel(
         target.patience,
         target.period,
         baseline,

@@ -130,7 +130,7 @@ class Check(msgspec.Struct, frozen=True):
     threshold: float  # The evidence, in nats, at which the link counts as broken.
 
 
-class Model(msgspec.Struct, frozen=True):
+class LinkModel(msgspec.Struct, frozen=True):
     """A regression of a number's next change, or of the log odds of the commonest symbol.
 
     Weights are for a constant, the baseline and the terms, in that order.
@@ -166,7 +166,7 @@ class Found(msgspec.Struct, frozen=True):
     """A target's links, and the model that uses and watches the strong ones, if it has any."""
 
     links: list[Link]
-    model: Model | None = None
+    model: LinkModel | None = None
 
 
 def evidence_of_break(

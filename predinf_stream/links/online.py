@@ -14,7 +14,7 @@ import numpy as np
 from predinf_stream import phrases
 from predinf_stream.links.model import Found, Link
 from predinf_stream.links.search import NEIGHBOURS, TARGETS_AT_ONCE, neighbours, search
-from predinf_stream.links.series import DAY, Recorder, as_number, first_of_each
+from predinf_stream.links.series import DAY, SeriesRecorder, as_number, first_of_each
 from predinf_stream.links.watch import (
     ACCEPTED_AFTER,
     PAST,
@@ -35,7 +35,7 @@ _TURN_SECONDS = 14 * DAY
 
 @dataclass(slots=True)
 class _Recording:
-    recorder: Recorder
+    recorder: SeriesRecorder
     due: int
     count: int = 0
 
@@ -45,7 +45,7 @@ class SearchJob:
     """`run` touches nothing that the linker changes, so another thread may call it."""
 
     targets: dict[str, _Recording]
-    recorders: dict[str, Recorder]
+    recorders: dict[str, SeriesRecorder]
     sources: dict[str, list[str]]  # Those that the targets have now.
 
     def run(self) -> dict[str, Found]:
@@ -87,7 +87,7 @@ class Linker:
         # What was found before a restart does not give way to a search of fewer readings.
         searched = state.searched if (state := self.states.get(name)) and state.found.links else 0
         self._recordings[name] = _Recording(
-            Recorder(RECORDED_READINGS), max(FIRST_SEARCH, searched)
+            SeriesRecorder(RECORDED_READINGS), max(FIRST_SEARCH, searched)
         )
 
     def remove(self, name: str) -> None:
@@ -111,7 +111,9 @@ class Linker:
 
     def recorded(self, name: str) -> list[tuple[float, Reading]]:
         """Times and values that `record` would take again."""
-        recorder = self._recordings[name].recorder if name in self._recordings else Recorder(0)
+        recorder = (
+            self._recordings[name].recorder if name in self._recordings else SeriesRecorder(0)
+        )
         return list(zip(recorder.times, recorder.values, strict=True))
 
     def observe(self, name: str, value: Reading, time: float) -> Observed:
@@ -219,7 +221,7 @@ class Linker:
                 changed.append(name)
         return sorted({*changed, *self._keep_tails()}) if changed else []
 
-    def _prime(self, state: LinkState, recorder: Recorder) -> None:
+    def _prime(self, state: LinkState, recorder: SeriesRecorder) -> None:
         """So that the watch starts at once."""
         state.times, state.values, old = [], [], state.evidence
         state.evidence, state.given = Evidence(), None

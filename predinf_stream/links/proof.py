@@ -10,12 +10,12 @@ from predinf_stream.links.fitting import fit_model
 from predinf_stream.links.model import STRONG_BITS, Found, Link
 from predinf_stream.links.regression import (
     BLOCKS,
+    CandidateGains,
     Regression,
-    Selection,
     block_bounds,
     standardised,
 )
-from predinf_stream.links.series import Series
+from predinf_stream.links.series import TimedSeries
 from predinf_stream.links.source import Source, overlapping
 from predinf_stream.links.target import Target
 
@@ -40,7 +40,7 @@ class _Trial:
         self._owners = np.array([term.source for term in self.terms])
         self._baseline = target.regressors(target.baseline, self.rows)
         fixed, candidates = standardised(self._baseline)[0], standardised(self.columns)[0][1:]
-        self._selections = [Selection(fixed, candidates, *each) for each in self.alone]
+        self._selections = [CandidateGains(fixed, candidates, *each) for each in self.alone]
         # The least gain that is worth a link. Symbols that seldom change have little to give.
         worth = _LEAST_BITS * math.log(2) * len(kept)
         if target.series.symbols:
@@ -91,7 +91,7 @@ def _steady(gain: Floats) -> bool:
     return bool(usual.mean() * math.sqrt(BLOCKS) >= _LEAST_T * usual.std(ddof=1))
 
 
-def prove(target: Target, shortlist: Mapping[str, Series]) -> Found:
+def prove(target: Target, shortlist: Mapping[str, TimedSeries]) -> Found:
     sources, kept = overlapping(target, shortlist)
     if not (allowed := sources.keys() - {target.name}):
         return Found([])

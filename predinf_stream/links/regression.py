@@ -134,7 +134,7 @@ class Regression:
         return np.concatenate([w @ block for w, block in zip(weights, self._blocks, strict=True)])
 
 
-class Selection:
+class CandidateGains:
     """What each candidate regressor would add to the `fixed` ones, which give `predicted`."""
 
     def __init__(

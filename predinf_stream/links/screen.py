@@ -8,7 +8,7 @@ import numpy as np
 
 from predinf_stream.kernel import Floats, Ints, Singles
 from predinf_stream.links.model import MAX_LAG
-from predinf_stream.links.series import Series
+from predinf_stream.links.series import TimedSeries
 from predinf_stream.links.target import Target
 
 SHORTLIST = 8
@@ -27,7 +27,7 @@ def _normalised(rows: Singles) -> Singles:
     return rows
 
 
-def signals(source: Series, held: Floats) -> Singles:
+def signals(source: TimedSeries, held: Floats) -> Singles:
     """A source's level and size, or each of its symbols; and the changes of the first of these."""
     if source.symbols:
         rows = [np.where(np.isnan(held), np.nan, held == symbol) for symbol in source.symbols]
@@ -47,7 +47,9 @@ def correlations(surprises: Floats, of_sources: Singles) -> Iterator[Singles]:
         yield (scaled[:, lag:] @ of_sources[:, : length - lag].T) ** 2
 
 
-def screen(targets: Sequence[Target], sources: Mapping[str, Series]) -> dict[Target, list[str]]:
+def screen(
+    targets: Sequence[Target], sources: Mapping[str, TimedSeries]
+) -> dict[Target, list[str]]:
     """Each target's most promising sources, best first."""
     names = sorted(name for name, series in sources.items() if series.varies)
     found: dict[Target, list[str]] = {}

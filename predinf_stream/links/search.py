@@ -8,7 +8,7 @@ import numpy as np
 from predinf_stream.links.model import Found, Link
 from predinf_stream.links.proof import prove
 from predinf_stream.links.screen import screen
-from predinf_stream.links.series import Series, as_numbers
+from predinf_stream.links.series import TimedSeries, as_numbers
 from predinf_stream.links.target import targets_of
 from predinf_stream.symbolise.readings import as_times
 
@@ -36,7 +36,7 @@ def links(
 def as_series(
     streams: Mapping[str, Iterable[Any]],
     times: Iterable[Any] | Mapping[str, Iterable[Any]] | None,
-) -> dict[str, Series]:
+) -> dict[str, TimedSeries]:
     if times is not None and not isinstance(times, Mapping) and not hasattr(times, "__array__"):
         times = list(times)
     series = {}
@@ -49,11 +49,11 @@ def as_series(
             raise ValueError(f"{name}: there are no times for it") from None
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-        series[str(name)] = Series(seconds, numbers)
+        series[str(name)] = TimedSeries(seconds, numbers)
     return series
 
 
-def survey(series: Mapping[str, Series]) -> tuple[list[Link], set[str]]:
+def survey(series: Mapping[str, TimedSeries]) -> tuple[list[Link], set[str]]:
     """The links, and the streams that passed the screen: a link that broke leaves that much."""
     names = sorted(name for name in series if series[name].varies)
     found: list[Link] = []
@@ -77,7 +77,7 @@ def neighbours(names: Sequence[str], first: int, count: int) -> Sequence[str]:
 
 
 def search(
-    names: Iterable[str], series: Mapping[str, Series], sources: Mapping[str, list[str]]
+    names: Iterable[str], series: Mapping[str, TimedSeries], sources: Mapping[str, list[str]]
 ) -> tuple[dict[str, Found], set[str]]:
     """The links to each of these streams from any in `series`, and who passed the screen.
 

@@ -41,7 +41,7 @@ def first_of_each(period: float, times: Floats) -> Ints:
     return np.flatnonzero(np.diff(times // period, prepend=-np.inf))
 
 
-class Series:
+class TimedSeries:
     """Readings in time order, without gaps. Before `whole_from`, only one a minute was kept."""
 
     def __init__(self, times: Floats, values: Floats, whole_from: float = -math.inf) -> None:
@@ -105,7 +105,7 @@ def _without_glitches(values: Floats) -> Ints:
     return np.flatnonzero((values >= low - margin) & (values <= high + margin))
 
 
-class Recorder(msgspec.Struct, array_like=True, gc=False):
+class SeriesRecorder(msgspec.Struct, array_like=True, gc=False):
     """The latest readings, at most `capacity`. Of the older ones it keeps one a minute."""
 
     capacity: int
@@ -141,5 +141,5 @@ class Recorder(msgspec.Struct, array_like=True, gc=False):
             copy._shrink()
         return copy
 
-    def series(self) -> Series:
-        return Series(np.array(self.times), np.array(self.values), self.whole_from)
+    def series(self) -> TimedSeries:
+        return TimedSeries(np.array(self.times), np.array(self.values), self.whole_from)

@@ -8,14 +8,14 @@ import numpy as np
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.links.model import MAX_LAG, Term
 from predinf_stream.links.screen import correlations, signals
-from predinf_stream.links.series import Series
+from predinf_stream.links.series import TimedSeries
 from predinf_stream.links.target import MIN_ROWS, Target
 
 
 class Source:
     """A source's values at the target's readings, for each lag."""
 
-    def __init__(self, name: str, series: Series, target: Target) -> None:
+    def __init__(self, name: str, series: TimedSeries, target: Target) -> None:
         self.name, self.series, self._target = name, series, target
         self._latest, self._earlier = (series.held(t, target.step) for t in target.sampling_times)
         surprises = np.zeros((len(target.surprises), len(target.times)))
@@ -77,7 +77,9 @@ class Source:
         return float(np.median(ages[fresh] if fresh.any() else ages))
 
 
-def overlapping(target: Target, shortlist: Mapping[str, Series]) -> tuple[dict[str, Source], Ints]:
+def overlapping(
+    target: Target, shortlist: Mapping[str, TimedSeries]
+) -> tuple[dict[str, Source], Ints]:
     """The sources that are known for much of the time that the better ones are, and those rows."""
     sources: dict[str, Source] = {}
     kept, least = np.arange(len(target.rows)), MIN_ROWS

@@ -8,7 +8,7 @@ import numpy as np
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.links.model import HARMONICS, OWN_LAGS, Baseline, latest_time, sampling_time
 from predinf_stream.links.regression import Outcome, Regression
-from predinf_stream.links.series import DAY, MIN_CHANGES, MINUTE, Series, first_of_each
+from predinf_stream.links.series import DAY, MIN_CHANGES, MINUTE, TimedSeries, first_of_each
 
 MIN_ROWS = 150
 MAX_ROWS = 16_384
@@ -26,7 +26,7 @@ class Target:
     def __init__(
         self,
         name: str,
-        series: Series,
+        series: TimedSeries,
         times: Floats,
         values: Floats,
         period: float = 0.0,
@@ -105,14 +105,14 @@ class Target:
         return earlier if self.period else latest_time(previous, self.times), earlier
 
 
-def targets_of(name: str, series: Series) -> Iterator[Target]:
+def targets_of(name: str, series: TimedSeries) -> Iterator[Target]:
     """The ways to look at a stream: as reported, and at a slower pace if it is quick."""
     for target in _views(name, series):
         if len(target.rows) >= MIN_ROWS and target.step > 0 and target.questions:
             yield target
 
 
-def _views(name: str, series: Series) -> Iterator[Target]:
+def _views(name: str, series: TimedSeries) -> Iterator[Target]:
     whole = series.times >= series.whole_from
     times, values = series.times[whole], series.values[whole]
     if not series.varies or len(times) < 2 * MIN_CHANGES:

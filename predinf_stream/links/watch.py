@@ -16,7 +16,7 @@ from predinf_stream.links.model import (
     NOISE_RATE,
     STRONG_BITS,
     Found,
-    Model,
+    LinkModel,
     bias_step,
     evidence_of_break,
     latest_time,
@@ -24,7 +24,7 @@ from predinf_stream.links.model import (
     relative_noise,
     sampling_time,
 )
-from predinf_stream.links.series import DAY, FIRST_WORD, MINUTE, Recorder, as_number
+from predinf_stream.links.series import DAY, FIRST_WORD, MINUTE, SeriesRecorder, as_number
 from predinf_stream.stream.api import Stream
 from predinf_stream.symbolise.readings import Reading, as_symbol
 
@@ -65,7 +65,7 @@ class LinkState(msgspec.Struct, gc=False):
     evidence: Evidence = Evidence()
     times: list[float] = []  # The readings that the model predicts from, newest first.
     values: list[float] = []
-    tail: Recorder | None = None  # The latest readings, while it is a source.
+    tail: SeriesRecorder | None = None  # The latest readings, while it is a source.
     given: float | None = None  # As last worked out, for the reading to come.
     last: Reading = None
     changed_at: float | None = None
@@ -99,7 +99,7 @@ class LinkState(msgspec.Struct, gc=False):
         rising = any(sums.get(check.source, (0.0,))[0] > check.threshold / 2 for check in checks)
         return rising or bool(self.evidence.broken)
 
-    def _is_next(self, model: Model, time: float) -> bool:
+    def _is_next(self, model: LinkModel, time: float) -> bool:
         period = model.period
         return not (period and self.times) or time // period != self.times[0] // period
 
@@ -223,9 +223,9 @@ def _dot(weights: list[float], regressors: list[float]) -> float:
 
 
 def _held(
-    tail: Recorder, model: Model, source: str, times: list[float], lag: int, now: float
+    tail: SeriesRecorder, model: LinkModel, source: str, times: list[float], lag: int, now: float
 ) -> float:
-    """As `Series.held`, at one of the target's lags."""
+    """As `TimedSeries.held`, at one of the target's lags."""
     if lag:
         time = min(now, sampling_time(times[lag], times[lag - 1], model.period))
     else:

@@ -69,7 +69,7 @@ class Visit(NamedTuple):
     last_pause: float
 
 
-class Survey:
+class LevelSurvey:
     """`groups` has each run's group, and `levels` those groups that are levels, from the lowest."""
 
     def __init__(self, runs: Floats, now: float, kind: int, in_force: bool) -> None:

@@ -10,7 +10,7 @@ from predinf_stream.kernel import Floats
 from predinf_stream.modes.levels import MAX_LEVELS, Level
 from predinf_stream.modes.runs import COUNT, LONGEST_PAUSE, MEAN, START
 from predinf_stream.modes.stays import GAP, MAX_STAYS, UNKNOWN, ModeId, SavedStays, Stays
-from predinf_stream.modes.table import FUTURE, SavedTable, Table
+from predinf_stream.modes.table import FUTURE, SavedTable, StayTable
 from predinf_stream.state.arrays import require
 
 SETTLING = 0.1  # of the shortest level's usual stay. Anything briefer is a blip.
@@ -42,7 +42,7 @@ class ModeModel:
     """`levels` rise in value. There are at least two."""
 
     def __init__(self, levels: list[Level]) -> None:
-        self.stays, self.table = Stays(), Table(len(levels))
+        self.stays, self.table = Stays(), StayTable(len(levels))
         self.switch: Switch | None = None
         self.reached = math.nan  # The value that opened the stay that has just begun.
         self.set_levels(levels)
@@ -177,7 +177,7 @@ class ModeModel:
         )
         self = cls(levels)
         self.stays, self.switch = Stays.load(saved.stays, len(levels)), switch
-        self.table = Table.load(saved.table, self.stays, len(levels))
+        self.table = StayTable.load(saved.table, self.stays, len(levels))
         return self
 
 

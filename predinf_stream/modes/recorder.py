@@ -8,7 +8,7 @@ import numpy as np
 
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.modes import runs as r
-from predinf_stream.modes.levels import MAX_LEVELS, Survey
+from predinf_stream.modes.levels import MAX_LEVELS, LevelSurvey
 from predinf_stream.state.arrays import require
 
 FIRST_SURVEY, KEPT = 6, 48  # runs
@@ -49,10 +49,10 @@ class Recorder:
         """A review fell due while no runs were kept."""
         self.state[r.REVIEW_AT] = self.state[r.RESUME_AT] + LONGEST_REST
 
-    def survey(self, in_force: bool) -> Survey:
-        return Survey(self.used, float(self.state[r.TIME]), int(self.state[r.KIND]), in_force)
+    def survey(self, in_force: bool) -> LevelSurvey:
+        return LevelSurvey(self.used, float(self.state[r.TIME]), int(self.state[r.KIND]), in_force)
 
-    def make_room(self, survey: Survey, in_force: bool) -> None:
+    def make_room(self, survey: LevelSurvey, in_force: bool) -> None:
         state, runs = self.state, self.used
         readings = float(state[r.READINGS])
         pace = (readings - self._surveyed_at) / max(len(runs) / 2, 1)
@@ -146,12 +146,12 @@ class Recorder:
         return self
 
 
-def _held(runs: Floats, survey: Survey) -> int:
+def _held(runs: Floats, survey: LevelSurvey) -> int:
     """How many groups have had more than stray readings."""
     return len(np.unique(survey.groups[runs[:, r.COUNT] > 2]))
 
 
-def _bands(runs: Floats, survey: Survey) -> Floats:
+def _bands(runs: Floats, survey: LevelSurvey) -> Floats:
     """The values that each well-known group spans. The middle between two is left open."""
     readings = np.bincount(survey.groups, runs[:, r.COUNT])
     busiest = np.argsort(-readings, kind="stable")[:MAX_LEVELS].tolist()

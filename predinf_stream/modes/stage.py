@@ -15,7 +15,7 @@ from predinf_stream.modes import runs as r
 from predinf_stream.modes.forecast import Forecaster, Now
 from predinf_stream.modes.habits import RECOVERED, Habits, ModeFinding, Scene
 from predinf_stream.modes.information import timed_information
-from predinf_stream.modes.levels import MAX_LEVELS, Level, Survey
+from predinf_stream.modes.levels import MAX_LEVELS, Level, LevelSurvey
 from predinf_stream.modes.model import ModeModel, SavedModel
 from predinf_stream.modes.names import name_levels
 from predinf_stream.modes.outlook import Mode, Outlook, describe_modes
@@ -236,7 +236,7 @@ class Modes:
         if [ongoing.pop(cause) for cause in causes if cause in ongoing] and not ongoing:
             self._report(RECOVERED, 0.0, reason, False, False)
 
-    def _adopt(self, found: list[Level], survey: Survey) -> None:
+    def _adopt(self, found: list[Level], survey: LevelSurvey) -> None:
         former, self._forecaster = self._model, None
         levels = _carried_over(former, found, survey, self._recorder.bands) if former else found
         if self.kind == "number":
@@ -364,7 +364,7 @@ class Modes:
 
 
 def _carried_over(
-    former: ModeModel, found: list[Level], survey: Survey, bands: Floats
+    former: ModeModel, found: list[Level], survey: LevelSurvey, bands: Floats
 ) -> list[Level]:
     """The levels found, under their old names, and those too rare to be in the survey."""
     kept = []

@@ -37,7 +37,7 @@ class SavedTable(msgspec.Struct):
     pasts: list[tuple[list[int], int]]
 
 
-class Table:
+class StayTable:
     __slots__ = ("_counts", "_edges", "_variants")
 
     def __init__(self, levels: int) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from predinf_stream import links
-from predinf_stream.links.series import Recorder
+from predinf_stream.links.series import SeriesRecorder
 from tests.support.linked import START, breaking, clock, network, smoothed, switching
 
 
@@ -136,7 +136,7 @@ def test_an_error_names_the_stream():
 
 
 def test_a_recorder_is_bounded_and_reaches_far_back():
-    recorder = Recorder(300)
+    recorder = SeriesRecorder(300)
     for second in range(9_000):
         recorder.add(START + second, float(second))
         assert len(recorder.times) < 300

@@ -17,7 +17,9 @@ class Listener:
         self.health = Health(Counters())
         self.got, self.storing = [], True
         session = replace(link.Session("test", "predinf", filters), **session or {})
-        self.link = link.Link(replace(Broker.parse(url), **broker), session, self.health, self.take)
+        self.link = link.BrokerLink(
+            replace(Broker.parse(url), **broker), session, self.health, self.take
+        )
 
     def take(self):
         while taken := self.link.inbound.inbox.take(1_000):

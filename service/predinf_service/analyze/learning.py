@@ -56,7 +56,7 @@ class AnalyzedStream:
     measures: views.Json
 
 
-class Plan(NamedTuple):
+class LearningPlan(NamedTuple):
     """How one series is to be learned."""
 
     rule: StreamRule
@@ -68,7 +68,10 @@ class Plan(NamedTuple):
 
 
 def learn(
-    series: Series, plan: Plan, listeners: Sequence[Listener], linked: Replayed | None = None
+    series: Series,
+    plan: LearningPlan,
+    listeners: Sequence[Listener],
+    linked: Replayed | None = None,
 ) -> AnalyzedStream:
     """Scores and learns every reading in order, then searches once more for the machine."""
     # A stream's clock starts in 1970. Moving older records by whole weeks keeps their cycles.

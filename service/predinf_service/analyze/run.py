@@ -17,7 +17,7 @@ from predinf_service.terminal import render
 from predinf_service.web.report import Report, render_report
 
 from .incidents import find_incidents
-from .learning import Plan, learn
+from .learning import LearningPlan, learn
 from .links import find_links
 from .output import Findings, print_json, print_text
 from .progress import progress
@@ -123,8 +123,8 @@ def _warn(warnings: list[str], console: Console) -> None:
         console.print(f"predinf: {len(warnings) - _WARNINGS_SHOWN:,} more, which --json lists")
 
 
-def _plan(series: Series, options: Options, request: Request, streams: int) -> Plan:
-    return Plan(
+def _plan(series: Series, options: Options, request: Request, streams: int) -> LearningPlan:
+    return LearningPlan(
         options.rules.for_stream(series.name),
         request.sensitivity,
         options.timezone,

@@ -14,7 +14,7 @@ from predinf_service.common.health import Counters, Health
 from predinf_service.common.tasks import first_of, for_each, stopped_before, wait_at_most
 from predinf_service.config.settings import Broker
 from predinf_service.mqtt.inbox import Delivery
-from predinf_service.mqtt.link import Link, Session
+from predinf_service.mqtt.link import BrokerLink, Session
 from predinf_service.runtime.process import reassure_systemd
 
 from .connection import NatsConnection
@@ -90,7 +90,7 @@ class Bridge:
             direct=False,
             group=layout.name,
         )
-        self._link = Link(broker, asked, self._health, self._arrived, self._up, self._down)
+        self._link = BrokerLink(broker, asked, self._health, self._arrived, self._up, self._down)
         self._inbound, self._inbox = self._link.inbound, self._link.inbound.inbox
         self._connected, self._some = asyncio.Event(), asyncio.Event()
         self._last_outage, self._session_began = time.time(), 0.0

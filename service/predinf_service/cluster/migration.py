@@ -29,7 +29,7 @@ Arrivals = defaultdict[int, dict[str, bytes]]
 
 
 @dataclass
-class Outcome:
+class MigrationCounts:
     copied: int = 0
     already_there: int = 0
     damage: list[str] = field(default_factory=list)
@@ -43,11 +43,11 @@ async def migrate(
     prefix: str,
     filters: Sequence[str],
     client_id: str | None,
-) -> Outcome:
+) -> MigrationCounts:
     """The folder is left as it is, and so is every stream that the cluster has already."""
     if not (state / DATABASE).is_file():
         raise UserError(f"there is no state in {state}; pass the daemon's --state")
-    connection, outcome = NatsConnection(nats, Health(Counters()), patient=False), Outcome()
+    connection, outcome = NatsConnection(nats, Health(Counters()), patient=False), MigrationCounts()
 
     async def run() -> None:
         layout = await open_layout(connection, shape, prefix)
@@ -101,7 +101,7 @@ async def _copy_incidents(layout: ClusterLayout, database: Database) -> None:
 
 
 async def _copy_partition(
-    layout: ClusterLayout, partition: int, arrivals: Arrivals, outcome: Outcome
+    layout: ClusterLayout, partition: int, arrivals: Arrivals, outcome: MigrationCounts
 ) -> None:
     checkpoints = await _claim(layout, partition)
     head, staged = checkpoints.head, {}

@@ -9,7 +9,7 @@ from nats.js import api
 
 from predinf_service.common.publication import REPORTS, Publication
 from predinf_service.common.tasks import wait_at_most
-from predinf_service.mqtt.link import Link
+from predinf_service.mqtt.link import BrokerLink
 
 from .connection import NATS_ERRORS, REQUEST_SECONDS
 from .layout import ClusterLayout
@@ -79,7 +79,7 @@ class ResultRelay:
     """The bridge's end. `connected` says whether the broker is there."""
 
     def __init__(
-        self, layout: ClusterLayout, name: str, link: Link, connected: asyncio.Event
+        self, layout: ClusterLayout, name: str, link: BrokerLink, connected: asyncio.Event
     ) -> None:
         self._layout, self._name, self._link, self._connected = layout, name, link, connected
         self._connection = layout.connection

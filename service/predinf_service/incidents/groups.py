@@ -13,7 +13,7 @@ _LEAST_WAIT, _LONGEST_GATHER, _LONGEST_SETTLE = 2.0, 300.0, 900.0
 
 
 @dataclass(eq=False, slots=True)
-class Group:
+class IncidentGroup:
     id: str
     members: dict[str, Incident] = field(default_factory=dict)
     open_alarms: set[str] = field(default_factory=set)
@@ -47,11 +47,11 @@ class Group:
 
 class Grouper:
     def __init__(self) -> None:
-        self.groups: dict[str, Group] = {}
+        self.groups: dict[str, IncidentGroup] = {}
         self._relations = Relations()
-        self._waiting: dict[str, Group] = {}
+        self._waiting: dict[str, IncidentGroup] = {}
 
-    def start(self, incident: Incident) -> tuple[Group, list[Group]]:
+    def start(self, incident: Incident) -> tuple[IncidentGroup, list[IncidentGroup]]:
         """The incident's group, and the groups that it has shown to be part of that one."""
         related = {each.group: self.groups[each.group] for each in self._same_event(incident)}
         # Oldest first, but a group that people have been told of keeps its id.
@@ -74,11 +74,11 @@ class Grouper:
     def _same_event(self, incident: Incident) -> list[Incident]:
         return sorted(self._relations.same_event(incident), key=lambda each: each.start)
 
-    def _new(self, name: str) -> Group:
-        group = self.groups[name] = Group(name)
+    def _new(self, name: str) -> IncidentGroup:
+        group = self.groups[name] = IncidentGroup(name)
         return group
 
-    def _absorb(self, group: Group, other: Group) -> None:
+    def _absorb(self, group: IncidentGroup, other: IncidentGroup) -> None:
         for member in other.members.values():
             group.add(member, other.is_open(member))
         del self.groups[other.id]
@@ -106,7 +106,7 @@ class Grouper:
             group.announce_at = _after(incident.start, gather, now)
             self._waiting[group.id] = group
 
-    def due(self, now: float) -> tuple[list[Group], list[Group]]:
+    def due(self, now: float) -> tuple[list[IncidentGroup], list[IncidentGroup]]:
         """The groups to announce now, and those that have now closed."""
         starting, closing = [], []
         for group in list(self._waiting.values()):
@@ -130,7 +130,7 @@ class Grouper:
         if not group.members:
             del self.groups[group.id]
 
-    def restore(self, group: Group) -> None:
+    def restore(self, group: IncidentGroup) -> None:
         self.groups[group.id] = group
         if not group.closed:
             self._waiting[group.id] = group
@@ -148,7 +148,7 @@ def _has_come(time: float | None, now: float) -> bool:
     return time is not None and not now < time <= now + 2 * _LONGEST_SETTLE
 
 
-def group_past(incidents: Iterable[Incident]) -> list[Group]:
+def group_past(incidents: Iterable[Incident]) -> list[IncidentGroup]:
     """Groups recorded incidents as they would have been grouped when they happened."""
     steps: list[tuple[float, bool, Incident]] = []
     for incident in incidents:

@@ -7,7 +7,7 @@ import msgspec
 
 from predinf_service.common.errors import UserError
 
-from .groups import Group, Grouper, group_past
+from .groups import Grouper, IncidentGroup, group_past
 from .records import EXCERPT_PARTS, Incident
 from .rows import EXCERPTS, Rows
 
@@ -55,7 +55,7 @@ class IncidentHistory:
         self._index(incident)
         self.save(incident)
         if incident.imported:
-            group = Group(f"g{incident.id}", closed=True)
+            group = IncidentGroup(f"g{incident.id}", closed=True)
             group.add(incident, is_open=True)
             self.grouper.restore(group)
             self._ungrouped = True
@@ -76,7 +76,7 @@ class IncidentHistory:
     def save(self, incident: Incident) -> None:
         self._rows.put(f"incident.{incident.id}", incident)
 
-    def save_group(self, group: Group) -> None:
+    def save_group(self, group: IncidentGroup) -> None:
         if group.closed or group.id not in self.grouper.groups:
             self._rows.remove(f"group.{group.id}")
         else:
@@ -130,7 +130,7 @@ class IncidentHistory:
 
     def restore(self, incidents: Iterable[Incident], saved_groups: Iterable[SavedGroup]) -> None:
         groups = {
-            saved.id: Group(
+            saved.id: IncidentGroup(
                 saved.id,
                 announced=saved.announced,
                 announce_at=saved.announce_at,
@@ -143,7 +143,7 @@ class IncidentHistory:
             self._index(incident)
             self._ungrouped |= incident.imported
             if incident.group not in groups:
-                groups[incident.group] = Group(incident.group, closed=True)
+                groups[incident.group] = IncidentGroup(incident.group, closed=True)
             groups[incident.group].add(incident, incident.end is None)
         for group in groups.values():
             if group.members:

@@ -10,7 +10,7 @@ import msgspec
 from predinf_service.common.filters import matches_or_above
 from predinf_service.common.text import folded
 
-from .groups import Group
+from .groups import IncidentGroup
 from .records import Incident
 from .summary import summarise_group
 
@@ -65,7 +65,7 @@ def list_incidents(incidents: Sequence[Incident], query: IncidentQuery) -> dict[
 
 
 def list_groups(
-    incidents: Sequence[Incident], groups: Sequence[Group], query: IncidentQuery
+    incidents: Sequence[Incident], groups: Sequence[IncidentGroup], query: IncidentQuery
 ) -> dict[str, Any]:
     """A group matches if any of its incidents does. It only reads, so any thread may call it."""
     chosen = {each.group for each in query.select(incidents)}

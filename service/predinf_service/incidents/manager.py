@@ -12,7 +12,7 @@ from predinf_service.config.settings import Output
 from predinf_stream import AlarmEvent
 
 from .availability import Availability, DeviceState
-from .groups import Group
+from .groups import IncidentGroup
 from .history import KEPT_OF_EACH_SEVERITY, IncidentHistory, SavedGroup, excerpt_key
 from .mutes import Mute, Mutes
 from .notifications import Notification, Notifications
@@ -116,7 +116,9 @@ class IncidentManager:
         self._publish_start(incident, now)
         self.history.save_group(group)
 
-    def _note_absorbed(self, group: Group, absorbed: list[Group], now: float) -> None:
+    def _note_absorbed(
+        self, group: IncidentGroup, absorbed: list[IncidentGroup], now: float
+    ) -> None:
         for other in absorbed:
             self.history.save_group(other)
             for member in other.members.values():
@@ -246,7 +248,7 @@ class IncidentManager:
         }
         self._publish(f"alarm/{escape(incident.stream)}", message)
 
-    def _announce(self, group: Group, event: str, now: float) -> None:
+    def _announce(self, group: IncidentGroup, event: str, now: float) -> None:
         members = list(group.members.values())
         summary = summarise_group(group.id, members)
         starts = event == "start"
@@ -256,7 +258,7 @@ class IncidentManager:
         if not summary.muted:
             self.notifications.add(event, now, f"{reason} [{group.id}]")
 
-    def _publish_group(self, group: Group, event: str, time: float, reason: str) -> None:
+    def _publish_group(self, group: IncidentGroup, event: str, time: float, reason: str) -> None:
         summary = summarise_group(group.id, list(group.members.values()))
         message = {
             "id": group.id,

@@ -1,1 +1,1 @@
-"""The daemon's link to the broker, on paho. `link.Link` is the way in."""
+"""The daemon's link to the broker, on paho. `link.BrokerLink` is the way in."""

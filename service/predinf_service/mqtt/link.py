@@ -47,7 +47,7 @@ class Session:
     group: str = ""  # Shared by the links that are meant to share the prefix.
 
 
-class Link:
+class BrokerLink:
     """Take messages from `inbound.inbox`, store them, then `inbound.acknowledge` a mark.
 
     `on_messages()` is called when some may be waiting, `on_up(session_present)` once subscribed,

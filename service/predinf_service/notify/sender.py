@@ -12,7 +12,7 @@ from predinf_service.incidents.notifications import Notification, Notifications
 from predinf_stream.phrases import duration
 
 if TYPE_CHECKING:
-    from .targets import Target
+    from .targets import NotifyTarget
 
 _BURST, _SECONDS_PER_MESSAGE = 10, 120.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2.0, 300.0
@@ -56,7 +56,7 @@ def compose(batch: Sequence[Notification], now: float) -> tuple[str, list[str], 
 
 
 async def deliver(
-    target: "Target",
+    target: "NotifyTarget",
     notifications: Notifications,
     stored: Callable[[], Awaitable[None]],
     in_thread: Callable[[Callable[[], str | None]], Awaitable[str | None]],

@@ -20,7 +20,7 @@ _HTTP_STATUS = re.compile(r"error=(\d{3})\b")
 
 
 @dataclass(frozen=True)
-class Target:
+class NotifyTarget:
     id: str
     name: str
     service: apprise.NotifyBase = field(repr=False)
@@ -42,7 +42,7 @@ class Target:
         return f"it answered with status {status[1]}" if status else "it cannot be reached"
 
 
-def open_targets(urls: Sequence[str]) -> list[Target]:
+def open_targets(urls: Sequence[str]) -> list[NotifyTarget]:
     targets = []
     for number, url in enumerate(dict.fromkeys(urls), 1):
         service = apprise.Apprise.instantiate(url)
@@ -52,5 +52,5 @@ def open_targets(urls: Sequence[str]) -> list[Target]:
                 "it should look like ntfys://ntfy.sh/TOPIC or jsons://HOST/PATH"
             )
         digest = sha256(url.encode(errors="replace")).hexdigest()[:8]
-        targets.append(Target(digest, f"URL {number} ({service.service_name})", service))
+        targets.append(NotifyTarget(digest, f"URL {number} ({service.service_name})", service))
     return targets

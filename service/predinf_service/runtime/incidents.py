@@ -14,7 +14,7 @@ from predinf_service.notify.sender import deliver
 from predinf_service.runtime.background import Background
 
 if TYPE_CHECKING:
-    from predinf_service.notify.targets import Target
+    from predinf_service.notify.targets import NotifyTarget
 
 _SURVEY_SECONDS = 2.0
 _POLL_SECONDS = 0.01
@@ -24,7 +24,7 @@ class Notifier:
     """A thread for each target, so that one that hangs delays no other."""
 
     def __init__(self, urls: Sequence[str]) -> None:
-        self.targets: list[tuple[Target, Background]] = []
+        self.targets: list[tuple[NotifyTarget, Background]] = []
         if urls:  # Apprise takes most of a second to import.
             from predinf_service.notify.targets import open_targets
 

@@ -14,7 +14,7 @@ from predinf_service.common.errors import UserError
 from predinf_service.common.publication import Publication
 from predinf_service.config.settings import Broker, Http, Learning
 from predinf_service.engine import Engine
-from predinf_service.mqtt.link import Link, Session
+from predinf_service.mqtt.link import BrokerLink, Session
 from predinf_service.runtime.background import Background
 from predinf_service.runtime.process import alongside
 from predinf_service.runtime.runtime import Runtime
@@ -82,7 +82,7 @@ class Daemon:
     ) -> None:
         self._runtime, self._engine, self._health = runtime, runtime.engine, runtime.health
         self._database, self._planner, self._commit_seconds = database, planner, commit_seconds
-        self._link = Link(
+        self._link = BrokerLink(
             broker, session, self._health, self._pump, self._up, self._engine.interrupt
         )
         self._inbound, self._inbox = self._link.inbound, self._link.inbound.inbox
