@@ -29,7 +29,7 @@ NEWS, NEWS_MEMORY = 1.5, 96  # For so many readings, only evidence so much stron
 PRECEDENTS = 16
 OFTEN_WITHIN = 3 * DAY
 ALIKE, ROUGHLY = 1.15, 2.0  # Sizes within these factors are alike, and roughly so.
-RESTLESS_STEP, MOST_RESTLESS, RESTLESS_MEMORY = 0.6, 3.0, 2 * WEEK
+RESTLESS_STEP, MOST_RESTLESS, RESTLESS_MEMORY = 1.0, 3.0, 2 * WEEK
 STEADY_PERIODS = 2  # days for which abnormal readings must hold still to become normal
 
 EPISODE = layout(

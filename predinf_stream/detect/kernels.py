@@ -92,6 +92,8 @@ def _severity(
         return NOTICE
     if episode.clock < FIRST_DAYS and not sudden:
         return NOTICE
+    if e.is_timed(episode) and views.rests_at_bound(numbers, lead):
+        return NOTICE
     if e.is_timed(episode) and views.dwells(numbers):
         switch = views.is_switch(numbers)
         if switch and e.has_come_before(episode, lead, numbers.sizes[lead]):

@@ -48,7 +48,7 @@ LEVEL_FLOOR = 0.5  # mean deviations
 WITHIN_CHANCE, FAR_OUT = 5.0, 6.5  # mean deviations; slow normal noise reaches the first
 # A level that moves slowly takes long to show its range. Spreads widen by the first of these if
 # it wanders for long, and by the second over the stream's days if it is merely smooth.
-WANDER, YOUNG_WANDER = 0.35, 2.0
+WANDER, YOUNG_WANDER = 0.5, 2.0
 MEMORY, DAY_MEMORY = 5000, 30  # readings
 
 NUMBERS = layout(
@@ -201,6 +201,13 @@ def dwells(numbers: Record) -> bool:
 
 
 @subkernel
+def rests_at_bound(numbers: Record, lead: int) -> bool:
+    """Whether all that is odd is a long stay at an end of its range, as humidity's at 100%."""
+    inside = -numbers.extremes[0, 1] < numbers.value < numbers.extremes[0, 0]
+    return SMOOTHNESS <= lead <= STUCK and not inside
+
+
+@subkernel
 def is_switch(numbers: Record) -> bool:
     """Whether the last reading looks like a load going on or off, rather than a level moving."""
     low = min(numbers.value, numbers.centre, numbers.last)
@@ -255,7 +262,7 @@ def is_record(numbers: Record, tails: Records, view: int) -> bool:
     However bursty a stream is, that is worth telling of.
     """
     record, deviation = numbers.records[0, view], max(numbers.deviations[0], numbers.step)
-    margin = tails[view].spread / 4 + numbers.heavy_tail / 2
+    margin = tails[view].spread / 3 + numbers.heavy_tail / 2
     far = numbers.sizes[view] > FAR_OUT * deviation and record > FAR_OUT / 2 * deviation
     return bool(far and tails[view].bar > 0 and np.log(numbers.sizes[view] / record) > margin)
 

@@ -156,3 +156,13 @@ def test_a_label_needs_a_known_incident_and_verdict():
     assert not Stream().label("7-123", "normal")
     with pytest.raises(ValueError, match="'normal' or 'fault'"):
         Stream().label("1-1", "fine")
+
+
+@pytest.mark.parametrize(("bound", "severity"), [(100, "notice"), (85, "alarm")])
+def test_a_long_stay_is_a_notice_at_an_end_of_the_range_and_an_alarm_midway(bound, severity):
+    day = days(30, 300)
+    humidity = np.minimum(85 + 15 * np.sin(2 * np.pi * day) + noise(day, 1), 100)
+    reached = 20 + (bound == 100) / 4
+    stream = run(np.where((day > reached) & (day < reached + 0.1), bound, humidity), day)
+    start = stream.take_events(notices=True)[0]
+    assert (start.severity, start.reason.split(" for ")[0]) == (severity, f"Stuck at {bound}")
