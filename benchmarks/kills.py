@@ -48,7 +48,7 @@ def survive(kills: int, version: str) -> tuple[Counter[str], Counter[str], int]:
 
 
 def run(shared: Path, quick: bool) -> Iterator[Row]:
-    for version, kills in (("5", 3 if quick else 30), ("3.1.1", 3 if quick else 10)):
+    for version, kills in (("5", 3 if quick else 75), ("3.1.1", 3 if quick else 25)):
         sent, counted, recognised = survive(kills, version)
         yield Row(
             f"{kills} kills under load, MQTT {version}",
