@@ -19,9 +19,9 @@ The library implements two lines of work, as presented in a talk and a seminar s
 - Bialek, Nemenman and Tishby, "Predictability, complexity and learning" and "Complexity through
   nonextensivity", from a summary with simulations by A. K. Schenk.
 
-`uv run --group bench python -m benchmarks.papers --out docs --english FILE` writes this page, where
-`FILE` is any English text. Values are in bits, and [Predictive information](information.md)
-explains them. The tables leave out checks that match to the last digit; the command prints all.
+`uv run --group bench python -m benchmarks.papers --out docs --english FILE` writes this page,
+from any English `FILE`. [Values](information.md) are in bits. Exact matches are printed, but
+not tabulated.
 
 ## What is not implemented
 

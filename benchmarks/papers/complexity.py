@@ -53,10 +53,9 @@ def entropy_growth(left, right):
 def ising_chains(left, right):
     """Three Ising chains, three classes of growth.
 
-    A fixed coupling comes out finite, a redrawn one logarithmic, and long-range ones a power, from
-    two million spins each with couplings redrawn every 1,000. The paper's long-range couplings have
-    a standard deviation of 1/d at distance d. That nearly freezes most stretches, and leaves the
-    class undecided at these word lengths. At half that strength the power law is clear.
+    Two million spins each, with couplings redrawn every 1,000. A fixed coupling comes out finite,
+    a redrawn one logarithmic, and long-range ones a power. The paper's standard deviation of 1/d
+    at distance d nearly freezes most stretches, which leaves the class undecided.
     """
     chains = (
         ("Fixed coupling", processes.ising_fixed(), "finite"),
@@ -79,11 +78,10 @@ def ising_chains(left, right):
 def learning_curves(left, right):
     """The learning curve of a live stream.
 
-    Medians of 12 streams of 30,000 symbols; dashes are the limit K / (2 N ln 2), which is for a
-    learner that is told the machine's graph. A stream pays once, early, to find the graph, and that
-    sets its efficiency. After that its curve falls as 1/N, above the limit, because it keeps some
-    probability for forbidden and unseen symbols: these count as effective parameters too. Last
-    comes a small floor, the cost of staying alert to a change.
+    Medians of 12 streams of 30,000 symbols; dashes are the limit K / (2 N ln 2) for a known graph.
+    Finding the graph sets a stream's efficiency. Its curve then falls as 1/N, above the limit
+    because forbidden and unseen symbols keep some probability, to a small floor: the cost of
+    watching for change.
     """
     cases = (("Golden Mean", processes.golden_mean()), ("8 states", processes.random_machine(8, 4)))
     for axes, (name, machine) in zip((left, right), cases, strict=True):
@@ -144,10 +142,9 @@ def smooth_density(left, right):
 def english(name, text, left, right):
     """English text.
 
-    The text is reduced to 26 letters and a space. The √N law comes from people's guesses at text.
-    One book supports words of only a few letters, too few to name a class. The stream's own code
-    length reaches further, and falls as a power of N, but that also measures how slowly this
-    learner picks up English, so its exponent is higher than the language's.
+    The text is reduced to 26 letters and a space. The √N law comes from people's guesses; one book
+    is too short to name a class. The learning curve's exponent is higher than the language's,
+    since it also measures how slowly this learner learns.
     """
     # A file with one letter on each line loses its line ends; prose keeps them as spaces.
     lines = text.lower().splitlines()

@@ -37,8 +37,8 @@ def causal_states(*panels):
     """As λ → 0, the bottleneck finds the causal states.
 
     With exact distributions, past 3 and future 2, the Golden Mean gets 2 states and the Even
-    process 3, and neither loses any information. The Even machine has only 2 states, but the past
-    `111` does not show whether the run of ones is odd or even.
+    process 3, without loss. The third is the past `111`, which hides whether the run is odd or
+    even.
     """
     for axes, (name, machine, states) in zip(panels, EXAMPLES, strict=True):
         table = information.tabulate(machine, 3, 2)
@@ -57,9 +57,9 @@ def finite_data(*panels):
     """The finite-data correction picks the number of states.
 
     200 samples of 1,000 symbols, past 3 and future 2; the figure shows the first. The paper's
-    first-order correction takes off the bias of one fixed partition. The search picks the best of
-    many, which gains more than that from noise, so extra states get through. The default is the
-    Bayesian evidence, which also charges for naming the partition and for overlapping futures.
+    first-order correction is for one fixed partition, so a search among many lets extra states
+    through. The default, Bayesian evidence, also charges for the choice and for overlapping
+    futures.
     """
     for axes, (name, machine, states) in zip(panels, EXAMPLES, strict=True):
         runs = [information.hierarchy(machine.sample(1000, seed), 3, 2) for seed in range(200)]

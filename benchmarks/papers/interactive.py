@@ -12,11 +12,9 @@ STEPS, INPUTS = 10_000, ["0", "1", "2"]
 def active_learning(found_axes, visit_axes):
     """Choosing the inputs speeds up learning.
 
-    Still ("Information-theoretic approach to interactive learning", 2009) has a learner choose its
-    actions to gain predictive information. [`suggest`](inputs.md#active-learning) follows that idea
-    with an estimate of the gain from counts, and does not solve the paper's equations for the
-    optimal policy. In this corridor of 6 states, one input in three leads on and the others lead
-    back to the start.
+    [`suggest`](inputs.md#active-learning) follows Still's "Information-theoretic approach to
+    interactive learning" (2009). In this corridor of 6 states, one input in three leads on and the
+    others lead back to the start.
     """
     truth, last_visits = corridor(6, 3, 1000), {}
     for label in "suggested", "random":
