@@ -20,7 +20,7 @@ from predinf_stream.links.regression import (
     Regression,
     running_mean,
 )
-from predinf_stream.links.source import Source
+from predinf_stream.links.source import AlignedSource
 from predinf_stream.links.target import Target
 
 _NO_LIMITS = (-math.inf, math.inf)
@@ -35,7 +35,7 @@ def fit_model(
     terms: list[Term],
     columns: Floats,
     watched: list[str],
-    sources: Mapping[str, Source],
+    sources: Mapping[str, AlignedSource],
 ) -> LinkModel:
     """`kept` picks among the target's rows, and `columns` are the terms' values there."""
     rows, (outcome, guess) = target.rows[kept], target.alone[0]

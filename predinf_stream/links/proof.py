@@ -16,7 +16,7 @@ from predinf_stream.links.regression import (
     standardised,
 )
 from predinf_stream.links.series import TimedSeries
-from predinf_stream.links.source import Source, overlapping
+from predinf_stream.links.source import AlignedSource, overlapping
 from predinf_stream.links.target import Target
 
 _MOST_TERMS = 20
@@ -27,10 +27,10 @@ _LEAST_Z = 3.0  # For what a source does otherwise than on other days.
 _WATCHED_NATS = 100.0  # A link on less evidence than this may well be a passing one.
 
 
-class _Trial:
+class _Candidates:
     """A target's `rows`, and every term of the sources that might explain them."""
 
-    def __init__(self, target: Target, kept: Ints, sources: Mapping[str, Source]) -> None:
+    def __init__(self, target: Target, kept: Ints, sources: Mapping[str, AlignedSource]) -> None:
         self.target, self.rows = target, target.rows[kept]
         self.alone = [(outcome.part(kept), guess[kept]) for outcome, guess in target.alone]
         self.terms = [term for source in sources.values() for term in source.terms]
@@ -95,7 +95,7 @@ def prove(target: Target, shortlist: Mapping[str, TimedSeries]) -> Found:
     sources, kept = overlapping(target, shortlist)
     if not (allowed := sources.keys() - {target.name}):
         return Found([])
-    trial = _Trial(target, kept, sources)
+    trial = _Candidates(target, kept, sources)
     while chosen := trial.choose(allowed):
         nats, unproved = trial.test(chosen)
         if not unproved:

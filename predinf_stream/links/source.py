@@ -12,7 +12,7 @@ from predinf_stream.links.series import TimedSeries
 from predinf_stream.links.target import MIN_ROWS, Target
 
 
-class Source:
+class AlignedSource:
     """A source's values at the target's readings, for each lag."""
 
     def __init__(self, name: str, series: TimedSeries, target: Target) -> None:
@@ -79,12 +79,12 @@ class Source:
 
 def overlapping(
     target: Target, shortlist: Mapping[str, TimedSeries]
-) -> tuple[dict[str, Source], Ints]:
+) -> tuple[dict[str, AlignedSource], Ints]:
     """The sources that are known for much of the time that the better ones are, and those rows."""
-    sources: dict[str, Source] = {}
+    sources: dict[str, AlignedSource] = {}
     kept, least = np.arange(len(target.rows)), MIN_ROWS
     for name, series in [*shortlist.items(), (target.name, target.series)] if shortlist else ():
-        source = Source(name, series, target)
+        source = AlignedSource(name, series, target)
         if len(shared := kept[source.known(target.rows[kept])]) >= least:
             if not sources:
                 least = max(least, len(shared) * 2 // 3)
