@@ -1,15 +1,19 @@
-"""The speed of `Stream.update` and `Stream.extend`, refits included, beside river and emic."""
+"""The speed of `Stream.update` and `Stream.extend`, refits included, beside their peers."""
 
-import time
+import statistics
+import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import stumpy
 from emic.inference import CSSR, CSSRConfig
 from river.anomaly import HalfSpaceTrees
 
 from benchmarks.report import Row
 from predinf_stream import Stream, processes
+from predinf_stream.forecast import analog
 
 SEED = 2000
 
@@ -19,11 +23,12 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
     for values in sources(3000).values():
         by_update(values)
         Stream().extend(values)
-    yield from updates(200_000 // scale)
-    yield from updates(20_000 // scale)
+    yield from real_numbers(shared)
+    yield likest_stretch(20_000 // scale)
+    yield from updates(50_000 // scale)
     yield from batches(1_000_000 // scale)
     yield from alphabets(1_000_000 // scale)
-    yield lifetime(100_000_000 // scale**2)
+    yield lifetime(10_000_000 // scale**2)
     text = (shared / "data" / "symbols" / "alice29.txt").read_text("utf-8").split()
     yield Row("`extend`, English text, 134,349 symbols", f"{rate(by_extend, text):,.0f} /s")
 
@@ -43,15 +48,20 @@ def sources(n: int) -> dict[str, list]:
 
 
 def rate(work, values) -> float:
-    start = time.perf_counter()
-    work(values)
-    return len(values) / (time.perf_counter() - start)
+    """The median of three runs."""
+    return len(values) / statistics.median(timeit.repeat(lambda: work(values), number=1, repeat=3))
 
 
 def by_update(values) -> None:
     stream = Stream()
     for value in values:
         stream.update(value)
+
+
+def by_timed_update(readings) -> None:
+    stream = Stream()
+    for value, time in readings:
+        stream.update(value, time)
 
 
 def by_extend(values) -> None:
@@ -82,6 +92,26 @@ def updates(n: int) -> Iterator[Row]:
         yield compared(f"`update`, {n:,} of {name}", rate(by_update, values), "river", theirs, 2)
 
 
+def real_numbers(shared: Path) -> Iterator[Row]:
+    """Series that no constant was chosen on."""
+    for name in ("wsd", "aiops", "home"):
+        series = np.load(sorted((shared / "data" / "faults" / name).glob("*.npz"))[3])
+        values, times = series["values"][:30_000].astype(float), series["times"][:30_000] + 0.0
+        ours = rate(by_timed_update, list(zip(values.tolist(), times.tolist(), strict=True)))
+        theirs = rate(by_river, ((values - values.min()) / np.ptp(values)).tolist())
+        yield compared(f"`update`, timed numbers of `{name}`", ours, "river", theirs, 3)
+        cost = 1e6 / rate(lambda x, times=times: Stream().extend(x, times), values)
+        yield Row(f"`extend`, the same of `{name}`", f"{cost:.1f} µs", "", "6 µs", cost <= 6)
+
+
+def likest_stretch(n: int) -> Row:
+    """Ours is all of `extend`, which searches three memories; stumpi searches one of their size."""
+    values = np.sin(np.arange(n) / 46) + np.random.default_rng(SEED).normal(0, 0.1, n)
+    profile = stumpy.stumpi(np.resize(values, analog.POINTS), analog.STRETCH, normalize=False)
+    theirs = rate(lambda some: list(map(profile.update, some)), values[: n // 10])
+    return compared("The likest earlier stretch", rate(by_extend, values), "stumpi", theirs, 20)
+
+
 def batches(n: int) -> Iterator[Row]:
     for name, values in sources(n).items():
         work, ours = f"`extend`, {n:,} of {name}", rate(by_extend, values)
@@ -101,7 +131,7 @@ def lifetime(n: int) -> Row:
     machine, stream, marks = processes.random_machine(6, 2, SEED), Stream(), []
     while stream.n < n:
         values = machine.sample(int(np.clip(9 * stream.n, 10_000, 1_000_000)), stream.n)
-        cost = 1e6 / rate(stream.extend, values)
-        if stream.n in (10**4, 10**5, 10**6, 10**7, 10**8):
+        cost = 1e6 * timeit.timeit(partial(stream.extend, values), number=1) / len(values)
+        if stream.n in (10**4, 10**5, 10**6, 10**7):
             marks.append(f"{stream.n:,}: {cost:.2f} µs, {len(stream.to_bytes()) // 1000} KB")
     return Row("`extend` on one stream: cost per symbol and saved size, by age", "; ".join(marks))

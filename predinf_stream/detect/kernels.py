@@ -14,7 +14,7 @@ from predinf_stream.detect.symbols import (
     symbols_dwell,
     weigh_symbols,
 )
-from predinf_stream.forecast.smooth import SmoothModel, compare, learn
+from predinf_stream.forecast.smooth import SmoothModel, compare, grade_level, learn
 from predinf_stream.kernel import Codes, Floats, Record, Records, step_kernel, subkernel
 from predinf_stream.phrases import DAY
 
@@ -218,6 +218,7 @@ def take_number(
         event = _judge_symbols(episode, symbols[0], level, fade)
     else:
         event = _judge_views(episode, numbers, tails, fade)
+    grade_level(choice[0], signal, numbers.expected, level)
     normal = episode.state != ALARM
     learn(model, signal, given, step, follows, normal)
     if normal:

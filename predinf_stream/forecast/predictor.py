@@ -8,10 +8,11 @@ import numpy as np
 from predinf_stream.forecast import chances
 from predinf_stream.forecast.ahead import Extrapolation
 from predinf_stream.forecast.cycle import SLOT, SLOTS_A_DAY
-from predinf_stream.forecast.prediction import Band, Prediction, Probabilities
+from predinf_stream.forecast.prediction import TAIL, Band, Prediction, Probabilities
 from predinf_stream.forecast.smooth import SmoothModel
 from predinf_stream.learn.symbols import SymbolModel
 from predinf_stream.modes.forecast import Wait
+from predinf_stream.modes.outlook import Outlook
 from predinf_stream.modes.stage import Modes
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
 from predinf_stream.symbolise.readings import Reading
@@ -38,11 +39,17 @@ class StreamPredictor(NamedTuple):
             names, learned = symbols.names, symbols.distribution(1)
             if not quantiser:
                 return chances.predict_symbols(outlook.symbols(horizon, after), names, learned)
-            if mixture := outlook.numbers(horizon, after):
+            smooth = horizon == 1 and self._smooth_knows_better(outlook)
+            if not smooth and (mixture := outlook.numbers(horizon, after)):
                 return chances.predict_numbers(mixture, quantiser.state, names, learned)
         if not quantiser or self.smooth is None:
             return self._learned(horizon)
         return self._number(quantiser, self.smooth, horizon, after, given)
+
+    def _smooth_knows_better(self, outlook: Outlook) -> bool:
+        if self.smooth is None or not self.smooth.beats_modes:
+            return False
+        return outlook.stay_chance() > 1 - TAIL
 
     def _learned(self, horizon: int) -> Prediction:
         *known, new = self.symbols.distribution(horizon, self.input).tolist()

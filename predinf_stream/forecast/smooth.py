@@ -41,6 +41,9 @@ CHOICE = layout(
     losses=f"{GUESSES}f8",
     long_losses=f"{GUESSES}f8",
     leader="i8",
+    level="f8",  # of the last reading in a mode; then, within modes, its loss and the leader's
+    level_loss="f8",
+    leader_loss="f8",
     error="f8",  # The recent mean absolute error: the unit of the interval's two reaches.
     log_below="f8",
     log_above="f8",
@@ -66,6 +69,12 @@ class SmoothModel(NamedTuple):
     @property
     def repeats_last(self) -> bool:
         return bool(self.choice["leader"][0] == LAST)
+
+    @property
+    def beats_modes(self) -> bool:
+        """Whether, between switches, it has forecast better than the modes' levels."""
+        choice = self.choice[0]
+        return bool(HANDICAP * choice["leader_loss"] < choice["level_loss"])
 
     @property
     def weekly(self) -> bool:
@@ -215,6 +224,16 @@ def compare(
         origin + cycle.low,
         origin + cycle.high,
     )
+
+
+@subkernel
+def grade_level(choice: Record, value: float, expected: float, level: float) -> None:
+    """`level` is that of the reading's mode, or NaN."""
+    if level == choice.level:
+        choice.level_loss += (abs(value - level) - choice.level_loss) / LONG_MEMORY + 1e-200
+        choice.leader_loss += (abs(value - expected) - choice.leader_loss) / LONG_MEMORY + 1e-200
+    elif not np.isnan(level):
+        choice.level = level
 
 
 @subkernel

@@ -101,6 +101,10 @@ class Outlook(NamedTuple):
         after = horizon * self.forecaster.mean_pause if after is None else after
         return self.forecaster.weights(self.now, after)
 
+    def stay_chance(self) -> float:
+        """That the next reading is at the present level."""
+        return self.forecaster.next_weights(self.now)[self.now.mode[0]]
+
     def symbols(self, horizon: int, after: float | None) -> dict[str, float]:
         levels = self.forecaster.model.levels
         return {x.name: p for x, p in zip(levels, self._weights(horizon, after), strict=True)}

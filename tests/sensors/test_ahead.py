@@ -82,3 +82,13 @@ def test_a_young_stream_still_answers(count):
 def test_a_spike_is_not_foreseen_again():
     stream = learned(lambda t: 20 + 500 * (abs(t - 8.5 * DAY) < HOUR), 9)
     assert stream.predict(after=DAY / 2).expected == pytest.approx(20, abs=0.5)
+
+
+def test_within_a_mode_whichever_has_forecast_better_leads():
+    times = np.arange(0, 12 * DAY, 60.0)
+    dimming = 60 * np.sin(np.pi * (times % DAY - 8 * HOUR) / (10 * HOUR))
+    light = np.where(abs(times % DAY - 13 * HOUR) < 5 * HOUR, 450 + dimming, 0.0)
+    stream = Stream(auto_refit=False)
+    stream.extend(light[: -15 * 60], times[: -15 * 60])
+    assert len(stream.modes) == 2
+    assert stream.predict().expected == pytest.approx(light[-15 * 60], abs=0.5)
