@@ -99,7 +99,7 @@ def _severity(
         if switch and e.has_come_before(episode, lead, numbers.sizes[lead]):
             return HABIT
         # A load that is used once a week has had no second turn before two weeks are up.
-        first = switch and episode.clock < (2 * WEEK if numbers.value > numbers.centre else WEEK)
+        first = switch and episode.clock < (2 * WEEK if views.is_mostly_off(numbers) else WEEK)
         if first or strength < views.DWELLING_FACTOR * episode.threshold:
             return NOTICE
     return ALARM

@@ -13,7 +13,6 @@ from predinf_stream.state.records import layout
     ERROR,  # of the linear forecast
     ERRORS,
     LONG_ERRORS,
-    SWERVE,  # errors of one sign, beside the recent ones
     SMOOTHNESS,
     STUCK,
     HIGH,
@@ -28,10 +27,10 @@ from predinf_stream.state.records import layout
     SHORT_SHAPE,
     SHAPE,
     LONG_SHAPE,
-) = range(18)
-LENGTHS = (1, 16, 64, 4, 16, 1, 1, 1, 16, 16, 128, 128, 8, 8, 1, 4, 64, 256)  # in readings
+) = range(17)
+LENGTHS = (1, 16, 64, 16, 1, 1, 1, 16, 16, 128, 128, 8, 8, 1, 4, 64, 256)  # in readings
 # No bar is lower than so many of the sensor's steps, so that a step or two is no news.
-LEAST_STEPS = (2.0, 0.5, 0.25, 0.0, 0.0, 0.0, *[2.0] * 10, 1.0, 1.0)
+LEAST_STEPS = (2.0, 0.5, 0.25, 0.0, 0.0, *[2.0] * 10, 1.0, 1.0)
 VIEWS = len(LENGTHS)
 SHORT = 4  # Views up to this length show a fault, and its end, at once.
 RUN_FLOOR = 8
@@ -77,7 +76,6 @@ NUMBERS = layout(
     side="f8",  # of the centre; then the means of it and of its product with the last
     mean_side="f8",
     same_side="f8",
-    recent_error="f8",
     off_day="(4,2)f8",  # A quick and a slow mean, less each usual value and less none.
     means=f"{VIEWS}f8",  # Moving averages, by view,
     means_before=f"{VIEWS}f8",  # and as they were before the present episode.
@@ -150,10 +148,7 @@ def measure(numbers: Record, value: float, seen: Expectation, step: float, follo
         errors = _average(numbers, ERRORS, error)
         sizes[ERROR], sizes[ERRORS] = error + TINY, errors + TINY
         sizes[LONG_ERRORS] = _average(numbers, LONG_ERRORS, error) + TINY
-        swerve = abs(_average(numbers, SWERVE, seen.linear_error))
-        sizes[SWERVE] = max(swerve, step / 2) / (numbers.recent_error + 0.3 * usual + step)
         sizes[SMOOTHNESS] = (usual + step) / (errors + 0.02 * usual + step)
-        numbers.recent_error += (error - numbers.recent_error) / min(numbers.n, 30) + 1e-200
     numbers.run = numbers.run + 1 if value == seen.last else 0
     sizes[STUCK] = numbers.run + RUN_FLOOR
     for view in (HIGH, HIGH_MEAN, HIGH_DRIFT):
@@ -208,6 +203,14 @@ def rests_at_bound(numbers: Record, lead: int) -> bool:
 
 
 @subkernel
+def is_mostly_off(numbers: Record) -> bool:
+    highest = numbers.value
+    for stage in range(3):
+        highest = max(highest, numbers.extremes[stage, 0])
+    return bool(numbers.centre <= highest / 2)
+
+
+@subkernel
 def is_switch(numbers: Record) -> bool:
     """Whether the last reading looks like a load going on or off, rather than a level moving."""
     low = min(numbers.value, numbers.centre, numbers.last)
@@ -259,8 +262,10 @@ def weigh(numbers: Record, tails: Records, reach: int) -> tuple[float, float, fl
 def is_record(numbers: Record, tails: Records, view: int) -> bool:
     """Whether a reading is plainly past all earlier ones, on a side that has gone far before.
 
-    However bursty a stream is, that is worth telling of.
+    However bursty a stream is, that is worth telling of; but a meter's is just more use.
     """
+    if numbers.counter:
+        return False
     record, deviation = numbers.records[0, view], max(numbers.deviations[0], numbers.step)
     margin = tails[view].spread / 3 + numbers.heavy_tail / 2
     far = numbers.sizes[view] > FAR_OUT * deviation and record > FAR_OUT / 2 * deviation
