@@ -1,8 +1,11 @@
 """The system's Chromium, driven by Playwright and kept off the network."""
 
+import time
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.waiting import DEADLINE_SECONDS
 
 _FLAGS = [
     "--disable-background-networking",
@@ -24,3 +27,11 @@ def chromium(program):
         playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
     ):
         yield browser
+
+
+def box_of(locator):
+    """A chart is made anew when its data or size changes, and has no box for that moment."""
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while (box := locator.bounding_box()) is None:
+        assert time.monotonic() < deadline, f"{locator} is not on the page"
+    return box

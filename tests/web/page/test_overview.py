@@ -3,6 +3,7 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.support.browser import box_of
 from tests.support.page import FITS, expect_text_drawn, listed
 
 
@@ -69,7 +70,7 @@ def test_values_keep_their_units_and_digits_on_a_phone(phone, site):
     listed(phone).first.click()
     expect_text_drawn(phone, r"^8\d,\d00,000,000$")
     axis = phone.locator("#readings .u-axis").nth(1)
-    assert axis.bounding_box()["width"] > 100
+    assert box_of(axis)["width"] > 100
     assert phone.evaluate(FITS)
 
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from predinf_service.cli.analyze import analyze
 from predinf_service.web import report
 from predinf_stream import processes
+from tests.support.browser import box_of
 from tests.support.page import BLUE, RED, drawn_in, expect_every_chart, legend_at
 from tests.support.site import daily_cycle
 
@@ -66,9 +67,7 @@ def test_an_incident_has_the_files_own_time_and_a_click_zooms_to_it(
     incident.get_by_role("button", name="Zoom to it").click()
     expect(page.locator("#readings")).to_contain_text("Zoomed in")
     expect(page.locator("footer")).to_contain_text(note)
-    canvas, plot = (
-        page.locator(f"#readings {x}").first.bounding_box() for x in ("canvas", ".u-over")
-    )
+    canvas, plot = (box_of(page.locator(f"#readings {x}").first) for x in ("canvas", ".u-over"))
     # The mark is a pixel wide, and the reading is on its far side.
     mark = drawn_in(page, "#readings", RED)[-1] * canvas["width"] + canvas["x"] + 2
     when, value, *_ = legend_at(page, "#readings", (mark - plot["x"]) / plot["width"])
@@ -104,7 +103,7 @@ def test_symbols_that_were_left_out_are_not_drawn_as_held(page, open_report, mon
     monkeypatch.setattr(report, "READINGS_IN_ALL", 200)
     open_report(["on", "off"] * 2500, "long.txt")
     expect(page.locator("#readings")).to_contain_text("too long to keep whole")
-    width = page.locator("#readings canvas").first.bounding_box()["width"]
+    width = box_of(page.locator("#readings canvas").first)["width"]
     assert len(drawn_in(page, "#readings", "b > r + 100")) < width / 3
 
 

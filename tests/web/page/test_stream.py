@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from predinf_service.web.report import Report, Subject, render_report
 from predinf_stream import processes
 from tests.support import appliances
+from tests.support.browser import box_of
 from tests.support.page import FITS, drawn_in, expect_every_chart, legend_at
 
 MARKUP = "<img src=x onerror=alert(1)></script><!--&amp;\"'"
@@ -57,7 +58,7 @@ def test_a_large_machine_comes_small_first_and_legible_on_a_phone(phone, site):
     assert states.count() <= 8
     phone.get_by_role("button", name="Show the full machine").click()
     expect(states).to_have_count(15)
-    assert states.first.locator("text").bounding_box()["height"] >= 11
+    assert box_of(states.first.locator("text"))["height"] >= 11
     assert phone.evaluate(FITS)
 
 
@@ -93,11 +94,11 @@ def test_every_chart_is_drawn_and_the_slider_stays_put_as_it_walks_the_models(pa
     slider, states = page.get_by_role("slider"), page.locator("#hierarchy .state")
     slider.press("End")
     page.locator("footer").scroll_into_view_if_needed()
-    place = slider.bounding_box()
+    place = box_of(slider)
     page.keyboard.press("Home")
     expect(states).to_have_count(1)
     expect(page.locator("#trade")).to_contain_text("predicts 0.00 bits")
-    assert slider.bounding_box() == place
+    assert box_of(slider) == place
     for _ in range(2):
         page.keyboard.press("ArrowRight")
     expect(states).to_have_count(3)
@@ -126,13 +127,11 @@ def test_zooming_by_touch_and_tapped_values_keep_off_the_next_chart(phone, home)
     plot = chart.locator(".u-over").first
     plot.tap()
     expect(chart.locator(".u-value").first).to_be_visible()
-    last_value = chart.locator(".u-legend").first.locator(".u-value").last.bounding_box()
-    assert (
-        last_value["y"] + last_value["height"] <= chart.locator(".chart").last.bounding_box()["y"]
-    )
+    last_value = box_of(chart.locator(".u-legend").first.locator(".u-value").last)
+    assert last_value["y"] + last_value["height"] <= box_of(chart.locator(".chart").last)["y"]
 
     def slide(*fingers):
-        box = plot.bounding_box()
+        box = box_of(plot)
         for step, kind in enumerate(["touchStart", *["touchMove"] * 4, "touchEnd"]):
             xs = [box["x"] + box["width"] * (a + (b - a) * step / 4) for a, b in fingers]
             points = [{"x": x, "y": box["y"] + 60, "id": i} for i, x in enumerate(xs) if step < 5]
