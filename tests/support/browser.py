@@ -1,11 +1,10 @@
 """The system's Chromium, driven by Playwright and kept off the network."""
 
-import time
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.waiting import DEADLINE_SECONDS
+from tests.support.waiting import wait_until
 
 _FLAGS = [
     "--disable-background-networking",
@@ -31,7 +30,4 @@ def chromium(program):
 
 def box_of(locator):
     """A chart is made anew when its data or size changes, and has no box for that moment."""
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while (box := locator.bounding_box()) is None:
-        assert time.monotonic() < deadline, f"{locator} is not on the page"
-    return box
+    return wait_until(locator.bounding_box, f"a box for {locator}")
