@@ -1,11 +1,12 @@
 """How kernels are compiled, and the array types that they exchange."""
 
 import functools
+import inspect
 import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 import numba.extending
@@ -27,6 +28,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # No fastmath: reordered arithmetic could tip a close decision, and results must repeat exactly.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+_SCALARS = {bool: numba.boolean, int: numba.int64, float: numba.float64}
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rf"^from ({_PACKAGE.name}[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -69,6 +72,29 @@ def step_kernel(function: Function) -> Function:
     It skips reference counting, and keeps the GIL, which a refit thread would be slow to give back.
     """
     return _compile(function, _nrt=False)
+
+
+class Direct(Generic[Function]):
+    """`call` is a step kernel without numba's choice of a version, which costs more than most do.
+
+    Every call must pass arrays of the same types and layouts as the first.
+    """
+
+    __slots__ = ("_kernel", "call")
+
+    def __init__(self, kernel: Function) -> None:
+        self._kernel: Any = kernel
+        self.call = kernel if numba.config.DISABLE_JIT else cast(Function, self._first_call)
+
+    def _first_call(self, *arguments: object) -> object:
+        parameters = inspect.signature(self._kernel.py_func).parameters.values()
+        self.call = self._kernel.compile(
+            tuple(
+                _SCALARS.get(parameter.annotation) or numba.typeof(argument)
+                for parameter, argument in zip(parameters, arguments, strict=True)
+            )
+        )
+        return self.call(*arguments)
 
 
 def subkernel(function: Function) -> Function:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,19 +13,26 @@ from predinf_stream.detect.incidents import ALARM, NOTICE, Finding
 from predinf_stream.detect.numbers import NUMBERS, SHORT, VIEWS
 from predinf_stream.detect.symbols import RECENT, SYMBOLS
 from predinf_stream.forecast.smooth import SmoothModel
-from predinf_stream.kernel import Codes, Floats, Records
+from predinf_stream.kernel import Codes, Direct, Floats, Records
 from predinf_stream.state.records import Fields, load_parts, save_parts
 from predinf_stream.symbolise.quantiser import Quantiser
+
+_TAKE_SYMBOL, _TAKE_NUMBER = Direct(kernels.take_symbol), Direct(kernels.take_number)
 
 
 class Detector:
     """Scores symbols or, once `start_numbers` is called, numbers against their model."""
 
-    __slots__ = ("_episode", "_numbers", "_symbols", "_tails")
+    __slots__ = ("_episode", "_numbers", "_records", "_symbols", "_tails", "has_numbers")
 
     def __init__(self) -> None:
         self._episode, self._symbols = np.zeros(1, e.EPISODE), np.zeros(1, SYMBOLS)
-        self._numbers, self._tails = np.zeros(0, NUMBERS), np.zeros(0, TAIL)
+        self._hold_numbers(False)
+
+    def _hold_numbers(self, needed: bool) -> None:
+        self.has_numbers = needed
+        self._numbers, self._tails = np.zeros(int(needed), NUMBERS), np.zeros(VIEWS * needed, TAIL)
+        self._records = self._episode, self._symbols, self._numbers, self._tails
 
     def set_sensitivity(self, sensitivity: float) -> None:
         odds_factor = min(sensitivity, 1e100)
@@ -34,16 +41,12 @@ class Detector:
             odds_factor ** (-1 / e.POWER),
         )
 
-    @property
-    def has_numbers(self) -> bool:
-        return len(self._numbers) > 0
-
     def start_numbers(self, quantiser: Quantiser, clock: float, before_last: bool) -> SmoothModel:
         """Start afresh from the kept readings, which are not judged, and return their model.
 
         `clock` is the time of the last to count: with `before_last`, the newest does not.
         """
-        self._numbers, self._tails = np.zeros(1, NUMBERS), np.zeros(VIEWS, TAIL)
+        self._hold_numbers(True)
         self._numbers["counter"], self._numbers["reach"] = quantiser.state.counter, SHORT
         kept = np.array([*quantiser.kept(), quantiser.signals()])[:, : -1 if before_last else None]
         model, (values, spans, signals) = SmoothModel.new(), kept[:, ~np.isnan(kept[2])]
@@ -56,11 +59,10 @@ class Detector:
         # A glitch among them must not set the scale for all that follows.
         low, high = np.quantile(signals, (0.03, 0.97))
         table[kernels.SIGNAL] = np.clip(signals, 2 * low - high, 2 * high - low)
-        unjudged = Detector()
-        unjudged._numbers, unjudged._tails = self._numbers, self._tails
-        unjudged._episode["threshold"] = math.inf
-        codes = np.zeros(table.shape[1], np.uint16)
-        unjudged.take_many(model, False, codes, table, 0, len(codes))
+        episode, codes = np.zeros(1, e.EPISODE), np.zeros(len(signals), np.uint16)
+        episode["threshold"] = math.inf
+        records = episode, np.zeros(1, SYMBOLS), self._numbers, self._tails
+        kernels.take_numbers(*records, *model, False, codes, table, 0, len(codes))
         return model
 
     def trust_range(self, lowest: float, highest: float) -> None:
@@ -72,17 +74,12 @@ class Detector:
     def take_symbol(
         self, code: int, time: float, surprise: float, change: float, level: float
     ) -> tuple[float, int]:
-        return kernels.take_symbol(
-            self._episode, self._symbols, code, time, surprise, change, level
-        )
+        return _TAKE_SYMBOL.call(self._episode, self._symbols, code, time, surprise, change, level)
 
-    def take_number(
-        self, model: SmoothModel, labels: bool, code: int, *row: float
-    ) -> tuple[float, int]:
-        """`row` is a column of a batch's table, up to its score."""
-        return kernels.take_number(
-            self._episode, self._symbols, self._numbers, self._tails, *model, labels, code, *row
-        )
+    def take_number(self, model: SmoothModel, reading: tuple[Any, ...]) -> tuple[float, int]:
+        """`reading` holds the kernel's arguments from `labels` on."""
+        arguments: tuple[Any, ...] = self._records + model + reading
+        return _TAKE_NUMBER.call(*arguments)
 
     def take_many(
         self,
@@ -94,12 +91,9 @@ class Detector:
         stop: int,
     ) -> tuple[int, int]:
         """Fill the table's scores until `stop` or an event. Return where to go on, and that."""
-        records = self._episode, self._symbols
         if model is None:
-            return kernels.take_symbols(*records, codes, table, start, stop)
-        return kernels.take_numbers(
-            *records, self._numbers, self._tails, *model, labels, codes, table, start, stop
-        )
+            return kernels.take_symbols(self._episode, self._symbols, codes, table, start, stop)
+        return kernels.take_numbers(*self._records, *model, labels, codes, table, start, stop)
 
     def note_gap(self) -> None:
         self._numbers["after_gap"] = 1
@@ -113,7 +107,7 @@ class Detector:
 
     @property
     def score(self) -> float:
-        return float(self._episode["score"][0])
+        return float(self._episode["score"].item())
 
     def score_alarm(self) -> float:
         """The last reading has started an alarm on other evidence. Returns its score."""
@@ -122,16 +116,20 @@ class Detector:
 
     @property
     def surprise(self) -> float:
-        return float(self._symbols["surprise"][0])
+        return float(self._symbols["surprise"].item())
 
     @property
     def total_surprise(self) -> float:
         return float(self._symbols["total_surprise"][0])
 
+    @property
+    def _pace(self) -> reasons.Pace:
+        episode = self._episode[0]
+        return reasons.Pace(float(episode["tick"]) if e.is_timed(episode) else 0.0)
+
     def finding(self, labels: bool, names: Sequence[str], unit: str, weekly: bool) -> Finding:
         """Why the last reading started an episode."""
-        episode, symbols = self._episode[0], self._symbols[0]
-        pace = reasons.Pace(float(episode["tick"]) if e.is_timed(episode) else 0.0)
+        episode, symbols, pace = self._episode[0], self._symbols[0], self._pace
         if not labels:
             lead, numbers = episode["lead"] % VIEWS, self._numbers[0]
             kind, reason = reasons.of_number(lead, numbers, self._tails, pace, unit, weekly)
@@ -142,13 +140,11 @@ class Detector:
         return Finding(kind, reason, ALARM if episode["state"] == e.ALARM else NOTICE)
 
     def ending(self, event: int, labels: bool, unit: str) -> str:
-        episode = self._episode[0]
-        pace = reasons.Pace(float(episode["tick"]) if e.is_timed(episode) else 0.0)
         if labels:
             return reasons.end_of_symbols(self._symbols[0])
         if event == e.ACCEPTED:
-            seconds = e.STEADY_PERIODS * e.period_length(episode)
-            return reasons.accepted(self._numbers[0], seconds, pace, unit)
+            seconds = e.STEADY_PERIODS * e.period_length(self._episode[0])
+            return reasons.accepted(self._numbers[0], seconds, self._pace, unit)
         return reasons.RECOVERED
 
     def link_to(self, incident: int) -> None:
@@ -184,7 +180,6 @@ class Detector:
     @classmethod
     def load(cls, saved: dict[str, Fields]) -> Self:
         self = cls()
-        if "numbers" in saved:
-            self._numbers, self._tails = np.zeros(1, NUMBERS), np.zeros(VIEWS, TAIL)
+        self._hold_numbers("numbers" in saved)
         load_parts(saved, self._parts())
         return self

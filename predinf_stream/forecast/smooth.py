@@ -22,7 +22,7 @@ from predinf_stream.forecast.analog import (
 from predinf_stream.forecast.cycle import ABNORMAL, CYCLE, NORMAL, SLOTS, add_to_cycle, usual_at
 from predinf_stream.forecast.linear import LINEAR, fit_linear, linear_forecast, shift_linear
 from predinf_stream.forecast.prediction import TAIL
-from predinf_stream.kernel import Floats, Record, Records, step_kernel, subkernel
+from predinf_stream.kernel import Direct, Floats, Record, Records, step_kernel, subkernel
 from predinf_stream.state.records import Fields, layout, load_parts, save_parts
 
 LAST, MEDIAN, REGRESSION, BY_CYCLE, BY_ANALOG = range(5)
@@ -64,7 +64,7 @@ class SmoothModel(NamedTuple):
 
     def next_reading(self, clock: float, given: float) -> tuple[float, float, float]:
         """The expected value and the interval's ends. `clock` is NaN without times."""
-        return _next_reading(self.choice, self.linear, self.cycle, clock, given)
+        return _NEXT_READING.call(self.choice, self.linear, self.cycle, clock, given)
 
     @property
     def repeats_last(self) -> bool:
@@ -131,6 +131,9 @@ def _next_reading(
     expected = _guess(choice, choice.leader, linear.last, linear_forecast(linear, given), usual)
     low, high = _interval(choice, expected)
     return expected, low, high
+
+
+_NEXT_READING = Direct(_next_reading)
 
 
 @subkernel

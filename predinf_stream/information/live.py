@@ -100,7 +100,7 @@ class Analysis:
             snapshot = replace(snapshot, graph=graph)
         self.snapshot, self.machine = snapshot, snapshot.machine
         self.words = count_words(self.sample.codes, self.sample.alphabet)
-        self.selection = select(self.sample, self.words, graph, snapshot.binned)
+        self.selection = select(self.sample, self.words, graph, snapshot.measured)
         self.visits = dict.fromkeys(self.machine.states, 0.0)
         for (state, _), count in snapshot.edge_counts.items():
             self.visits[state] += count
@@ -114,7 +114,7 @@ class Analysis:
         self.own = posterior.measure(self.machine, np.array([*self.visits.values()]))
 
     def information(self) -> Information:
-        part, learning = self.own.excess_entropy.value, self.learning_curve()
+        part, learning = self.own.excess_entropy.value, self._learning_curve
         value, (low, high) = self._estimate() if self.model else self._bound()
         lower_bound = not self.model or (not self.fits and len(self.machine.states) == 1)
         if self.model and lower_bound:
@@ -156,6 +156,10 @@ class Analysis:
         return EntropyCurve.from_surprise(surprise, self.entropy_rate, self.growth)
 
     def learning_curve(self) -> LearningCurve:
+        return self._learning_curve
+
+    @cached_property
+    def _learning_curve(self) -> LearningCurve:
         return trace_learning(self.snapshot, self.entropy_rate, self.parameters, self.fits)
 
     @cached_property

@@ -1,5 +1,6 @@
 """A learned machine's measures, with the bias and the errors that its counts imply."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def measure(machine: EpsilonMachine, visits: Floats) -> MachineMeasures:
         return MachineMeasures(*[Measured(0.0, 0.0)] * 3)
     rate, complexity = machine.entropy_rate, machine.statistical_complexity
     probability, next_state = machine.tables
-    width = int(np.clip(_VALUE_WORK // probability.size, _MIN_WIDTH, _MAX_WIDTH))
+    width = min(max(_VALUE_WORK // probability.size, _MIN_WIDTH), _MAX_WIDTH)
     value = float(unifilar.information_gains(probability, next_state, machine.shares, width).sum())
     free = (probability > 0) & (np.count_nonzero(probability, axis=1) > 1)[:, None]
     if not free.any():
@@ -58,7 +59,7 @@ def measure(machine: EpsilonMachine, visits: Floats) -> MachineMeasures:
     moves *= gain * step[:, None]
     roots = np.sqrt(probability) + np.vstack([moves, -moves, np.zeros_like(moves[:1])])
     probes = _probe(roots, next_state, width)
-    (up, down), centre = np.split(probes[:-1], 2), probes[-1]
+    up, down, centre = probes[: len(moves)], probes[len(moves) : -1], probes[-1]
     slopes = np.sqrt(np.mean((up - down) ** 2, axis=0)) / (2 * gain)
     biases = (np.mean(up + down, axis=0) / 2 - centre) / gain**2
     sampling = 0.05 * value / math.sqrt(width) * min(1.0, 100 * slopes[0])
@@ -72,6 +73,7 @@ def measure(machine: EpsilonMachine, visits: Floats) -> MachineMeasures:
     )
 
 
+@functools.lru_cache(64)
 def _directions(edges: int) -> Floats:
     rng = np.random.default_rng(0)
     blocks = [_SIGNS * rng.choice([-1.0, 1.0], (len(_SIGNS), 1)) for _ in range(0, edges, 8)]

@@ -35,8 +35,8 @@ class ModelChoice(NamedTuple):
     rival_residuals: Residuals | None = None
 
 
-def select(sample: CodedSample, words: Words, graph: Graph, binned: bool = False) -> ModelChoice:
-    """Bins of a measurement have no exact model, so the slowest fit is not spent on them."""
+def select(sample: CodedSample, words: Words, graph: Graph, measured: bool = False) -> ModelChoice:
+    """A measurement has no exact model, so the slowest fit is not spent on it."""
     if sample.n < FEWEST_SYMBOLS or not len(sample.watched):
         return ModelChoice(Residuals(0.0, 0.0, 0.0, 0.0), math.inf)
     model, states = _as_hidden(graph), len(graph.ids)
@@ -57,7 +57,7 @@ def select(sample: CodedSample, words: Words, graph: Graph, binned: bool = False
     best = better(fit_runs(sample, best))
     best = better(fit_markov(sample, words, best))
     best = better(fit_cycle(sample, best))
-    best = best if binned else better(fit_hidden(sample, best))
+    best = best if measured else better(fit_hidden(sample, best))
     if not isinstance(best, Rival):
         return ModelChoice(residuals, (best.bits + _HEAD_START) / sample.n)
     return ModelChoice(residuals, best.bits / sample.n, best, examine(sample, best, contexts))

@@ -67,7 +67,7 @@ class Learner:
 
     def __init__(self, auto_refit: bool = True, *, _predictor: Predictor | None = None) -> None:
         self.auto_refit, self.follows_changes = auto_refit, True
-        self.binned = False  # Noise in bins would grow the tree for ever. The owner sets it.
+        self.measured = False  # A meter's noise would grow the tree for ever. The owner sets it.
         self._predictor = _predictor or Predictor()
         self._schedule, self._regime = RefitSchedule(), Regime()
         self._former: Graph | None = None
@@ -172,6 +172,7 @@ class Learner:
     def relearn(self, codes: Codes) -> None:
         """Start from a past that is known whole, and so needs none of a young stream's refits."""
         self._schedule.due = max(self._schedule.due, min(len(codes), _FIRST_REFIT_OF_A_PAST))
+        self._predictor.reserve(int(codes[codes != BREAK].max(initial=0)) + 1)
         self._plan_pause()
         self.learn_many(codes)
 
@@ -182,7 +183,7 @@ class Learner:
         has_work = done > 0
         while True:
             if has_work:
-                self._run_due_work()
+                self._run_due_work(in_bulk=len(codes) > 1)
                 if len(states):  # A refit may have named it anew.
                     states[done - 1] = self._predictor.likeliest_state()
             if done == len(codes):
@@ -190,7 +191,7 @@ class Learner:
             self._predictor.admit(int(codes[done]))
             done, has_work = self._predictor.learn(codes, surprises, changes, states, done)
 
-    def _run_due_work(self) -> None:
+    def _run_due_work(self, in_bulk: bool) -> None:
         """Each task has its own trigger, so an extra call changes nothing."""
         predictor = self._predictor
         if predictor.change_declared and self.follows_changes and not self._stationary:
@@ -199,7 +200,8 @@ class Learner:
             predictor.dismiss_change()
         if self.n >= self._next_decay:
             self._next_decay = self.n + predictor.decay()
-        predictor.make_room(self._schedule.underfits > 0 or self._stationary, not self._low_budget)
+        underfit = self._schedule.underfits > 0 or self._stationary
+        predictor.make_room(underfit, not self._low_budget, in_bulk)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
         if predictor.age >= self._regime.next_checkpoint:
@@ -236,11 +238,11 @@ class Learner:
 
     @property
     def _low_budget(self) -> bool:
-        return self.binned or not self.follows_changes
+        return self.measured or not self.follows_changes
 
     @property
     def refit_due(self) -> bool:
-        return self.n >= self._schedule.due
+        return self._predictor.n >= self._schedule.due
 
     def refit_job(self, full: bool = False) -> RefitJob:
         predictor = self._predictor
@@ -332,7 +334,7 @@ class Learner:
             curve_n=curve[:, 0].astype(np.int64),
             curve_bits=curve[:, 1],
             curve_ideal_bits=curve[:, 2],
-            binned=self.binned,
+            measured=self.measured,
         )
 
     def save(self) -> SavedLearner:
@@ -352,10 +354,10 @@ class Learner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy through the saved form, since a copied view no longer shares its array's memory."""
-        return type(self).load, (self.save(), self.auto_refit), (self.binned, self.graph().inputs)
+        return type(self).load, (self.save(), self.auto_refit), (self.measured, self.graph().inputs)
 
     def __setstate__(self, set_by_owner: tuple[bool, Inputs]) -> None:
-        self.binned, inputs = set_by_owner
+        self.measured, inputs = set_by_owner
         self.set_inputs(inputs)
 
     @classmethod

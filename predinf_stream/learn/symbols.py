@@ -45,6 +45,8 @@ class SymbolModel:
         self._asked_kind, self._bins, self._auto_refit = asked_kind, bins, auto_refit
         self.kind = asked_kind
         self._contrary = 0
+        self.settled_type: type | None = None  # Readings of this type need no `settle_kind`.
+        self.renumbered = False  # `take` has changed all the codes. The caller resets it.
         self._generation = 0  # How often the symbols have been replaced.
         self.quantiser: Quantiser | None = None
         self._alphabet, self._learner = Alphabet(), Learner(auto_refit)
@@ -72,7 +74,8 @@ class SymbolModel:
     def settle_kind(self, value: str | float, n: int) -> None:
         """An automatic kind is that of most recent readings. Exact symbols serve either."""
         kind = "symbol" if type(value) is str else "number"
-        if kind == self.kind and not self._contrary:
+        self.settled_type = type(value) if kind == self.kind and not self._contrary else None
+        if self.settled_type:
             return
         if self._asked_kind != "auto" or self._binned:
             self._contrary = 0
@@ -85,10 +88,7 @@ class SymbolModel:
     def take(
         self, value: str | float, span: float, given: Reading
     ) -> tuple[float, int, float, float]:
-        """The signal (NaN for a symbol), the code, its surprise, and the evidence for a change.
-
-        If `names` has become shorter, all codes have changed.
-        """
+        """The signal (NaN for a symbol), the code, its surprise, and the evidence for a change."""
         if isinstance(value, str) or self.kind == "symbol":
             if self.quantiser:
                 self.quantiser.skip()
@@ -99,7 +99,8 @@ class SymbolModel:
                 self.quantiser = Quantiser(QuantiserState(self._bins))
             signal, code = self.quantiser.take(value, span, self._alphabet)
         if given is None and self._responses is None:
-            return signal, code, *self._learner.learn(code)
+            surprise, change = self._learner.learn(code)
+            return signal, code, surprise, change
         driven, alone = self._respond(given, code), self._learner.learn(code)
         return signal, code, *(driven or alone)
 
@@ -111,6 +112,7 @@ class SymbolModel:
             kept = self._learner.drop_quiet(urgent=alphabet.is_pressing(symbol))
             if kept is not None:
                 alphabet.keep_only(kept.tolist())
+                self.renumbered = True
         return alphabet.code(symbol)
 
     def input_name(self, given: Reading) -> str | None:
@@ -142,8 +144,9 @@ class SymbolModel:
         return [self._responses.learner, self._learner] if self._responses else [self._learner]
 
     def _configure(self, follows_changes: bool) -> None:
+        measured = self.quantiser is not None and self.quantiser.measured
         for learner in self._learners():
-            learner.follows_changes, learner.binned = follows_changes, self._binned
+            learner.follows_changes, learner.measured = follows_changes, measured
 
     def break_history(self) -> None:
         self._learner.learn(BREAK)
@@ -181,12 +184,13 @@ class SymbolModel:
         self._break_responses()
         return self._learner.learn_many(codes, states)
 
-    def review(self, timed: bool) -> bool:
+    def review(self, timed: bool, has_modes: bool) -> bool:
         """Let the bins catch up with the readings, and say whether the symbols were replaced."""
         assert self.quantiser
         if past := self.quantiser.review(timed, self.snapshot):
             self._relearn(past)
-        self._configure(self.quantiser.keeps_one_pattern())
+            self.quantiser.look_up_codes(self._alphabet)
+        self._configure(self.quantiser.keeps_one_pattern(has_modes))
         return past is not None
 
     def _relearn(self, past: Past) -> None:
@@ -244,7 +248,8 @@ class SymbolModel:
 
     @property
     def refit_due(self) -> bool:
-        return any(learner.refit_due for learner in self._learners())
+        responses = self._responses
+        return self._learner.refit_due or bool(responses and responses.learner.refit_due)
 
     def refit_job(self, full: bool) -> RefitJob:
         """That of the transducer, if there is one, unless only the machine is due."""
@@ -280,6 +285,8 @@ class SymbolModel:
         self.kind, self._contrary, self._generation = saved.kind, saved.contrary, saved.generation
         self.quantiser = Quantiser(saved.quantiser) if saved.quantiser else None
         self._alphabet = Alphabet.load(saved.alphabet)
+        if self.quantiser:
+            self.quantiser.look_up_codes(self._alphabet)
         self._learner = Learner.load(saved.learner, auto_refit)
         self._responses = Responses.load(saved.responses, auto_refit) if saved.responses else None
         self._configure(self._learner.follows_changes)

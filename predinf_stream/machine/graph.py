@@ -51,13 +51,18 @@ class Graph:
     @property
     def fitted_bits(self) -> float:
         """Bits for each symbol counted, at the probabilities that fit those counts best."""
-        bits = -np.log2(conditional(self.counts, self.inputs) + (self.counts == 0))
-        return float(np.vdot(self.counts, bits) / max(self.counts.sum(), 1))
+        logs = np.log2(conditional(self.counts, self.inputs) + 1e-300)
+        return 0.0 - float(np.vdot(self.counts, logs)) / max(float(self.counts.sum()), 1)
+
+    @staticmethod
+    def unseen_target(states: int) -> int:
+        """Where a symbol leads that has not been seen yet. A lone state accepts them all."""
+        return 0 if states == 1 else NO_STATE
 
     def widened(self, symbols: int, inputs: Inputs = ()) -> Self:
-        """With room for more symbols. A lone state accepts them all."""
+        """With room for more symbols."""
         shape = symbols - len(self.table), len(self.ids)
-        blank = np.full(shape, 0 if len(self.ids) == 1 else NO_STATE, np.uint8)
+        blank = np.full(shape, self.unseen_target(len(self.ids)), np.uint8)
         table, counts = np.vstack([self.table, blank]), np.vstack([self.counts, np.zeros(shape)])
         return type(self)(self.ids, table, counts, inputs)
 

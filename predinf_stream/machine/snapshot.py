@@ -43,7 +43,7 @@ class Snapshot:
     curve_n: Ints
     curve_bits: Floats
     curve_ideal_bits: Floats
-    binned: bool = False  # The symbols are ranges of a measurement.
+    measured: bool = False  # The symbols hold a meter's noise.
     timed: TimedInformation | None = None  # Where the stream has modes.
 
     @cached_property

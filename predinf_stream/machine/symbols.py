@@ -22,9 +22,11 @@ def as_reading(value: object) -> Reading:
         return None
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, float):
+        return float(value) if abs(value) <= LARGEST else None
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if not isinstance(value, int | float | Real | Decimal):
+    if not isinstance(value, int | Real | Decimal):
         # By name, so that pandas need not be imported.
         if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
             return None

@@ -28,8 +28,8 @@ def entropy(probabilities: Floats) -> Floats:
 def stationary(probability: Floats, next_state: Ints) -> Floats:
     """The long-run share of time spent in each state. `probability` may be a stack of tables."""
     *stack, size, _ = probability.shape
-    if size == 0:
-        return np.zeros(0)
+    if size < 2:
+        return np.ones((*stack, size))
     count = math.prod(stack)
     cells = next_state * size + np.arange(size)[:, None] + size**2 * np.arange(count)[:, None, None]
     flow = np.bincount(cells.ravel(), probability.ravel(), count * size**2)
@@ -50,6 +50,8 @@ def information_gains(
     The result is exact while an observer can hold at most about `width` distinct beliefs, and
     beyond that an estimate by sampling that depends only on the arguments.
     """
+    if len(start) < 2:
+        return np.zeros(0)
     gains = np.empty(steps)
     found = _follow_beliefs(probability, next_state, start, entropy(probability), width, gains)
     return gains[:found].copy()

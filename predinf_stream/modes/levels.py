@@ -74,7 +74,7 @@ class LevelSurvey:
 
     def __init__(self, runs: Floats, now: float, kind: int, in_force: bool) -> None:
         self._runs, self._kind, self._in_force = runs, kind, in_force
-        self._durations = np.diff(runs[:, START], append=now)
+        self._durations = np.concatenate((runs[1:, START], [now])) - runs[:, START]
         # Time counts, not readings, so that the reporting rate does not matter. But one outage,
         # or one stay that went wrong, must not outweigh all the rest.
         capped = np.minimum(self._durations, 2 * np.sort(self._durations)[-MIN_VISITS:][0])
@@ -103,14 +103,15 @@ class LevelSurvey:
 
     def _set_groups(self, groups: Ints) -> None:
         self.groups, runs = groups, self._runs
-        firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+        changes = (groups[1:] != groups[:-1]).nonzero()[0]
+        firsts = np.concatenate(([0], changes + 1))
         columns = (
             groups[firsts],
             runs[firsts, START],
             np.add.reduceat(self._durations, firsts),
             np.add.reduceat(runs[:, COUNT], firsts),
             np.maximum.reduceat(runs[:, LONGEST_PAUSE], firsts),
-            runs[np.append(firsts[1:], len(runs)) - 1, LAST_PAUSE],
+            runs[np.concatenate((changes, [-1])), LAST_PAUSE],
         )
         self._visits = list(map(Visit._make, zip(*(c.tolist() for c in columns), strict=True)))
         self._ended: dict[int, list[Visit]] = {}

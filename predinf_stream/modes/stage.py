@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from predinf_stream import phrases
-from predinf_stream.kernel import Floats
+from predinf_stream.kernel import Direct, Floats
 from predinf_stream.machine.snapshot import TimedInformation
 from predinf_stream.machine.symbols import number_name
 from predinf_stream.modes import runs as r
@@ -30,6 +30,8 @@ MAX_MISSES = 3  # Surveys in a row that find no levels, before the modes are dro
 SURVEY_EVERY = 4  # times that the runs fill up, once the levels have long explained them.
 REFIT_READINGS = 1000
 PROBATION = 2 * phrases.DAY
+
+_ADVANCE = Direct(r.advance)
 
 
 class Progress(msgspec.Struct):
@@ -62,7 +64,7 @@ class Modes:
         self._model: ModeModel | None = None
         self._habits = Habits(0.0)
         self._level, self._index = math.nan, 0
-        self._findings: list[ModeFinding] = []
+        self.findings: list[ModeFinding] = []  # until they are taken
         self._forecaster: Forecaster | None = None
         self._present: tuple[ModeId, float] | None = None
 
@@ -83,7 +85,7 @@ class Modes:
         else:
             number = value
         recorder = self._recorder
-        if r.advance(recorder.state, recorder.runs, recorder.bands, number, time):
+        if _ADVANCE.call(recorder.state, recorder.runs, recorder.bands, number, time):
             self._attend(number, time, 0)
         return self._level
 
@@ -115,7 +117,7 @@ class Modes:
             self._recorder.state[r.WAKE_AT] = -math.inf
 
     def take_findings(self) -> list[ModeFinding]:
-        findings, self._findings = self._findings, []
+        findings, self.findings = self.findings, []
         return findings
 
     @property
@@ -148,7 +150,7 @@ class Modes:
         recorder, self._index = self._recorder, index
         if recorder.state[r.LATE] >= r.MAX_LATE:
             self._rewind(time)
-            r.advance(recorder.state, recorder.runs, recorder.bands, value, time)
+            _ADVANCE.call(recorder.state, recorder.runs, recorder.bands, value, time)
         if model := self._model:
             readings, _, value, previous = recorder.state[r.READINGS : r.TOTAL].tolist()
             paused = self._progress.interrupted or time - previous > model.pause_limit
@@ -305,7 +307,7 @@ class Modes:
 
     def _report(self, cause: str, strength: float, reason: str, ongoing: bool, habit: bool) -> None:
         habit = habit and bool(self._recorder.state[r.TIME] >= self._habits.trusted_from)
-        self._findings.append(ModeFinding(self._index, cause, strength, reason, ongoing, habit))
+        self.findings.append(ModeFinding(self._index, cause, strength, reason, ongoing, habit))
 
     def _write(self, value: float) -> str:
         if self.kind == "symbol":

@@ -5,17 +5,17 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Codes, Floats, Ints, Records
+from predinf_stream.kernel import Codes, Direct, Floats, Ints, Records
 from predinf_stream.machine.graph import Graph, SavedGraph
 from predinf_stream.machine.inputs import Inputs, conditional
 from predinf_stream.machine.limits import BREAK, MAX_SYMBOLS, NO_STATE, WINDOW
 from predinf_stream.machine.snapshot import Rates
 from predinf_stream.predict import change, step, tracker
 from predinf_stream.predict.tree import Index, SavedTree, Tree
+from predinf_stream.predict.window import Window
 from predinf_stream.state.arrays import pack, require, unpack, within
 from predinf_stream.state.records import Fields, pack_fields, unpack_fields
 
-_LONGEST_WINDOW = WINDOW + WINDOW // 8  # The slack makes sliding rare.
 _MOST_ROWS = 255
 _MOST_FUTURES = 32
 _MOST_RADIX = 16
@@ -30,6 +30,9 @@ _NODES_PER_BIT_SAVED = 4
 _TREE_MEMORY = 512.0
 _MEMORY_AFTER_CHANGE = 8.0
 SHORTEST_DECAY = 8192
+
+_LEARN, _DISTRIBUTION = Direct(step.learn), Direct(step.distribution)
+_LIKELIEST_STATE = Direct(step.likeliest_state)
 
 
 class SavedPredictor(msgspec.Struct):
@@ -52,11 +55,12 @@ class Predictor:
         self._registers = np.zeros(1, step.REGISTERS)
         self._stats, self._belief = self._registers["stats"][0], self._registers["belief"][0]
         self._cusum = self._registers["cusum"][0]
-        self._symbols = self._registers["stats"]["symbols"]  # A view is far quicker to read.
+        stats = self._registers["stats"]
+        self._symbols, self._n = stats["symbols"], stats["n"]  # Views are far quicker to read.
         self._stats["machine_weight"] = self._stats["settled_weight"] = 0.25
         self._belief["doubt"] = 1
         self.tree = Tree(self._registers["cursor"][0])
-        self._window = np.zeros(64, np.uint16)
+        self._window = Window(self._stats)
         self._frequencies = np.zeros(2)
         self.set_inputs(())
         self._install(Graph.memoryless())
@@ -67,7 +71,7 @@ class Predictor:
 
     @property
     def n(self) -> int:
-        return int(self._stats["n"])
+        return int(self._n.item())
 
     @property
     def position(self) -> int:
@@ -124,14 +128,14 @@ class Predictor:
         self, codes: Codes, surprises: Floats, changes: Floats, visited: Ints, start: int
     ) -> tuple[int, bool]:
         tree = self.tree
-        return step.learn(
+        return _LEARN.call(
             codes,
             surprises,
             changes,
             visited,
             start,
             self._registers,
-            self._window,
+            self._window.tail,
             self._frequencies,
             tree.nodes,
             tree.index,
@@ -142,8 +146,8 @@ class Predictor:
         )
 
     def distribution(self, given: int) -> Floats:
-        out = np.empty(self.symbols + 1)
-        step.distribution(out, given, *self._model(self._registers, self._states))
+        out = np.empty(self._symbols.item() + 1)
+        _DISTRIBUTION.call(out, given, *self._model(self._registers, self._states))
         return out
 
     def score(self, codes: Codes) -> Floats:
@@ -181,12 +185,10 @@ class Predictor:
 
     def likeliest_state(self) -> int:
         """Its id, or -1 after a break."""
-        return step.likeliest_state(self._registers, self._states)
+        return _LIKELIEST_STATE.call(self._registers, self._states)
 
     def recent(self, count: int = WINDOW) -> Codes:
-        """A copy of the last codes, as far as the window goes."""
-        filled = self._stats["filled"]
-        return self._window[max(0, filled - min(count, WINDOW)) : filled].copy()
+        return self._window.recent(count)
 
     def graph(self) -> Graph:
         edges = self._edges[: self.symbols]
@@ -213,7 +215,7 @@ class Predictor:
         self._states = np.zeros(len(graph.ids), tracker.STATE)
         self._states["id"], self._states["visits"] = graph.ids, graph.counts.sum(axis=0)
         self._lay_out(graph, commonest)
-        radix, span = int(np.clip(self.symbols, 2, _MOST_RADIX)), 1
+        radix, span = min(max(self.symbols, 2), _MOST_RADIX), 1
         while radix ** (span + 1) <= _MOST_FUTURES:
             span += 1
         self._belief["radix"], self._belief["span"], self._belief["future"] = radix, span, 0
@@ -232,12 +234,14 @@ class Predictor:
         if code != BREAK and code > min(self.symbols, MAX_SYMBOLS - 1):
             raise ValueError(f"code {code} skips ahead of the {self.symbols} symbols seen so far")
         if code == len(self._frequencies):
-            self.reserve(min(code + 1 + code // 4, MAX_SYMBOLS))
+            self.reserve(min(code + max(min(3 * code, 16), code // 4, 1), MAX_SYMBOLS))
 
     def reserve(self, symbols: int) -> None:
         more = np.zeros(max(symbols - len(self._frequencies), 0))
-        self._frequencies = np.append(self._frequencies, more)
-        self._lay_out(self.graph(), self.row_edges)
+        self._frequencies, known = np.concatenate((self._frequencies, more)), self._edges
+        self._edges = np.zeros((len(self._frequencies), len(self.ids)), tracker.EDGE)
+        self._edges["target"], self._edges["row"] = Graph.unseen_target(len(self.ids)), -1
+        self._edges[: len(known)] = known
 
     def keep_only(self, codes: Ints) -> None:
         """Give these codes the numbers from 0 up, and forget all that involves the others."""
@@ -245,17 +249,15 @@ class Predictor:
         renumber[codes] = np.arange(len(codes))
         graph = self.graph().restricted(codes)
         self.set_inputs(graph.inputs)
-        self._keep_window(renumber[self.recent()])
+        self._window.replace(renumber[self.recent()])
         self.tree.keep_only(renumber)
         self._frequencies = self._frequencies[codes]
         self._stats["symbols"], self._stats["frequency_total"] = len(codes), self._frequencies.sum()
         self._registers["cusum"] = 0
         self.adopt(graph, 0)
 
-    def make_room(self, underfit: bool, generous: bool) -> None:
-        stats = self._stats
-        if stats["filled"] == len(self._window):
-            self._keep_window(self.recent())
+    def make_room(self, underfit: bool, generous: bool, in_bulk: bool) -> None:
+        self._window.make_room(in_bulk)
         if self.tree.full:
             earned = self._nodes_earned(underfit)
             self.tree.make_room(
@@ -281,10 +283,6 @@ class Predictor:
         self._stats["machine_weight"] = max(self._stats["machine_weight"], _NEWCOMER_WEIGHT)
         self._stats["machine_rate"] = min(self._stats["machine_rate"], bits)
         self._stats["mixture_rate"] = min(self._stats["mixture_rate"], bits)
-
-    def _keep_window(self, codes: Codes) -> None:
-        self._window = np.zeros(min(64 + len(codes) * 5 // 4, _LONGEST_WINDOW), np.uint16)
-        self._window[: len(codes)], self._stats["filled"] = codes, len(codes)
 
     def _forget(self, memory: float) -> None:
         """Let the tree and the symbol frequencies keep about `memory` counts for each symbol."""
@@ -330,7 +328,8 @@ class Predictor:
         require(within(self._frequencies, 1, stats["frequency_total"]), "alphabet")
         window = unpack(saved.window, np.uint16)
         require(len(window) <= WINDOW and within(window[window != BREAK], 0, symbols - 1), "window")
-        self._keep_window(window)
+        self._window.replace(window)
+        self._window.compress()
         self.tree.load(saved.tree)
         unpack_fields(saved.cusum, self._registers["cusum"])
         require(change.is_sound(self._cusum), "change detector")

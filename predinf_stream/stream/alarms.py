@@ -4,12 +4,7 @@ import math
 
 from predinf_stream.detect import episodes
 from predinf_stream.detect.episodes import WARM_UP
-from predinf_stream.detect.incidents import (
-    ALARM,
-    Finding,
-    Origin,
-    count_of,
-)
+from predinf_stream.detect.incidents import ALARM, Finding, Origin, count_of
 from predinf_stream.detect.silence import SHORTEST_ALARM, silence
 from predinf_stream.detect.sources import report_modes
 from predinf_stream.modes.habits import ModeFinding
@@ -46,6 +41,22 @@ def note_unusable(stages: Stages, word: str | None, time: float | None) -> bool:
         and run.is_fault(time, stages.timing.cadence)
         and _start_overdue(stages, run.finding(), time)
     )
+
+
+def note_usable(stages: Stages, time: float | None) -> None:
+    state = stages.state
+    if state.unusable.length:
+        state.unusable.end()
+    stages.incidents.finish(Origin.OVERDUE, "A reading has come again.", time, state.n)
+
+
+def check_limits(stages: Stages, value: float, time: float) -> bool:
+    """Returns whether this reading starts an alarm."""
+    low, high = limits = stages.limits or (-math.inf, math.inf)
+    if low <= value <= high and Origin.LIMITS not in stages.incidents.causes:
+        return False
+    state, unit = stages.state, stages.settings.unit
+    return state.limits.check(stages.incidents, value, limits, unit, or_none(time), state.n)
 
 
 def label(stages: Stages, incident_id: str, verdict: str) -> bool:

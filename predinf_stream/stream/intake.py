@@ -12,20 +12,16 @@ from numpy.typing import NDArray
 
 from predinf_stream.detect import episodes, kernels
 from predinf_stream.detect.episodes import WARM_UP
-from predinf_stream.detect.incidents import (
-    Origin,
-)
+from predinf_stream.detect.incidents import Origin
 from predinf_stream.forecast.smooth import SmoothModel
 from predinf_stream.kernel import Codes, Floats
 from predinf_stream.machine.limits import BREAK
-from predinf_stream.modes.stage import Modes
 from predinf_stream.stream import alarms
-from predinf_stream.stream.alarms import or_none
 from predinf_stream.stream.stages import Stages
 from predinf_stream.stream.steps import IGNORED, Step, Steps
 from predinf_stream.symbolise import readings, timing
 from predinf_stream.symbolise.local_time import local_time, local_times
-from predinf_stream.symbolise.quantiser import Quantiser
+from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
 from predinf_stream.symbolise.readings import Reading
 
 MAX_FILL = 4096  # Steps for which a value is held. A longer pause is a gap.
@@ -68,38 +64,31 @@ def take_many(
 
 
 def take(stages: Stages, value: Reading, time: float | None, given: Reading, merge: bool) -> Step:
+    state, alarm = stages.state, False
     if type(value) is str:
         value = stages.symbols.read_word(value)
     if value is None:
         break_history(stages)
         stages.modes.interrupt()
         return Step(0.0, 1.0, True, False) if alarms.note_unusable(stages, None, time) else IGNORED
-    state = stages.state
     if type(value) is str and stages.symbols.kind == "number":
         alarm = alarms.note_unusable(stages, value, time)
-        step = _take_in_time(stages, value, time, given, merge)
-        return Step(step.surprise_bits, 1.0, True, step.learned) if alarm else step
-    if state.unusable.length:
-        state.unusable.end()
-    if Origin.OVERDUE in stages.incidents.causes:
-        stages.incidents.finish(Origin.OVERDUE, "A reading has come again.", time, state.n)
-    return _take_in_time(stages, value, time, given, merge)
-
-
-def _take_in_time(
-    stages: Stages, value: str | float, time: float | None, given: Reading, merge: bool
-) -> Step:
+    elif state.unusable.length or stages.incidents.causes:
+        alarms.note_usable(stages, time)
     if time is None:
-        return _learn(stages, value, math.nan, 1.0, given)
-    verdict, span = stages.timing.arrive(time, value == stages.state.last_value, merge)
-    stages.state.time = time
-    if stages.settings.step:
-        return _take_on_grid(stages, value, time, given, stages.settings.step)
-    if verdict == timing.REPEAT:
-        return IGNORED
-    if verdict == timing.AFTER_GAP:
-        break_history(stages)
-    return _learn(stages, value, time, span, given)
+        step = _learn(stages, value, math.nan, 1.0, given)
+    else:
+        verdict, span = stages.timing.arrive(time, value == state.last_value, merge)
+        state.time = time
+        if stages.settings.step:
+            step = _take_on_grid(stages, value, time, given, stages.settings.step)
+        elif verdict == timing.REPEAT:
+            step = IGNORED
+        else:
+            if verdict == timing.AFTER_GAP:
+                break_history(stages)
+            step = _learn(stages, value, time, span, given)
+    return Step(step.surprise_bits, 1.0, True, step.learned) if alarm else step
 
 
 def _take_on_grid(
@@ -131,39 +120,36 @@ def break_history(stages: Stages) -> None:
 
 
 def _learn(stages: Stages, value: str | float, time: float, span: float, given: Reading) -> Step:
+    """This runs for every reading, so each rare case is ruled out before its function is called."""
     state, symbols, detector = stages.state, stages.symbols, stages.detector
     # A dead sensor's one word, over and over, does not make it a stream of symbols.
-    if value != state.last_value or state.n < WARM_UP:
+    if type(value) is not symbols.settled_type and (value != state.last_value or state.n < WARM_UP):
         symbols.settle_kind(value, state.n)
+        stages.match_modes()
     state.last_value, state.broken = value, False
-    state.n += 1
-    known = len(symbols.names)
+    state.n = n = state.n + 1
     signal, code, surprise, change = symbols.take(value, span, given)
-    if len(symbols.names) < known:
+    if symbols.renumbered:
         _renumber_symbols(stages, unscored=1)
-    level = math.nan if math.isnan(time) else _modes_of_its_kind(stages).take(value, time)
+    modes, causes = stages.modes, stages.incidents.causes
+    level = time if math.isnan(time) else modes.take(value, time)
     quantiser, score, event, alarm = symbols.quantiser, 0.0, episodes.NOTHING, False
     if symbols.kind != "number":
         score, event = detector.take_symbol(code, time, surprise, change, level)
     elif quantiser and not isinstance(value, str):
-        if not (stages.smooth and detector.has_numbers) or state.n == WARM_UP:
+        if not (stages.smooth and detector.has_numbers) or n == WARM_UP:
             stages.smooth = _start_numbers(stages, quantiser, time - span, before_last=True)
-        clock = local_time(stages.settings.timezone, time)
-        row = time, clock, surprise, change, value, signal, span, level, as_term(given)
-        score, event = detector.take_number(stages.smooth, stages.labels, code, *row)
-        if Origin.LIMITS in stages.incidents.causes or not _within_limits(stages, value):
-            limits = stages.limits, stages.settings.unit, or_none(time), state.n
-            alarm = state.limits.check(stages.incidents, value, *limits)
-    findings = stages.modes.take_findings()
-    if event or findings or Origin.MOMENT in stages.incidents.causes:
-        alarm |= alarms.report(stages, event, findings, time, state.n)
-    if quantiser and quantiser.until_review <= 0:
+        zone, labels = stages.settings.timezone, quantiser.state.coding == CATEGORIES
+        clock, term = local_time(zone, time) if zone else time, as_term(given) if given else 0.0
+        reading = labels, code, time, clock, surprise, change, value, signal, span, level, term
+        score, event = detector.take_number(stages.smooth, reading)
+        if stages.limits or causes:
+            alarm = alarms.check_limits(stages, value, time)
+    if event or modes.findings or (causes and Origin.MOMENT in causes):
+        alarm |= alarms.report(stages, event, modes.take_findings(), time, n)
+    if quantiser and quantiser.state.n >= quantiser.state.review_at:
         _review(stages, quantiser, time)
     return Step(surprise, detector.score_alarm() if alarm else score, alarm, True)
-
-
-def _within_limits(stages: Stages, values: Any) -> Any:
-    return (stages.limits[0] <= values) & (values <= stages.limits[1])
 
 
 def _start_numbers(
@@ -174,28 +160,19 @@ def _start_numbers(
     return stages.detector.start_numbers(quantiser, clock, before_last)
 
 
-def _modes_of_its_kind(stages: Stages) -> Modes:
-    """The modes start afresh when the readings turn out to be of another kind."""
-    quantiser = stages.symbols.quantiser
-    kind = "counter" if quantiser and quantiser.state.counter else stages.symbols.kind
-    if kind not in (stages.modes.kind, "auto"):
-        stages.modes = Modes(kind)
-        stages.configure(stages.settings)
-    return stages.modes
-
-
 def _review(stages: Stages, quantiser: Quantiser, time: float) -> None:
     """Let the symbols catch up with the readings."""
     cadence = 0.0 if math.isnan(time) else stages.settings.step or stages.timing.cadence
     was_counter = quantiser.state.counter
-    if stages.symbols.review(cadence >= timing.MIN_CADENCE):
+    if stages.symbols.review(cadence >= timing.MIN_CADENCE, stages.modes.in_force):
         _renumber_symbols(stages, unscored=0)
     if quantiser.state.counter != was_counter:
         stages.smooth = _start_numbers(stages, quantiser, time, before_last=False)
+        stages.match_modes()
 
 
 def _renumber_symbols(stages: Stages, unscored: int) -> None:
-    codes = stages.symbols.snapshot().recent
+    codes, stages.symbols.renumbered = stages.symbols.snapshot().recent, False
     stages.detector.forget_symbols(codes[codes != BREAK][: -unscored or None])
 
 
@@ -225,8 +202,9 @@ def _take_batch(
     state, symbols, numbers = stages.state, stages.symbols, isinstance(values, np.ndarray)
     plain = math.inf if given is None else symbols.until_input(given)
     values = values[: int(min(_batch_limit(stages, numbers), plain, len(values)))]
-    if numbers:
-        values = values[: np.append(_within_limits(stages, values), False).argmin()]
+    if isinstance(values, np.ndarray) and stages.limits:
+        low, high = stages.limits
+        values = values[: np.append((low <= values) & (values <= high), False).argmin()]
     if not (count := len(values)):
         return 0
     table = np.zeros((kernels.ROWS, count))
@@ -243,7 +221,7 @@ def _take_batch(
     if times is not None:
         times, state.time = rows[kernels.TIME], float(times[count - 1])
         stages.timing.arrive_many(times, same, merge, rows[kernels.SPAN])
-        rows[kernels.LEVEL] = _modes_of_its_kind(stages).take_many(values, times)
+        rows[kernels.LEVEL] = stages.modes.take_many(values, times)
     if numbers:
         rows[kernels.VALUE] = values
         if times is not None:

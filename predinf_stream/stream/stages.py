@@ -6,15 +6,11 @@ from typing import Self
 import msgspec
 
 from predinf_stream.detect.detector import Detector
-from predinf_stream.detect.incidents import (
-    Incidents,
-)
+from predinf_stream.detect.incidents import Incidents
 from predinf_stream.detect.silence import UnusableRun
 from predinf_stream.detect.sources import LimitCheck
 from predinf_stream.forecast.smooth import SmoothModel
-from predinf_stream.information import (
-    SmallMachine,
-)
+from predinf_stream.information import SmallMachine
 from predinf_stream.learn.symbols import SavedSymbolModel, SymbolModel
 from predinf_stream.modes.stage import Modes, SavedModes
 from predinf_stream.state import codec
@@ -56,15 +52,25 @@ class Stages:
         self.small: list[SmallMachine] = []  # The last one asked for, if any.
         self.configure(settings)
         self.symbols = SymbolModel(settings.kind, self.settings.bins, self.settings.auto_refit)
+        self.match_modes()
 
     def configure(self, settings: StreamSettings) -> None:
         zone, time = self.settings.timezone, self.state.time
         self.settings = settings = settings.checked()
-        self.limits = settings.limits
+        limited = (settings.minimum, settings.maximum) != (None, None)
+        self.limits = settings.limits if limited else None
         if self.smooth and time is not None:
             self.smooth.shift_clock(local_time(settings.timezone, time) - local_time(zone, time))
         self.modes.configure(settings.unit, settings.timezone, settings.sensitivity)
         self.detector.set_sensitivity(settings.sensitivity)
+
+    def match_modes(self) -> None:
+        """The modes start afresh when the readings turn out to be of another kind."""
+        quantiser = self.symbols.quantiser
+        kind = "counter" if quantiser and quantiser.state.counter else self.symbols.kind
+        if kind not in (self.modes.kind, "auto"):
+            self.modes = Modes(kind)
+            self.configure(self.settings)
 
     @property
     def labels(self) -> bool:
@@ -102,5 +108,6 @@ class Stages:
         self.modes = reader.load(_MODES, Modes.load) or self.modes
         self.small = reader.load(_SMALL, list) or []
         self.configure(settings)
+        self.match_modes()
         self.smooth = reader.load(_SMOOTH, lambda saved: SmoothModel.load(saved) if saved else None)
         return self

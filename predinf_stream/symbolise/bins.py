@@ -1,5 +1,6 @@
 """Where to cut a number's range into symbols."""
 
+import functools
 import math
 from itertools import pairwise
 
@@ -57,6 +58,11 @@ def _rounded(edges: Floats, tolerances: Floats) -> list[float]:
 
 def bin_names(edges: list[float], unit: str) -> list[str]:
     """A name for each bin, such as "120..240", which holds its lower edge and not its upper."""
+    return list(_bin_names(tuple(edges), unit))
+
+
+@functools.lru_cache(16)  # Bins are named several times soon after they are drawn.
+def _bin_names(edges: tuple[float, ...], unit: str) -> list[str]:
     texts = [number_name(edge) for edge in edges]
     names = [f"<{texts[0]}", *(f"{a}..{b}" for a, b in pairwise(texts)), f">={texts[-1]}"]
     return [name + unit for name in names]

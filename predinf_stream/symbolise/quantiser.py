@@ -17,6 +17,7 @@ import numpy as np
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine.limits import BREAK
 from predinf_stream.machine.snapshot import Snapshot
+from predinf_stream.state.arrays import unpack
 from predinf_stream.symbolise.alphabet import Alphabet
 from predinf_stream.symbolise.bins import (
     bin_names,
@@ -34,8 +35,10 @@ CATEGORIES, VALUES, BINS = range(3)
 KEPT = 768  # Recent readings, from which bins are drawn.
 EARLY_REVIEWS = (128, 384, KEPT)
 REVIEW_GAP = 1024
+_LEAST_FOR_A_PATTERN = KEPT * 2 // 3
 STANDBY, SUSTAINED = 1 / 64, 30  # The share of a load, and the readings for which it must last.
 RATE_PRECISION = 0.01
+FLICKER = 0.25  # of the largest value
 UNKNOWN = -1
 
 
@@ -61,6 +64,7 @@ class QuantiserState(msgspec.Struct):
     falls: float = 0.0
     misfits: int = 0  # Reviews in a row at which the bins no longer suited the readings.
     patience: int = 2
+    flickers: bool = False  # A sensor's exact values have lately kept close to one level.
     values: bytes = b""  # Only in a saved state: the kept readings, NaN for a gap.
     spans: bytes = b""
 
@@ -74,9 +78,9 @@ class Quantiser:
     __slots__ = ("_codes", "_spans", "_values", "state")
 
     def __init__(self, state: QuantiserState) -> None:
-        self._values = array("d", np.frombuffer(state.values, "<f8").tolist())
-        self._spans = array("f", np.frombuffer(state.spans, "<f4").tolist())
-        if len(self._values) != len(self._spans) or not all(span > 0 for span in self._spans):
+        values, spans = unpack(state.values, np.float64), unpack(state.spans, np.float32)
+        self._values, self._spans = array("d", values.tobytes()), array("f", spans.tobytes())
+        if len(values) != len(spans) or not (spans > 0).all():
             raise ValueError("the kept readings do not match their times")
         if not all(map(math.isfinite, [state.last, state.rate, *state.edges, *state.exact])):
             raise ValueError("a bin is not finite")
@@ -94,16 +98,23 @@ class Quantiser:
         return bool(self.state.edges)
 
     @property
+    def measured(self) -> bool:
+        """Whether the symbols hold a meter's noise, so that no machine will explain them fully."""
+        return self.binned or self.state.flickers
+
+    @property
     def until_review(self) -> int:
         return self.state.review_at - self.state.n
 
-    def keeps_one_pattern(self) -> bool:
+    def keeps_one_pattern(self, has_modes: bool) -> bool:
         """Whether other symbols would mean a new pattern, and not just another level."""
         if self.state.coding == CATEGORIES:
             return True
+        if has_modes or len(self._values) < _LEAST_FOR_A_PATTERN:
+            return False
         signals = self.signals()
         signals = signals[~np.isnan(signals)]
-        if len(signals) < KEPT * 2 // 3:
+        if len(signals) < _LEAST_FOR_A_PATTERN:
             return False
         means = signals[: len(signals) // 64 * 64].reshape(-1, 64).mean(axis=1)
         squares = np.diff(signals) ** 2
@@ -127,6 +138,17 @@ class Quantiser:
         if len(self._values) > KEPT + 64:
             self._trim()
         return signal, code
+
+    def look_up_codes(self, alphabet: Alphabet) -> None:
+        """Else each symbol's first reading would have to, and would cut a batch short."""
+        state = self.state
+        names = bin_names(state.edges, state.unit) if state.edges else map(number_name, state.exact)
+        keys: Iterable[float] = range(len(state.edges) + 1) if state.edges else state.exact
+        self._codes = {
+            key: alphabet.codes[name]
+            for key, name in zip(keys, names, strict=True)
+            if name in alphabet.codes
+        }
 
     def skip(self) -> None:
         """Note a gap, or a reading that is no number."""
@@ -175,8 +197,15 @@ class Quantiser:
         """Call when `until_review` reaches 0. If the symbols change, returns the past in them."""
         state = self.state
         self._schedule()
-        counter = self._is_counter()
-        if not state.edges and len(state.exact) <= min(state.bins or MAX_EXACT, MAX_EXACT):
+        values = self.kept()[0]
+        counter = self._is_counter(values)
+        state.flickers = bool(
+            timed
+            and state.coding == VALUES
+            and np.fmax.reduce(values) - np.fmin.reduce(values)
+            < FLICKER * max(map(abs, state.exact))
+        )
+        if not (state.edges or self._has_too_many):
             return None
         if not state.edges and not counter:
             return self._bin_exact_values(snapshot())
@@ -195,6 +224,10 @@ class Quantiser:
         return Past(
             bin_names(state.edges, state.unit), np.where(np.isnan(signals), UNKNOWN, places)
         )
+
+    @property
+    def _has_too_many(self) -> bool:
+        return len(self.state.exact) > min(self.state.bins or MAX_EXACT, MAX_EXACT)
 
     def _trim(self) -> None:
         del self._values[:-KEPT], self._spans[:-KEPT]
@@ -215,7 +248,9 @@ class Quantiser:
         if key not in state.exact:
             state.exact.append(key)
             labels = len(state.exact) <= MAX_CATEGORIES and set(state.exact) <= _LABELS
-            state.coding, state.review_at = CATEGORIES if labels else VALUES, 0
+            coding, state.coding = state.coding, CATEGORIES if labels else VALUES
+            if coding != state.coding or self._has_too_many or state.n >= _LEAST_FOR_A_PATTERN:
+                state.review_at = 0
         return number_name(key)
 
     def _count(self, value: float, span: float) -> float:
@@ -227,9 +262,9 @@ class Quantiser:
             self.state.review_at = 0  # Not a reset, so perhaps not a counter.
         return self.state.rate
 
-    def _is_counter(self) -> bool:
+    def _is_counter(self, values: Floats) -> bool:
         """Whether the readings only rise, but for rare resets to near zero."""
-        state, values = self.state, self.kept()[0]
+        state = self.state
         before, after = values[:-1], values[1:]
         falls = after < before
         resets = np.count_nonzero(falls & (after >= 0) & (after < before / 2))

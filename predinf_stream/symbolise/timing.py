@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from predinf_stream.kernel import Floats, Record, Records, step_kernel, subkernel
+from predinf_stream.kernel import Direct, Floats, Record, Records, step_kernel, subkernel
 from predinf_stream.phrases import DAY
 from predinf_stream.state.records import Fields, layout, pack_fields, unpack_fields
 
@@ -199,15 +199,19 @@ def _silent_at(timing: Records) -> float:
     return float(state.heard_at + _silence_timeout(state))
 
 
+_ARRIVE, _SILENT_AT = Direct(_arrive), Direct(_silent_at)
+
+
 class Timing:
-    __slots__ = ("_records",)
+    __slots__ = ("_period", "_records")
 
     def __init__(self) -> None:
         self._records = np.zeros(1, TIMING)
-        self._records["period"] = 1.0
+        self._period = self._records["period"]  # A view is far quicker to read.
+        self._period[0] = 1.0
 
     def arrive(self, time: float, same: bool, merge: bool) -> tuple[int, float]:
-        return _arrive(self._records, time, same, merge)
+        return _ARRIVE.call(self._records, time, same, merge)
 
     def arrive_many(self, times: Floats, same: NDArray[np.bool_], merge: bool, out: Floats) -> int:
         return _arrive_many(self._records, times, same, merge, out)
@@ -228,7 +232,7 @@ class Timing:
     @property
     def silent_at(self) -> float:
         """When the stream will count as silent; infinity until its timing is known."""
-        return _silent_at(self._records)
+        return _SILENT_AT.call(self._records)
 
     @property
     def cadence(self) -> float:
@@ -246,7 +250,7 @@ class Timing:
     @property
     def period(self) -> float:
         """The seconds that the next reading is expected to stand for."""
-        return float(self._records["period"][0])
+        return float(self._period.item())
 
     def save(self) -> Fields:
         return pack_fields(self._records)

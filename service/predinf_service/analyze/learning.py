@@ -19,6 +19,7 @@ from predinf_service.files.series import Floats
 from predinf_service.web import views
 from predinf_stream import AlarmEvent, Steps, Stream
 from predinf_stream.links.replay import Replayed
+from predinf_stream.machine.snapshot import Snapshot
 
 CHUNK = 32_768
 """The most readings between two calls of the listeners."""
@@ -53,6 +54,7 @@ class AnalyzedStream:
     summary: Summary
     stream: Stream
     events: list[AlarmEvent]
+    snapshot: Snapshot
     measures: views.Json
 
 
@@ -83,7 +85,8 @@ def learn(
     size = size if plan.with_stops else CHUNK
     # Measurements have no exact machine to find. Among many, theirs is refitted only at the end,
     # much as a busy daemon's would be.
-    measured = numeric and len(np.unique(np.asarray(series.values[:_SAMPLE]))) > _MOST_LEVELS
+    sample = np.asarray(series.values[:_SAMPLE] if numeric else [])
+    measured = len(np.unique(sample)) > min(_MOST_LEVELS, len(sample) / 2)
     refits = not (measured and plan.is_one_of_many and len(series.values) <= CHUNK)
     sensitivity = rule.sensitivity or plan.sensitivity
     try:
@@ -106,13 +109,14 @@ def learn(
     is_binned = measured and rule.bins is None  # Bins that the user chose are taken as symbols.
     if refits or stream.status == "ready":
         stream.refit(full=not (is_binned or plan.is_one_of_many) and stream.n <= _SEARCHED_IN_FULL)
-    measures = views.measure(stream.snapshot())
+    snapshot = stream.snapshot()
+    measures = views.measure(snapshot)
     time = stream.time and stream.time - shift
     summary = StreamInfo.of(stream).summary(series.name, measures["information"], time)
     summary.notice = summary.notice and _earlier(summary.notice, shift)
     summary.incident = summary.incident and _earlier(summary.incident, shift)
     alarms = [_earlier(event, shift) for event in stream.take_events(notices=True)]
-    return AnalyzedStream(summary, stream, alarms, measures)
+    return AnalyzedStream(summary, stream, alarms, snapshot, measures)
 
 
 def _extend(stream: Stream, part: Series, shift: float, given: Floats | None) -> Steps:

@@ -10,6 +10,7 @@ from predinf_service.files import Series
 from predinf_stream.links.model import STRONG_BITS
 from predinf_stream.links.replay import Replayed, replay
 from predinf_stream.links.search import as_series, strongest_first, survey
+from predinf_stream.links.series import MIN_CHANGES
 from predinf_stream.links.target import MAX_ROWS
 
 
@@ -35,6 +36,8 @@ def find_links(series: Sequence[Series]) -> FileLinks:
     # Without times, only the columns of one table are known to be in step.
     if len(values) < 2 or (not times and len(set(map(len, values.values()))) > 1):
         return FileLinks()
+    if max(map(len, values.values())) < 2 * MIN_CHANGES:
+        return FileLinks(timed=bool(times))
     whole, screened = survey(as_series(values, times or None))
     if max(map(len, values.values())) <= MAX_ROWS:  # Else the screen saw only the end.
         values = {name: values[name] for name in values if name in screened}

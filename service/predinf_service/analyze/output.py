@@ -9,7 +9,6 @@ from rich.console import Console
 
 from predinf_service.common.errors import UserError
 from predinf_service.engine import Skipped
-from predinf_service.engine.history import History
 from predinf_service.terminal import render
 from predinf_service.terminal.incidents import print_file_incidents
 from predinf_service.terminal.links import print_links
@@ -33,12 +32,11 @@ class Findings:
 
     def describe(self, learned: AnalyzedStream) -> dict[str, Any]:
         """As /api/stream, with no recent readings or alarms."""
-        detail = views.describe(learned.summary, learned.stream, History(), learned.measures)
+        detail = views.describe(learned.summary, learned.stream, learned.snapshot, learned.measures)
         detail["mean_surprise_bits"] = learned.stream.mean_surprise_bits
         if self.hierarchy is not None:
             try:
-                snapshot = learned.stream.snapshot()
-                detail["hierarchy"] = views.describe_hierarchy(snapshot, **self.hierarchy)
+                detail["hierarchy"] = views.describe_hierarchy(learned.snapshot, **self.hierarchy)
             except UserError as error:
                 if len(self.streams) == 1:
                     raise
@@ -66,7 +64,7 @@ def print_json(findings: Findings, warnings: list[str]) -> None:
 def print_text(findings: Findings, details: bool) -> None:
     console = Console(highlight=False)
     if len(findings.streams) == 1 or details or findings.hierarchy is not None:
-        for detail in map(findings.describe, findings.streams):
+        for detail in map(views.as_received, map(findings.describe, findings.streams)):
             render.print_stream(console, detail, detail.get("hierarchy"))
             if "hierarchy_error" in detail:
                 console.print(render.plain(f"No hierarchy: {detail['hierarchy_error']}"))

@@ -1,5 +1,6 @@
 """The `predinf` command group, and how its failures reach the user."""
 
+import gc
 import io
 import keyword
 import os
@@ -37,6 +38,8 @@ COMMANDS = (
 )
 
 _INTERRUPTED = 130  # What a shell reports after Ctrl-C.
+# At Python's 700, the collector walks numba's objects again and again as they are imported.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Commands(click.Group):
@@ -69,6 +72,7 @@ def predinf(context: click.Context) -> None:
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and cost CPU.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names may not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -79,6 +83,8 @@ def main() -> NoReturn:
         _fail(str(error), 1)
     except click.Abort:
         sys.exit(_INTERRUPTED)
+    finally:
+        gc.freeze()  # A last collection would only delay the exit.
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:

@@ -142,12 +142,10 @@ def measure(snapshot: Snapshot, previous: Estimate | None = None) -> Json:
     }
 
 
-def describe(
-    summary: Summary, stream: Stream, history: History, measures: Json | None = None
-) -> Json:
-    """What /api/stream gives, as plain lists and dictionaries."""
-    moment = Moment.of(summary, stream, history)
-    return _plain(moment.describe(measures or measure(moment.snapshot)))
+def describe(summary: Summary, stream: Stream, snapshot: Snapshot, measures: Json) -> Json:
+    """What /api/stream gives of a stream with no history."""
+    moment = Moment.of(summary, stream, History())._replace(snapshot=snapshot)
+    return moment.describe(measures)
 
 
 def describe_hierarchy(
@@ -186,13 +184,13 @@ def describe_hierarchy(
     shown = [m for i, m in enumerate(hierarchy.models) if i < _MODELS_SHOWN or m is best]
     answer = _without(hierarchy, "histories", "futures", "joint", "moves")
     answer["models"] = [describe_model(model) for model in shown]
-    return _plain(answer | ({"model": describe_model(asked)} if asked else {}))
+    return as_received(answer | ({"model": describe_model(asked)} if asked else {}))
 
 
 def _without(record: msgspec.Struct, *fields: str) -> Json:
     return {name: getattr(record, name) for name in record.__struct_fields__ if name not in fields}
 
 
-def _plain(description: Json) -> Json:
+def as_received(description: Json) -> Json:
     """As a client of the API would see it: tuples become lists, and NaN becomes None."""
     return msgspec.json.decode(msgspec.json.encode(description), type=Json)
