@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.report import Row
 from predinf_service.engine import Engine, Tracked
+from predinf_service.runtime.process import favour_the_loop
 from predinf_stream import processes
 from predinf_stream.links.model import Found, Link
 from predinf_stream.links.watch import LinkState
@@ -102,6 +103,10 @@ def longest_stall(site: Site, path: str) -> float:
     return max(waits)
 
 
+def usual_stall(site: Site, path: str) -> float:
+    return statistics.median(longest_stall(site, path) for _ in range(REPEATS))
+
+
 def peer_scrape(text: str) -> float:
     """prometheus_client writing out the same samples, which it is handed ready made."""
 
@@ -144,6 +149,7 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
         site.feed("fridge", appliances.report(appliances.fridge(40), 60)[0].tolist(), every=60)
         for count in (10, 1000 if quick else 10_000):
             site.call(multiply, site.engine, count)
+            favour_the_loop()
             size = f"{count:,} streams"
             for work, path in REQUESTS.items():
                 yield Row(f"{work}, {size}", ms(median_seconds(lambda path=path: get(site, path))))
@@ -152,12 +158,13 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
             beside = f"prometheus_client, formatting alone: {ms(peer)}"
             yield Row(f"A scrape, {size}", ms(scrape), beside, "under 1 s", scrape < 1)
         for path in ("/metrics", "/api/streams"):
-            stall = statistics.median(longest_stall(site, path) for _ in range(REPEATS))
+            stall = usual_stall(site, path)
             yield Row(f"The longest hold on the event loop during `{path}`, {size}", ms(stall))
         site.call(fill_history, site.engine)
+        favour_the_loop()
         for path in LIMITED:
             seconds = median_seconds(lambda path=path: get(site, path))
-            beside = f"holds the event loop {ms(longest_stall(site, path))}"
+            beside = f"holds the event loop {ms(usual_stall(site, path))}"
             yield Row(
                 f"`{path}`, {size}, a full history", ms(seconds), beside, "100 ms", seconds < 0.1
             )

@@ -114,8 +114,7 @@ class Detector:
         self._episode["score"] = max(self.score, 0.5)
         return self.score
 
-    @property
-    def surprise(self) -> float:
+    def last_surprise(self) -> float:
         return float(self._symbols["surprise"].item())
 
     @property

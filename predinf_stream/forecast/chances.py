@@ -13,6 +13,7 @@ from predinf_stream.symbolise.quantiser import QuantiserState
 from predinf_stream.symbolise.readings import parsed
 
 _DOUBT = 0.01  # The share left to the learner, which knows of spikes and of rare symbols.
+_POINTS = 0.5, TAIL, 1 - TAIL
 
 
 def predict_numbers(
@@ -20,9 +21,9 @@ def predict_numbers(
 ) -> Prediction:
     """`learned` has the learner's chance for each name, and then for a new symbol."""
     edges, cells = _cells(tuple(bins.edges or bins.exact), bool(bins.edges), bins.unit)
-    chances = ((cells[place], chance) for place, chance in mixture.chances(edges))
-    interval = mixture.quantile(TAIL), mixture.quantile(1 - TAIL)
-    return Prediction(*_blended(chances, names, learned), mixture.quantile(0.5), interval)
+    blend, new = _blended(mixture.chances(edges, cells), names, learned)
+    expected, low, high = mixture if isinstance(mixture, Band) else map(mixture.quantile, _POINTS)
+    return Prediction(blend, new, expected, (low, high))
 
 
 def predict_symbols(chances: dict[str, float], names: list[str], learned: Floats) -> Prediction:
@@ -52,8 +53,8 @@ def near_certain(learned: Prediction, values: list[float], otherwise: float) -> 
 def _blended(
     chances: Iterable[tuple[str, float]], names: list[str], learned: Floats
 ) -> tuple[Probabilities, float]:
-    *known, new = learned.tolist()
-    blend, new = {name: _DOUBT * p for name, p in zip(names, known, strict=True)}, _DOUBT * new
+    shares = (_DOUBT * learned).tolist()
+    blend, new = dict(zip(names, shares)), shares[-1]
     for name, chance in chances:
         if name in blend:
             blend[name] += (1 - _DOUBT) * chance

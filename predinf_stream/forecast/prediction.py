@@ -1,15 +1,14 @@
 """What a stream expects next."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from predinf_stream.symbolise.readings import as_symbol
 
 TAIL = 0.05  # The share of readings allowed beyond each end of an interval.
-_NORMAL = NormalDist()
-_END = _NORMAL.inv_cdf(1 - TAIL)
+_END = NormalDist().inv_cdf(TAIL) / math.sqrt(2)  # As erfc takes it.
 
 
 class Probabilities(dict[str, float]):
@@ -47,18 +46,17 @@ class Band(NamedTuple):
     def beside(self, symbols: Prediction) -> Prediction:
         return Prediction(*symbols[:2], self.expected, (self.low, self.high))
 
-    def quantile(self, share: float) -> float:
-        return self.low if share < 0.5 else self.high if share > 0.5 else self.expected
-
-    def chances(self, edges: list[float]) -> Iterator[tuple[int, float]]:
-        """The bins that these edges make, by place, with their chances."""
+    def chances(self, edges: list[float], names: list[str]) -> list[tuple[str, float]]:
+        """The bins that these edges make, by name, with their chances."""
         expected, low, high = self
         first = bisect_right(edges, expected - 2.5 * (expected - low))
-        last, given = bisect_right(edges, expected + 2.5 * (high - expected)), 0.0
+        last = bisect_right(edges, expected + 2.5 * (high - expected))
+        found, given = [], 0.0
         for place in range(first, last):
             offset = edges[place] - expected
             reach = (high - expected if offset > 0 else expected - low) or 1.0
-            below = _NORMAL.cdf(_END * offset / reach)
-            yield place, below - given
+            below = math.erfc(_END * offset / reach) / 2
+            found.append((names[place], below - given))
             given = below
-        yield last, 1 - given
+        found.append((names[last], 1 - given))
+        return found

@@ -1,8 +1,9 @@
 """Answers questions about the future from whichever part of a stream's model knows best."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
 
+import msgspec
 import numpy as np
 
 from predinf_stream.forecast import chances
@@ -12,56 +13,47 @@ from predinf_stream.forecast.prediction import TAIL, Band, Prediction, Probabili
 from predinf_stream.forecast.smooth import SmoothModel
 from predinf_stream.learn.symbols import SymbolModel
 from predinf_stream.modes.forecast import Wait
-from predinf_stream.modes.outlook import Outlook
 from predinf_stream.modes.stage import Modes
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
-from predinf_stream.symbolise.readings import Reading
+from predinf_stream.symbolise.readings import Reading, as_term
 
 _FORESEEN_BITS = 0.15  # A learner that paid less than this for the last reading knows its way.
 _LEAST_SLOTS = 12
 
 
-class StreamPredictor(NamedTuple):
+class StreamPredictor(msgspec.Struct, gc=False):
     symbols: SymbolModel
     modes: Modes
     smooth: SmoothModel | None
     clock: float  # The last reading's time on the wall clock, or NaN.
     period: float  # Seconds from one reading to the next.
-    surprise: float  # at the last reading
+    surprise: Callable[[], float]  # at the last reading
     input: Reading = None  # that of the readings to come
 
-    def predict(self, horizon: int, after: float | None, given: float) -> Prediction:
+    def predict(self, horizon: int, after: float | None) -> Prediction:
         symbols, quantiser = self.symbols, self.symbols.quantiser
         # A symbol's next chance stays the learner's, by which its surprise is charged.
         next_symbol = horizon == 1 and after is None and not quantiser
-        driven = symbols.input_name(self.input) is not None  # Modes know no inputs.
-        if not (next_symbol or driven) and (outlook := self.modes.outlook()):
-            names, learned = symbols.names, symbols.distribution(1)
+        driven = self.input is not None and symbols.input_name(self.input) is not None
+        if not (next_symbol or driven) and (outlook := self.modes.outlook()):  # It knows no inputs.
             if not quantiser:
-                return chances.predict_symbols(outlook.symbols(horizon, after), names, learned)
-            smooth = horizon == 1 and self._smooth_knows_better(outlook)
+                ahead = outlook.symbols(horizon, after)
+                return chances.predict_symbols(ahead, symbols.names, symbols.distribution(1))
+            smooth = horizon == 1 and self.smooth is not None and self.smooth.beats_modes
+            smooth = smooth and outlook.stay_chance() > 1 - TAIL
             if not smooth and (mixture := outlook.numbers(horizon, after)):
-                return chances.predict_numbers(mixture, quantiser.state, names, learned)
+                learned = symbols.distribution(1)
+                return chances.predict_numbers(mixture, quantiser.state, symbols.names, learned)
         if not quantiser or self.smooth is None:
             return self._learned(horizon)
-        return self._number(quantiser, self.smooth, horizon, after, given)
-
-    def _smooth_knows_better(self, outlook: Outlook) -> bool:
-        if self.smooth is None or not self.smooth.beats_modes:
-            return False
-        return outlook.stay_chance() > 1 - TAIL
+        return self._number(quantiser, self.smooth, horizon, after)
 
     def _learned(self, horizon: int) -> Prediction:
-        *known, new = self.symbols.distribution(horizon, self.input).tolist()
-        return Prediction(Probabilities(zip(self.symbols.names, known, strict=True)), new)
+        learned = self.symbols.distribution(horizon, self.input).tolist()
+        return Prediction(Probabilities(zip(self.symbols.names, learned)), learned[-1])
 
     def _number(
-        self,
-        quantiser: Quantiser,
-        smooth: SmoothModel,
-        horizon: int,
-        after: float | None,
-        given: float,
+        self, quantiser: Quantiser, smooth: SmoothModel, horizon: int, after: float | None
     ) -> Prediction:
         state = quantiser.state
         if state.coding == CATEGORIES:
@@ -70,7 +62,7 @@ class StreamPredictor(NamedTuple):
             stays = horizon == 1 and smooth.repeats_last and self.input is None
             return band.around(state.last if stays else band.expected).beside(learned)
         if horizon == 1:
-            band = Band(*smooth.next_reading(self.clock + self.period, given))
+            band = Band(*smooth.next_reading(self.clock + self.period, as_term(self.input)))
         else:
             seconds = horizon * self.period if after is None else after
             past, step = self._extrapolation(quantiser, smooth, seconds)
@@ -79,7 +71,7 @@ class StreamPredictor(NamedTuple):
             return Band(*(max(total, state.last) for total in band)).beside(self._learned(horizon))
         if state.exact and (horizon == 1 or self.symbols.follows_changes):
             learned = self._learned(horizon)
-            if self.surprise < _FORESEEN_BITS:
+            if self.surprise() < _FORESEEN_BITS:
                 band = band.around(chances.near_certain(learned, state.exact, band.expected))
             return band.beside(learned)
         names, learned_chances = self.symbols.names, self.symbols.distribution(1)

@@ -68,13 +68,13 @@ class SmoothModel(NamedTuple):
 
     @property
     def repeats_last(self) -> bool:
-        return bool(self.choice["leader"][0] == LAST)
+        return bool(self.choice["leader"].item() == LAST)
 
     @property
     def beats_modes(self) -> bool:
         """Whether, between switches, it has forecast better than the modes' levels."""
-        choice = self.choice[0]
-        return bool(HANDICAP * choice["leader_loss"] < choice["level_loss"])
+        choice = self.choice
+        return bool(HANDICAP * choice["leader_loss"].item() < choice["level_loss"].item())
 
     @property
     def weekly(self) -> bool:

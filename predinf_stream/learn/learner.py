@@ -1,6 +1,7 @@
 """Learns a stream of codes: predicts each, counts it, and refits the machine on schedule."""
 
 import copy
+import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -19,12 +20,13 @@ from predinf_stream.predict.predictor import SHORTEST_DECAY, Predictor, SavedPre
 from predinf_stream.refit.job import Effort, Fit, RefitJob, fit_whole
 from predinf_stream.refit.schedule import RefitSchedule
 from predinf_stream.refit.search import few_symbols
-from predinf_stream.state.arrays import require, within
+from predinf_stream.state.arrays import require, unpack, within
 
 _FIRST_CHECKPOINT, _FIRST_CHECKPOINT_AFTER_CHANGE = 8, 64
 _FIRST_REFIT_OF_A_PAST = 1024
 _NO_STATES = np.zeros(0, np.int64)
 _SHORTEST_SILENCE = 256
+CHECKPOINT = struct.Struct("<3d")  # age, bits paid, bits in hindsight
 
 
 class Regime(msgspec.Struct):
@@ -32,12 +34,16 @@ class Regime(msgspec.Struct):
 
     start: int = 0  # a position
     stale: bool = False  # the machine still dates from before it
-    curve: list[tuple[int, float, float]] = []  # age, bits paid, bits in hindsight
+    curve: bytes = b""  # of CHECKPOINTs, which take a fifth of the memory of tuples
+
+    @property
+    def checkpoints(self) -> Floats:
+        return unpack(self.curve, np.float64, -1, 3)
 
     @property
     def next_checkpoint(self) -> int:
         if self.curve:
-            return self.curve[-1][0] * 4 // 3
+            return int(CHECKPOINT.unpack(self.curve[-CHECKPOINT.size :])[0]) * 4 // 3
         return _FIRST_CHECKPOINT_AFTER_CHANGE if self.start else _FIRST_CHECKPOINT
 
 
@@ -90,7 +96,7 @@ class Learner:
     @property
     def state(self) -> str | None:
         """The likeliest current state, or None after a break."""
-        state_id = self.state_id
+        state_id = self._predictor.likeliest_state()
         return None if state_id < 0 else state_name(state_id)
 
     @property
@@ -206,7 +212,7 @@ class Learner:
             self.adopt(self.refit_job().run())
         if predictor.age >= self._regime.next_checkpoint:
             age, graph = predictor.age, predictor.graph()
-            self._regime.curve.append((age, predictor.bits, age * graph.fitted_bits))
+            self._regime.curve += CHECKPOINT.pack(age, predictor.bits, age * graph.fitted_bits)
         self._plan_pause()
 
     def _plan_pause(self) -> None:
@@ -322,7 +328,7 @@ class Learner:
 
     def snapshot(self, names: Sequence[str]) -> Snapshot:
         recent = self._predictor.recent()
-        curve = np.array(self._regime.curve).reshape(-1, 3)
+        curve = self._regime.checkpoints
         return Snapshot(
             n=self.n,
             symbols=tuple(names),
@@ -341,7 +347,7 @@ class Learner:
         return SavedLearner(
             self._predictor.save(),
             copy.copy(self._schedule),
-            msgspec.structs.replace(self._regime, curve=list(self._regime.curve)),
+            copy.copy(self._regime),
             self._former.save() if self._former else None,
             list(self._changes),
             self._next_id,
@@ -375,7 +381,7 @@ class Learner:
             0 <= saved.regime.start <= self._predictor.position
             and saved.next_id > max(self._predictor.ids)
             and all(abs(counter) < 2**60 for counter in counters)
-            and within(saved.regime.curve, 0, 1e18),
+            and within(saved.regime.checkpoints, 0, 1e18),
             "learner",
         )
         self._plan_pause()

@@ -1,11 +1,12 @@
 """Reads the learner that release 0.1.0 stored."""
 
+import struct
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from predinf_stream.learn.learner import SavedLearner
+from predinf_stream.learn.learner import CHECKPOINT, SavedLearner
 from predinf_stream.state.arrays import unpack
 from predinf_stream.state.records import pack_fields
 
@@ -47,7 +48,9 @@ def from_format_1(learner: dict[str, Any]) -> SavedLearner:
         }
         schedule = _renamed(learner["schedule"], outlasted="fruitless", leaks="underfits")
         upgraded = _renamed(learner, next_ageing="next_decay")
-        upgraded |= {"predictor": predictor, "schedule": schedule}
+        curve = b"".join(CHECKPOINT.pack(*point) for point in learner["regime"]["curve"])
+        regime = learner["regime"] | {"curve": curve}
+        upgraded |= {"predictor": predictor, "schedule": schedule, "regime": regime}
         return msgspec.convert(upgraded, SavedLearner)
-    except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
+    except (KeyError, TypeError, AttributeError, struct.error, msgspec.ValidationError) as error:
         raise ValueError(f"the stored learner is damaged: {error}") from error

@@ -25,7 +25,7 @@ FIRST_WORD = 2.0**100  # Beyond any reading, so that words and numbers fit in on
 def as_number(reading: readings.Reading) -> float:
     """A word as a number that stands for it in every process, and a gap as NaN."""
     if isinstance(reading, str):
-        return FIRST_WORD * (1 + zlib.crc32(reading.encode(errors="backslashreplace")) / 2**32)
+        return FIRST_WORD * (1 + zlib.crc32(reading.encode("utf-8", "backslashreplace")) / 2**32)
     return math.nan if reading is None else reading
 
 

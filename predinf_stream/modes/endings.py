@@ -36,7 +36,8 @@ class Ending(NamedTuple):
     def survival(self, age: float, clock: float, start: float, end: float) -> float:
         """The chance of lasting `end` seconds more, if it lasts `start` more."""
         place = clock % self.period if self.period else age
-        return math.exp(self._at(place + start) - self._at(place + end))
+        before, after = self._at(np.array((place + start, place + end))).tolist()
+        return math.exp(before - after)
 
     def remaining(self, age: Any, clock: Any, hazard: Floats) -> Floats:
         """The seconds until so much more hazard has passed: −log of the chance of lasting."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from predinf_stream.kernel import Floats, Ints
@@ -24,7 +25,7 @@ class Wait(NamedTuple):
     interval: tuple[float, float]  # 90%
 
 
-class Now(NamedTuple):
+class Now(msgspec.Struct, frozen=True, gc=False):
     mode: ModeId
     age: float
     clock: float

@@ -5,7 +5,7 @@ Runs are grouped by value. A group is a level if it recurs, lasts, and is entere
 
 import math
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -190,7 +190,7 @@ class LevelSurvey:
         if not 2 <= len(chosen) <= MAX_LEVELS:
             return []
         visits = [self._ended[group] for group in chosen]
-        elsewhere = self._runs[~np.isin(self.groups, chosen), COUNT].sum()
+        elsewhere = sum(visit.readings for visit in self._visits if visit.group not in chosen)
         dwells = self._kind == COUNTER or _dwells(
             visits, elsewhere, MIN_BITS / (4 if self._in_force else 1)
         )
@@ -302,12 +302,13 @@ def _brief(levels: list[list[Visit]]) -> bool:
 
 def _on_beat(levels: list[list[Visit]]) -> bool:
     """Whether switches come when a reading is due anyway, or when a sensor is next polled."""
-    pauses = [np.log([visit.last_pause + 1e-3 for visit in visits]) for visits in levels]
-    overall = np.sort(np.concatenate(pauses))
-    polled = min(np.mean(abs(logs - overall[len(overall) // 10]) < JITTER) for logs in pauses)
-    steady = np.median(abs(overall - overall[len(overall) // 2])) < JITTER
-    alike = np.ptp([np.median(logs) for logs in pauses]) < JITTER
-    return bool((steady and alike) or (polled >= 0.1 and overall.std() > STEADY))
+    pauses = [[math.log(visit.last_pause + 1e-3) for visit in visits] for visits in levels]
+    overall, usual = sorted(chain(*pauses)), list(map(median, pauses))
+    short, middle = overall[len(overall) // 10], overall[len(overall) // 2]
+    if median(abs(log - middle) for log in overall) < JITTER and max(usual) - min(usual) < JITTER:
+        return True
+    polled = min(sum(abs(log - short) < JITTER for log in logs) / len(logs) for logs in pauses)
+    return bool(polled >= 0.1 and np.std(overall) > STEADY)
 
 
 def _dwells(levels: list[list[Visit]], elsewhere: float, bits: float) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
+import msgspec
+
 from predinf_stream.modes.forecast import Forecaster, Now, Wait
 from predinf_stream.modes.names import mode_name
 
@@ -41,7 +43,7 @@ def describe_modes(forecaster: Forecaster, symbols: bool) -> list[Mode]:
     return modes
 
 
-class Mixture(NamedTuple):
+class Mixture(msgspec.Struct, gc=False):
     """A normal distribution for each level, from the lowest. They hardly overlap."""
 
     parts: list[tuple[float, float, float]]  # weight, mean and spread
@@ -56,7 +58,7 @@ class Mixture(NamedTuple):
             share -= weight
         return self.parts[-1][1]
 
-    def chances(self, edges: list[float]) -> Iterator[tuple[int, float]]:
+    def chances(self, edges: list[float], names: list[str]) -> Iterator[tuple[str, float]]:
         """Each level's chance of each bin that it reaches. An edge is in the bin above it."""
         for weight, mean, spread in self.parts:
             first = bisect_right(edges, max(mean - _REACH * spread, min(self.lowest, mean)))
@@ -64,18 +66,19 @@ class Mixture(NamedTuple):
             given = 0.0
             for place in range(first, last):
                 below = weight * _NORMAL.cdf((edges[place] - mean) / spread)
-                yield place, below - given
+                yield names[place], below - given
                 given = below
-            yield last, weight - given
+            yield names[last], weight - given
 
 
-class Outlook(NamedTuple):
+class Outlook(msgspec.Struct, gc=False):
     """The future as seen from one moment, in a known mode."""
 
     forecaster: Forecaster
     now: Now
     value: float  # The last reading.
     limits: list[float]
+    _next_weights: list[float] | None = None
 
     @property
     def mode(self) -> str:
@@ -97,13 +100,14 @@ class Outlook(NamedTuple):
     def _weights(self, horizon: int, after: float | None) -> list[float]:
         """Each level's chance, so many readings ahead or else seconds."""
         if after is None and horizon == 1:
-            return self.forecaster.next_weights(self.now)
+            self._next_weights = self._next_weights or self.forecaster.next_weights(self.now)
+            return self._next_weights
         after = horizon * self.forecaster.mean_pause if after is None else after
         return self.forecaster.weights(self.now, after)
 
     def stay_chance(self) -> float:
         """That the next reading is at the present level."""
-        return self.forecaster.next_weights(self.now)[self.now.mode[0]]
+        return self._weights(1, None)[self.now.mode[0]]
 
     def symbols(self, horizon: int, after: float | None) -> dict[str, float]:
         levels = self.forecaster.model.levels

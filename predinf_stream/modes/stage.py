@@ -329,16 +329,12 @@ class Modes:
         """From the last reading, or from `now` if none has come since. None outside any mode."""
         if self._present is None or (forecaster := self._forecasts()) is None:
             return None
-        (mode, start), (time, value) = (
-            self._present,
-            self._recorder.state[r.TIME : r.VALUE + 1].tolist(),
-        )
+        (mode, start), state = self._present, self._recorder.state.tolist()
         if mode not in forecaster.successors:
             return None
-        time = time if now is None else max(now, time)
-        limits = self._recorder.state[r.SMALLEST : r.LARGEST + 1].tolist()
+        time = state[r.TIME] if now is None else max(now, state[r.TIME])
         here = Now(mode, time - start, local_time(self._timezone, time))
-        return Outlook(forecaster, here, value, limits)
+        return Outlook(forecaster, here, state[r.VALUE], state[r.SMALLEST : r.LARGEST + 1])
 
     def information(self) -> TimedInformation | None:
         return timed_information(forecaster) if (forecaster := self._forecasts()) else None

@@ -53,7 +53,8 @@ class Window:
         if len(codes) < _BLOCK:
             return False
         older, newest = codes[:-_LEAST_ROOM], codes[-_LEAST_ROOM:]
-        blocks.append((len(older), zstandard.compress(older.tobytes(), 1)))
+        block = zstandard.compress(older.tobytes(), 1)
+        blocks.append((len(older), bytes(memoryview(block))))  # A copy has no unused room.
         while sum(size for size, _ in blocks[1:]) >= WINDOW:
             del blocks[0]
         self._start_tail(newest, _BLOCK)

@@ -32,8 +32,9 @@ def unpack_fields(fields: Fields, records: Records) -> None:
     records.view(np.uint8).fill(0)
     for name, data in fields.items():
         column = records[name]
-        column[...] = np.frombuffer(data, column.dtype).reshape(column.shape)
-        if not np.isfinite(column).all():
+        values = np.frombuffer(data, column.dtype)
+        column[...] = values.reshape(column.shape)
+        if column.dtype.kind == "f" and np.count_nonzero(np.isfinite(values)) < len(values):
             raise ValueError(f"field {name!r} is not finite")
 
 

@@ -41,6 +41,7 @@ from predinf_stream.symbolise.local_time import local_time
 from predinf_stream.symbolise.readings import Reading
 
 Input = TypeVar("Input")
+_WHOLE_NUMBERS = int, np.integer
 
 
 def _setting(name: str) -> Any:
@@ -144,7 +145,7 @@ class Stream:
 
         Only `after` can give None: it needs readings with times.
         """
-        if not isinstance(horizon, int | np.integer) or horizon < 1:
+        if not isinstance(horizon, _WHOLE_NUMBERS) or horizon < 1:
             raise ValueError(f"horizon must be a whole number from 1 up, not {horizon!r}")
         if after is not None:
             if not 0 <= after < readings.LATEST:
@@ -153,7 +154,7 @@ class Stream:
                 return None
             horizon = max(round(after / cadence), 1)
         held = None if given is None else readings.as_reading(given)
-        return self._predictor(held).predict(horizon, after, intake.as_term(held))
+        return self._predictor(held).predict(horizon, after)
 
     def suggest(self, inputs: Iterable[Input]) -> Input:
         """The one of `inputs` to try next, to learn the most about the transducer."""
@@ -161,17 +162,14 @@ class Stream:
         return choices[self._stages.symbols.suggest(list(map(readings.as_reading, choices)))]
 
     def _predictor(self, given: Reading = None) -> StreamPredictor:
-        time, settings = self._stages.state.time, self._stages.settings
-        clock = math.nan if time is None else local_time(settings.timezone, time)
-        period = 1.0 if time is None else settings.step or self._stages.timing.period
+        stages = self._stages
+        clock, period = math.nan, 1.0
+        if (time := stages.state.time) is not None:
+            clock = local_time(stages.settings.timezone, time)
+            period = stages.settings.step or stages.timing.period
+        surprise = stages.detector.last_surprise
         return StreamPredictor(
-            self._stages.symbols,
-            self._stages.modes,
-            self._stages.smooth,
-            clock,
-            period,
-            self._stages.detector.surprise,
-            given,
+            stages.symbols, stages.modes, stages.smooth, clock, period, surprise, given
         )
 
     @property

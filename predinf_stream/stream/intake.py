@@ -22,7 +22,7 @@ from predinf_stream.stream.steps import IGNORED, Step, Steps
 from predinf_stream.symbolise import readings, timing
 from predinf_stream.symbolise.local_time import local_time, local_times
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
-from predinf_stream.symbolise.readings import Reading
+from predinf_stream.symbolise.readings import Reading, as_term
 
 MAX_FILL = 4096  # Steps for which a value is held. A longer pause is a gap.
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 16_384
@@ -254,8 +254,3 @@ def _score_batch(stages: Stages, codes: Codes, table: Floats, started: NDArray[n
         ):
             started[done - 1] = True
             table[kernels.SCORE, done - 1] = stages.detector.score_alarm()
-
-
-def as_term(given: Reading) -> float:
-    """An input as a term of a number's linear forecast."""
-    return given if isinstance(given, float) else 0.0

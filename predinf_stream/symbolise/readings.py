@@ -28,6 +28,11 @@ def parsed(word: str) -> Reading:
         return word
 
 
+def as_term(given: Reading) -> float:
+    """An input as a term of a number's linear forecast."""
+    return given if isinstance(given, float) else 0.0
+
+
 def as_readings(values: Iterable[Any], symbols: bool) -> Floats | list[Any]:
     """A float array with NaN for gaps if all are numbers, and else a list of readings."""
     if hasattr(values, "__array__"):

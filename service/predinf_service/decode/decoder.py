@@ -278,9 +278,9 @@ class Decoder:
                 readings.append(Reading(plan.stream, None, time, True, context.stamp))
         if not readings and (event := self._event(topic, fields)):
             return Decoded([event], [skip for skip in skips if skip.name != event.stream])
-        if len(readings) > 1 and len({reading[0] for reading in readings}) < len(readings):
+        if len(readings) > 1 and len({reading.stream for reading in readings}) < len(readings):
             # A batch of samples: they arrive together, but none is a radio's repeat.
-            readings = [reading._replace(merge_repeats=False) for reading in readings]
+            readings = [msgspec.structs.replace(each, merge_repeats=False) for each in readings]
         return Decoded(readings, skips if fields else [Skip(topic, Reason.EMPTY)])
 
     def _event(self, topic: str, fields: list[Field]) -> Reading | None:

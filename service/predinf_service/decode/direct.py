@@ -32,8 +32,8 @@ def direct_readings(name: str, payload: bytes) -> Decoded:
         return _checked(name, _document(payload))
     if value == []:
         raise Refusal(Reason.EMPTY)
-    has_gaps = type(value) is list and None in value
-    return Decoded([Reading(name, value, None, False)], [Skip(name, Reason.MISSING)] * has_gaps)
+    skips = [Skip(name, Reason.MISSING)] if type(value) is list and None in value else []
+    return Decoded([Reading(name, value, None, False)], skips)
 
 
 def _document(payload: bytes) -> Any:

@@ -1,7 +1,7 @@
 """From a device's bytes to fields: JSON, text or msgpack."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -24,7 +24,7 @@ _json = msgspec.json.Decoder().decode
 _msgpack = msgspec.msgpack.Decoder().decode
 
 
-class Nested(NamedTuple):
+class Nested(msgspec.Struct, gc=False):
     """A document whose fields have yet to be named."""
 
     document: Document
@@ -35,10 +35,10 @@ def read_payload(topic: str, payload: bytes) -> Nested | list[Field]:
     body = payload.strip(_PADDING).removeprefix(_BYTE_ORDER_MARK)
     if not body:
         raise Refusal(Reason.BINARY if b"\x00" in payload else Reason.EMPTY)
-    if _PLAIN_NUMBER(body):
-        return [(topic, float(body), NO_CONTEXT)]
     if body[0] in _JSON_STARTS and len(body) > 1:
         return _unwrapped(topic, read_json(body))
+    if _PLAIN_NUMBER(body):
+        return [(topic, float(body), NO_CONTEXT)]
     if payload[0] and (text := read_text(body)) is not None:
         content = read_formats(topic, text)
         return Nested(content) if isinstance(content, dict) else content
@@ -83,6 +83,4 @@ def read_msgpack(payload: bytes) -> Any:
 
 
 def _unwrapped(topic: str, document: Any) -> Nested | list[Field]:
-    return (
-        Nested(document) if isinstance(document, dict | list) else [(topic, document, NO_CONTEXT)]
-    )
+    return Nested(document) if type(document) in (dict, list) else [(topic, document, NO_CONTEXT)]

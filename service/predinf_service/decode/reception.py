@@ -83,7 +83,7 @@ class Reception(msgspec.Struct, array_like=True, gc=False):
                     time = own
         sample = Sample(value, time, reading.merge_repeats and moment is not None)
         if value is None or not reading.merge_repeats:
-            return [*self.release(), sample]
+            return [*self.release(), sample] if self.held else [sample]
         bursts = self.bursts = self.bursts or Bursts()
         if moment is None:
             return [*self.release(), Reason.MERGED if bursts.is_copy_in_backlog(same) else sample]
@@ -114,15 +114,15 @@ def receive(
     readings: Sequence[Reading], receptions: Sequence[Reception], arrived: float, late: bool
 ) -> list[Outcome]:
     """The outcome for each single reading of one message, given the reception of its stream."""
-    values: list[Value] = []
+    converted: list[tuple[Reception, Reading, Value]] = []
     repeated, votes, proven = True, 0, False
     newest: dict[str, float] = {}
-    for reading, reception in zip(readings, receptions, strict=True):
+    for reading, reception in zip(readings, receptions):
         value = reading.value
         assert not isinstance(value, list)
         if reading.unit != reception.unit and reading.unit and type(value) is float:
             value = reception._in_own_unit(value, reading.unit)
-        values.append(value)
+        converted.append((reception, reading, value))
         repeated = repeated and value == reception.value
         if (bursts := reception.bursts) and bursts.habit:
             votes += 1 if bursts.habit > 0 else -1
@@ -130,7 +130,4 @@ def receive(
         if reading.stamp is not None and not reading.merge_repeats:
             newest[reading.stream] = max(reading.stamp, newest.get(reading.stream, 0.0))
     message = _Message(arrived, late, repeated, proven and votes >= 0, newest)
-    return [
-        reception._take(reading, value, message)
-        for reading, value, reception in zip(readings, values, receptions, strict=True)
-    ]
+    return [reception._take(reading, value, message) for reception, reading, value in converted]

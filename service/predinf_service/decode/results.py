@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
+
 Value: TypeAlias = float | str | None
 """A number, a symbol, or None for a gap."""
 
@@ -41,7 +43,7 @@ class Reason(StrEnum):
     NAME_TOO_LONG = "name too long"
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, frozen=True, gc=False):
     """One value of a stream, or a list of successive values.
 
     A gap (None) belongs to a stream that already exists and should not create one.

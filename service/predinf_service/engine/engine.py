@@ -66,6 +66,7 @@ from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
 _ARRAY_STEP = 2_000
+_STALE = [Reason.STALE]
 
 
 class Engine:
@@ -151,9 +152,9 @@ class Engine:
                 self._bridge_outage(tracked, arrived, complete)
         if readings and isinstance(values := readings[0].value, list):
             return self._learn_array(owners[0], values, arrived)
-        outcomes = zip(owners, receive(readings, receptions, arrived, late), strict=True)
+        outcomes = zip(owners, receive(readings, receptions, arrived, late))
         for tracked, outcome in self.links.sources_first(outcomes) if owners[1:] else outcomes:
-            if Reason.STALE not in outcome:
+            if outcome != _STALE:
                 tracked.note_arrival(arrived)
             if tracked.reception.unit != tracked.unit:
                 self._configure(tracked)

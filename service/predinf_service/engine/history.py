@@ -96,13 +96,14 @@ class History:
             value = self._set_aside(value)
         self.rows_recorded += 1
         rows = self._rows
-        rows += _pack_reading(time, value, *self._forecast, surprise_bits, anomaly_score)
+        foreseen, low, high = self._forecast
+        rows += _pack_reading(time, value, foreseen, low, high, surprise_bits, anomaly_score)
         if len(rows) > self._capacity * _READING_BYTES:
             del rows[:_READING_BYTES]
         if expected is None or interval is None:
             self._forecast = _NO_FORECAST
         else:
-            self._forecast = (expected, *interval)
+            self._forecast = expected, interval[0], interval[1]
 
     def record_many(
         self,
@@ -120,7 +121,8 @@ class History:
         columns = (times, *(forecasts or _NO_FORECAST), surprise_bits, anomaly_scores)
         names = ("time", "expected", "low", "high", "surprise_bits", "anomaly_score")
         for name, column in zip(names, columns, strict=True):
-            rows[name] = np.broadcast_to(np.asarray(column, np.float64), count)[first:]
+            numbers = np.asarray(column, np.float64)
+            rows[name] = numbers[first:] if numbers.ndim else numbers
         kept = values[first:]
         rows["value"] = [
             self._set_aside(value)

@@ -1,5 +1,6 @@
 """The journal's entries. A stream's saved state and its entries since give back the stream."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -128,6 +129,32 @@ Record = (
     | Relinked
     | LinkAlarm
 )
+
+
+decode_records = msgspec.msgpack.Decoder(list[Record]).decode
+_encode_into = msgspec.msgpack.Encoder().encode_into
+_LONG_ARRAY = b"\xdd"  # In msgpack, its length follows in four bytes.
+
+
+class Entries:
+    """One stream's entries that wait for a replay. As objects they would take six times as much."""
+
+    __slots__ = ("_count", "_encoded")
+
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self._count, self._encoded = 0, bytearray()
+        for record in records:
+            self.append(record)
+
+    def append(self, record: Record) -> None:
+        _encode_into(record, self._encoded, -1)
+        self._count += 1
+
+    def __bool__(self) -> bool:
+        return self._count > 0
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(decode_records(_LONG_ARRAY + self._count.to_bytes(4) + self._encoded))
 
 
 def replay_cost(records: list[Record]) -> int:

@@ -8,6 +8,7 @@ from predinf_stream import AlarmEvent, Stream, information
 from predinf_stream.information import SmallMachine
 from predinf_stream.machine.snapshot import Snapshot
 
+from .compression import compress, decompress
 from .options import StreamOptions
 
 # A machine with more states than this is too large to read, and a small one is shown first.
@@ -25,11 +26,11 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     statistical_complexity: float
     states: int
     details: dict[str, Any] = {}  # The rest of the information topic.
-    small_machine: bytes = b""  # msgpack, which takes a tenth of the memory.
+    small_machine: bytes = b""  # Compressed msgpack, which takes far less memory.
 
     def small(self) -> SmallMachine | None:
         packed = self.small_machine
-        return msgspec.msgpack.decode(packed, type=SmallMachine) if packed else None
+        return msgspec.msgpack.decode(decompress(packed), type=SmallMachine) if packed else None
 
 
 class Summary(msgspec.Struct, gc=False):
@@ -81,7 +82,7 @@ def estimate(snapshot: Snapshot, n: int, previous: Estimate | None = None) -> Es
         found.statistical_complexity,
         found.states,
         {key: value for key, value in published.items() if key not in Estimate.__struct_fields__},
-        msgspec.msgpack.encode(small) if small else kept,
+        compress(msgspec.msgpack.encode(small)) if small else kept,
     )
 
 

@@ -17,7 +17,7 @@ from predinf_stream.links.watch import LinkState
 from predinf_stream.state import FORMAT_VERSION
 
 from .compression import decompress
-from .records import Configured, Created, Record, Refitted
+from .records import Configured, Created, Entries, Refitted
 from .replay import configure, create, replay
 from .summary import NO_ESTIMATE, Estimate, StreamInfo, Summary, silence_timeout
 
@@ -58,7 +58,7 @@ class Packed:
 
     info: StreamInfo
     checkpoint: bytes = b""
-    entries: list[Record] = field(default_factory=list)
+    entries: Entries = field(default_factory=Entries)
     fetch: Callable[[], bytes] | None = None
 
     def leave_in_store(self, fetch: Callable[[], bytes]) -> None:
@@ -73,7 +73,7 @@ class Packed:
             self.fetch = None
 
     def unpack(self, name: str, history: History) -> Stream:
-        entries = self.entries
+        entries = list(self.entries)
         if entries and isinstance(entries[0], Created):
             stream = create(entries[0])
         else:

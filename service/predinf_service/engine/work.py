@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from predinf_stream.machine.limits import WINDOW
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.refit.job import Fit
 
-from .summary import READABLE_STATES, Estimate, estimate
+from .summary import NO_ESTIMATE, READABLE_STATES, Estimate, estimate
 from .tracked import Tracked
 
 FIRST_ESTIMATE_READINGS = 5
@@ -51,6 +52,13 @@ def _measure(
     if found.states > READABLE_STATES and (small := found.small()):
         machine["small_machine"] = small.to_dict()
     return EstimateResult(found, machine)
+
+
+def _machine_is_proven(tracked: Tracked) -> bool:
+    """Whether it has just passed every test, on a sample as large as the tests can take."""
+    known = tracked.estimate or NO_ESTIMATE
+    passed = known.details.get("model") == "machine" and known.details["samples"] >= WINDOW
+    return passed and tracked.n < known.n * _GROWTH_AT_A_PAUSE
 
 
 class WorkQueue:
@@ -108,6 +116,8 @@ class WorkQueue:
             value = tracked.info().value
             if isinstance(value, float) and not value.is_integer():
                 return None  # Binned measurements have no exact machine to find.
+            if _machine_is_proven(tracked):
+                return None
             return Work(tracked, need, tracked.stream.refit_job(full=True).run)
         # A stream that is always due a refit must still get its turn at an estimate.
         overdue = tracked.wants_estimate and tracked.just_refitted

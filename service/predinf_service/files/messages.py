@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from predinf_service.common.errors import UserError
 from predinf_service.decode import Decoded, Decoder, Outcome, Reason, Reception, Value, receive
@@ -248,9 +249,9 @@ def _add(
         return
     untimed = math.isnan(time)
     if not topic:  # The rows of a file are neither a radio's repeats nor stale.
-        readings = [r._replace(merge_repeats=False, stamp=None) for r in readings]
+        readings = [replace(r, merge_repeats=False, stamp=None) for r in readings]
     elif untimed:  # The payloads' own times are all we have.
-        readings = [r._replace(time=r.time or r.stamp, merge_repeats=False) for r in readings]
+        readings = [replace(r, time=r.time or r.stamp, merge_repeats=False) for r in readings]
     outcomes = receive(readings, [stream.reception for stream in own], time, untimed)
     for reading, stream, outcome in zip(readings, own, outcomes, strict=True):
         _keep(reading.stream, stream, outcome, skipped)

@@ -1,6 +1,7 @@
 """The life of a long-running command: its event loop, signals, and what systemd is told."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,9 @@ from typing import Any
 
 from predinf_service.runtime.logs import start_logging
 from predinf_service.runtime.systemd import notify
+
+# Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
+_SWITCH_SECONDS = 0.0005
 
 # `run` never returns, so its callers leave their cleaning up here.
 before_exit = ExitStack()
@@ -30,6 +34,12 @@ def run(main: Callable[[asyncio.Event], Coroutine[Any, Any, None]], log_level: s
 
     start_logging(log_level)
     asyncio.run(with_signals())
+
+
+def favour_the_loop() -> None:
+    """Call once everything is loaded."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
 
 
 async def unless_stopped(stopping: asyncio.Event, step: Awaitable[object]) -> bool:

@@ -1,10 +1,8 @@
 """Gives the engine what it does without: a clock, a thread for slow work, and HTTP."""
 
 import asyncio
-import gc
 import logging
 import signal
-import sys
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
@@ -18,7 +16,12 @@ from predinf_service.engine import Engine, Need, Work, warm_up
 from predinf_service.mqtt.inbox import Delivery
 from predinf_service.runtime.background import Background
 from predinf_service.runtime.incidents import IncidentKeeper, Notifier
-from predinf_service.runtime.process import alongside, reassure_systemd, unless_stopped
+from predinf_service.runtime.process import (
+    alongside,
+    favour_the_loop,
+    reassure_systemd,
+    unless_stopped,
+)
 
 log = logging.getLogger("predinf")
 
@@ -26,8 +29,6 @@ TICK_SECONDS = 1.0
 _BACKLOG_MESSAGES = 500  # With more than this waiting, only the newest prediction is published.
 _HOLD_SECONDS = 0.1  # And then only this often.
 _SLICE_SECONDS = 0.01
-# Python's default of 5 ms would let a refit hold up each of the loop's system calls that long.
-_SWITCH_SECONDS = 0.0005
 # From this many messages a tick, slow work gets a share of a core and of the loop's own time.
 _BUSY_MESSAGES, _LEAST_SHARE, _SHARE_OF_THE_LOOP = 250, 0.02, 0.15
 _GIVE_WAY_SECONDS = 0.05
@@ -158,8 +159,7 @@ class Runtime:
     @asynccontextmanager
     async def running(self, host: Host) -> AsyncIterator[None]:
         self._host = host
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # Else each full collection would stall the loop to walk numba's objects.
+        favour_the_loop()
         self.health.clear("start")
         loops = [
             self._tick(host),

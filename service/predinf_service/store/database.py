@@ -11,7 +11,7 @@ import msgspec
 from predinf_service.common.publication import Publication
 from predinf_service.engine import Record
 from predinf_service.engine.compression import compress, decompress
-from predinf_service.engine.records import Created
+from predinf_service.engine.records import Created, decode_records
 from predinf_service.incidents.rows import EXCERPTS
 
 from .folder import (
@@ -61,12 +61,11 @@ COMMIT;
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2)  # Each takes the tables from the format before.
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[Record]).decode
 
 
 def _unpack(packed: bytes) -> list[Record] | None:
     try:
-        return _decode(decompress(packed))
+        return decode_records(decompress(packed))
     except ValueError:
         return None
 

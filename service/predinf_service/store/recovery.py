@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from predinf_service.common.errors import UserError
-from predinf_service.engine import Record, Tracked
+from predinf_service.engine import Tracked
 from predinf_service.engine.links import replay_links
 from predinf_service.engine.records import (
     Created,
+    Entries,
     Estimated,
     Followed,
     InfoCached,
@@ -37,7 +38,7 @@ class _Tail:
     """What the journal holds of one stream beyond its checkpoint."""
 
     since: int
-    entries: list[Record] = field(default_factory=list)
+    entries: Entries = field(default_factory=Entries)
     estimates: list[Estimated] = field(default_factory=list)
     note: InfoCached | None = None  # The last. All of them would take most of the memory.
     links: list[Followed | Relinked] = field(default_factory=list)
@@ -77,7 +78,7 @@ class Recovery:
                 tail = tail or _Tail(0, latest=saved_at[name])
                 yield self._extend(tracked, tail, is_repaired=len(self.damage) > faults)
         for name, tail in tails.items():
-            first = tail.entries[0] if tail.entries else None
+            first = next(iter(tail.entries), None)
             if not (tail.note and isinstance(first, Created)):
                 continue  # It is what is left of a stream whose checkpoint was damaged.
             is_listed = name in creations or tail.note.previous is None
@@ -108,7 +109,7 @@ class Recovery:
                 self._last_lost = batch
                 for name, (created_in, created) in creations.items():
                     if created_in == batch:
-                        tails[name] = _Tail(batch, [created])
+                        tails[name] = _Tail(batch, Entries([created]))
                 continue
             self.batch_costs[batch] = replay_cost(records)
             previous = {each.name: each.previous for each in records if type(each) is InfoCached}
@@ -124,6 +125,7 @@ class Recovery:
                         tail.break_history(name)
                     tail.latest = batch
                 if type(record) is Learned:
+                    record.name = ""  # It would be most of the entry.
                     tail.entries.append(record)
                 elif type(record) is InfoCached:
                     tail.note = record
@@ -139,7 +141,7 @@ class Recovery:
                 elif type(record) is Removed:
                     del tails[name]
                 elif type(record) is Created:
-                    tails[name] = _Tail(batch, [record], latest=batch)
+                    tails[name] = _Tail(batch, Entries([record]), latest=batch)
                 elif not (tail.has_gap and type(record) is Refitted):  # It counts lost symbols.
                     tail.entries.append(record)
         return tails
@@ -166,7 +168,7 @@ class Recovery:
         if tail.latest < self._last_lost:  # Its last readings may be among those that were lost.
             tail.break_history(name)
         if is_repaired:
-            tail.entries = [entry for entry in tail.entries if type(entry) is not Refitted]
+            tail.entries = Entries(entry for entry in tail.entries if type(entry) is not Refitted)
         if tail.note or tail.has_gap or is_repaired or self.database.format < FORMAT:
             self.unsaved_since[name], self.latest[name] = tail.since, tail.latest
         first = InfoCached(name, packed.info, tracked.last_seen)

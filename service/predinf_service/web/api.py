@@ -18,6 +18,7 @@ from predinf_service.web.outlook import outlook
 from predinf_service.web.replies import answer, read_query
 from predinf_service.web.skipped import describe_skipped
 from predinf_service.web.source import Source, summaries_in_turns
+from predinf_stream import Stream
 
 Result = TypeVar("Result")
 LONGEST_FORECAST = 1e9  # seconds
@@ -109,7 +110,12 @@ class Api:
         query = read_query(request, _ForecastQuery)
         tracked = self._find(query.name)
         given = self._source.engine.given(tracked)
-        found = views.forecast(tracked.stream, query.after, query.until, given)
+        stream, asked = tracked.stream, (query.after, query.until, given)
+        if query.until is not None and stream.kind == "number":  # It forecasts many distances.
+            stored = stream.to_bytes()
+            found = await self._aside(lambda: views.forecast(Stream.from_bytes(stored), *asked))
+        else:
+            found = views.forecast(stream, *asked)
         return answer({"stream": query.name} | found)
 
     async def _outlook(self, request: web.Request) -> web.Response:
