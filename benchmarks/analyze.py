@@ -54,17 +54,18 @@ def _cost(path: Path) -> tuple[float, float]:
 
 def _wide_and_long(folder: Path, repeats: int) -> Iterator[Row]:
     rng, path = np.random.default_rng(0), folder / "wide.csv"
-    for rows, columns in ((1_000, 200), (20, 2_000)):
+    shapes = (1_000, 200, 5), (20, 2_000, 5), (10_000, 200, 50), (20, 20_000, 50)
+    for rows, columns, target in shapes:
         walks = np.round(20 + rng.normal(0, 0.1, (rows, columns)).cumsum(axis=0), 2)
         pl.DataFrame(walks).with_columns(time=_START + 60 * pl.int_range(rows)).write_csv(path)
         seconds = median(_cost(path)[0] for _ in range(repeats))
         work = f"`predinf analyze`, {rows:,} rows by {columns:,} columns"
-        yield Row(work, f"{seconds:.1f} CPU-s", target="5 CPU-s", met=seconds <= 5)
+        yield Row(work, f"{seconds:.1f} CPU-s", target=f"{target} CPU-s", met=seconds <= target)
     path = folder / "bits.txt"
     lines = np.full(20_000_000, ord("\n"), np.uint8)
     lines[::2] = rng.integers(ord("0"), ord("2"), len(lines) // 2, np.uint8)
     lines.tofile(path)
-    megabytes = _cost(path)[1]
+    megabytes = median(_cost(path)[1] for _ in range(repeats))
     work = "`predinf analyze`, 20 MB of bits"
     yield Row(work, f"{megabytes:.0f} MB", target="400 MB", met=megabytes <= 400)
 
@@ -77,9 +78,9 @@ def run(shared: Path, quick: bool) -> Iterator[Row]:
         for kind in ("symbols", "numbers"):
             values = _values(kind, rows)
             _extend(values[:5000], times[:5000])  # loads the kernels
-            start_up = min(_analyze(path, values[:20], times[:20]) for _ in range(repeats + 1))
-            whole = min(_analyze(path, values, times) for _ in range(repeats))
-            library = min(_extend(values, times) for _ in range(repeats))
+            start_up = median(_analyze(path, values[:20], times[:20]) for _ in range(repeats + 2))
+            whole = median(_analyze(path, values, times) for _ in range(repeats))
+            library = median(_extend(values, times) for _ in range(repeats))
             ratio = (whole - start_up) / library
             yield Row(
                 f"`predinf analyze`, CSV of {rows:,} timed {kind}",

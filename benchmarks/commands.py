@@ -37,7 +37,8 @@ def starts(quick: bool) -> Iterator[Row]:
     yield Row("Warm start to ready", f"{took:.1f} s", target="2 s", met=took < 2)
     if not quick:
         with tempfile.TemporaryDirectory() as empty:
-            took = seconds_to_ready({"NUMBA_CACHE_DIR": empty}, "compiling")
+            caches = ({"NUMBA_CACHE_DIR": f"{empty}/{run}"} for run in range(3))
+            took = statistics.median(seconds_to_ready(env, "compiling") for env in caches)
         yield Row("First start, compiling", f"{took:.1f} s", target="40 s", met=took < 40)
 
 

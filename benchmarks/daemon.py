@@ -53,8 +53,8 @@ def daemon() -> Iterator[tuple[Child, Probe]]:
 
 
 @contextmanager
-def bare_loop() -> Iterator[tuple[Child, Probe]]:
-    script = Path(__file__).with_name("bare_loop.py")
+def bare_loop(name: str = "bare_loop.py") -> Iterator[tuple[Child, Probe]]:
+    script = Path(__file__).with_name(name)
     with rig.broker() as mosquitto, Child(sys.executable, script, mosquitto.port) as child:
         child.wait_for_output("ready")
         yield child, Probe(mosquitto.port)
@@ -84,6 +84,12 @@ def flooded(messages: list[Message]) -> float:
 
 def single_readings(each: int) -> Iterator[Row]:
     peer = per_cpu_second(bare_loop, numbers(100, 100))
+    floor = per_cpu_second(lambda: bare_loop("bare_paho.py"), numbers(100, 300))
+    yield Row(
+        "paho alone, replying and acknowledging",
+        f"{floor:,.0f} per CPU-second ({floor / peer:.1f}x)",
+        f"bare aiomqtt loop: {peer:,.0f}",
+    )
     for load, target in ((symbols, 2.5), (numbers, 2)):
         messages = load(100, each)
         for how, rate in (

@@ -93,14 +93,18 @@ def updates(n: int) -> Iterator[Row]:
 
 
 def real_numbers(shared: Path) -> Iterator[Row]:
-    """Series that no constant was chosen on."""
+    """Every fourth series of each set, from the first reading. Each row is their median."""
     for name in ("wsd", "aiops", "home"):
-        series = np.load(sorted((shared / "data" / "faults" / name).glob("*.npz"))[3])
-        values, times = series["values"][:30_000].astype(float), series["times"][:30_000] + 0.0
-        ours = rate(by_timed_update, list(zip(values.tolist(), times.tolist(), strict=True)))
-        theirs = rate(by_river, ((values - values.min()) / np.ptp(values)).tolist())
+        updates, rivers, extends = [], [], []
+        for path in sorted((shared / "data" / "faults" / name).glob("*.npz"))[1::4][:5]:
+            values, times = (np.load(path)[key].astype(float) for key in ("values", "times"))
+            readings = list(zip(values.tolist(), times.tolist(), strict=True))
+            updates.append(rate(by_timed_update, readings))
+            rivers.append(rate(by_river, ((values - values.min()) / np.ptp(values)).tolist()))
+            extends.append(rate(lambda x, times=times: Stream().extend(x, times), values))
+        ours, theirs, batch = map(statistics.median, (updates, rivers, extends))
         yield compared(f"`update`, timed numbers of `{name}`", ours, "river", theirs, 3)
-        cost = 1e6 / rate(lambda x, times=times: Stream().extend(x, times), values)
+        cost = 1e6 / batch
         yield Row(f"`extend`, the same of `{name}`", f"{cost:.1f} µs", "", "6 µs", cost <= 6)
 
 

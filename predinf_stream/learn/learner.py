@@ -16,7 +16,7 @@ from predinf_stream.machine.inputs import Inputs
 from predinf_stream.machine.limits import BREAK, WINDOW
 from predinf_stream.machine.snapshot import Snapshot
 from predinf_stream.predict.ahead import Lookahead
-from predinf_stream.predict.predictor import SHORTEST_DECAY, Predictor, SavedPredictor
+from predinf_stream.predict.predictor import SHORTEST_DECAY, Batch, Predictor, SavedPredictor
 from predinf_stream.refit.job import Effort, Fit, RefitJob, fit_whole
 from predinf_stream.refit.schedule import RefitSchedule
 from predinf_stream.refit.search import few_symbols
@@ -81,7 +81,9 @@ class Learner:
         self._next_id, self._next_decay = 1, SHORTEST_DECAY
         self._stationary = False
         self._renumbered_at, self._next_drop = -1, 0  # positions
-        self._code, self._surprise, self._change = np.zeros(1, np.uint16), np.zeros(1), np.zeros(1)
+        code, result = np.zeros(1, np.uint16), np.zeros(2)
+        self._one = code, result[:1], result[1:], _NO_STATES
+        self._code, self._result = code.data, result.data  # These are quicker than the arrays.
         self._plan_pause()
 
     @property
@@ -110,12 +112,10 @@ class Learner:
     def learn(self, code: int) -> tuple[float, float]:
         """Returns the surprise in bits, and the evidence for a change, where 1 declares one."""
         self._code[0] = code
-        done, has_work = self._predictor.learn(
-            self._code, self._surprise, self._change, _NO_STATES, 0
-        )
+        done, has_work = self._predictor.learn(self._one)
         if has_work:
-            self._learn_from(self._code, self._surprise, self._change, _NO_STATES, done)
-        return self._surprise.item(), self._change.item()
+            self._learn_from(self._one, done)
+        return self._result[0], self._result[1]
 
     def learn_many(self, codes: Codes, states: Ints | None = None) -> tuple[Floats, Floats]:
         """`states` gets the id of the likeliest state after each code, or -1 if there is none."""
@@ -123,7 +123,7 @@ class Learner:
             states[: len(codes)] = np.full(len(codes), -1)  # which also checks its length
         codes = np.require(codes, np.uint16, ["C", "W"])
         surprises, changes = np.empty(len(codes)), np.empty(len(codes))
-        self._learn_from(codes, surprises, changes, _NO_STATES if states is None else states, 0)
+        self._learn_from((codes, surprises, changes, _NO_STATES if states is None else states), 0)
         return surprises, changes
 
     def set_inputs(self, inputs: Inputs) -> None:
@@ -182,11 +182,9 @@ class Learner:
         self._plan_pause()
         self.learn_many(codes)
 
-    def _learn_from(
-        self, codes: Codes, surprises: Floats, changes: Floats, states: Ints, done: int
-    ) -> None:
+    def _learn_from(self, batch: Batch, done: int) -> None:
         """Do what the kernel paused for and resume it, until all codes are learned."""
-        has_work = done > 0
+        codes, states, has_work = batch[0], batch[3], done > 0
         while True:
             if has_work:
                 self._run_due_work(in_bulk=len(codes) > 1)
@@ -195,7 +193,7 @@ class Learner:
             if done == len(codes):
                 return
             self._predictor.admit(int(codes[done]))
-            done, has_work = self._predictor.learn(codes, surprises, changes, states, done)
+            done, has_work = self._predictor.learn(batch, done)
 
     def _run_due_work(self, in_bulk: bool) -> None:
         """Each task has its own trigger, so an extra call changes nothing."""
@@ -210,9 +208,9 @@ class Learner:
         predictor.make_room(underfit, not self._low_budget, in_bulk)
         if self.auto_refit and self.refit_due:
             self.adopt(self.refit_job().run())
-        if predictor.age >= self._regime.next_checkpoint:
-            age, graph = predictor.age, predictor.graph()
-            self._regime.curve += CHECKPOINT.pack(age, predictor.bits, age * graph.fitted_bits)
+        if (age := predictor.age) >= self._regime.next_checkpoint:
+            hindsight = age * predictor.graph().fitted_bits
+            self._regime.curve += CHECKPOINT.pack(age, predictor.bits, hindsight)
         self._plan_pause()
 
     def _plan_pause(self) -> None:

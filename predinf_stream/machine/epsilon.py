@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import networkx
 
 Past = tuple[str, ...]
+Record = TypeVar("Record")
 
 _SUM_TOLERANCE = 1e-6
 # Beliefs followed at once for the excess entropy: fewer where each costs states × symbols.
@@ -195,10 +196,7 @@ class EpsilonMachine:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Read what `to_json` writes, which is also what the machine topic carries."""
-        try:
-            record = msgspec.json.decode(text, type=_MachineRecord)
-        except msgspec.DecodeError as error:
-            raise ValueError(f"not a machine in JSON: {error}") from None
+        record = read_json(text, _MachineRecord, "machine")
         pasts = {state.id: state.pasts for state in record.states}
         return cls(((e.state, e.symbol, e.probability, e.next_state) for e in record.edges), pasts)
 
@@ -244,6 +242,13 @@ class EpsilonMachine:
             for symbol, edge in self._recurrent_edges[state].items()
         )
         return max(gaps, default=0.0)
+
+
+def read_json(text: str | bytes, record: type[Record], what: str) -> Record:
+    try:
+        return msgspec.json.decode(text, type=record)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"not a {what} in JSON: {error}") from None
 
 
 def _read_edge(edge: tuple[Any, Any, float, Any]) -> Edge:

@@ -1,5 +1,6 @@
 """A learned machine in codes: its table, its counts and the ids of its states."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,9 +8,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from predinf_stream.kernel import Floats, Ints, States
+from predinf_stream.kernel import Floats, Ints, States, step_kernel
 from predinf_stream.machine.epsilon import EpsilonMachine
-from predinf_stream.machine.inputs import Inputs, conditional
+from predinf_stream.machine.inputs import Inputs, conditional, members
 from predinf_stream.machine.limits import MAX_STATES, NO_STATE
 from predinf_stream.machine.pasts import shortest_pasts
 from predinf_stream.state.arrays import require, unpack, within
@@ -27,6 +28,21 @@ class SavedGraph(msgspec.Struct, frozen=True):
 
 def state_name(state_id: int) -> str:
     return f"S{state_id}"
+
+
+@step_kernel
+def _fitted_bits(counts: Floats, groups: Ints) -> float:
+    bits = seen = 0.0
+    for state in range(counts.shape[1]):
+        for group in groups:
+            visits = 0.0
+            for symbol in group:
+                count = counts[symbol, state] if symbol >= 0 else 0.0
+                visits += count
+                bits -= count * math.log2(count) if count else 0.0
+            bits += visits * math.log2(visits) if visits else 0.0
+            seen += visits
+    return max(bits, 0.0) / max(seen, 1.0)
 
 
 @dataclass(frozen=True)
@@ -51,8 +67,8 @@ class Graph:
     @property
     def fitted_bits(self) -> float:
         """Bits for each symbol counted, at the probabilities that fit those counts best."""
-        logs = np.log2(conditional(self.counts, self.inputs) + 1e-300)
-        return 0.0 - float(np.vdot(self.counts, logs)) / max(float(self.counts.sum()), 1)
+        counts = np.ascontiguousarray(self.counts, np.float64)
+        return _fitted_bits(counts, members(self.inputs, len(counts)))
 
     @staticmethod
     def unseen_target(states: int) -> int:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from predinf_stream.machine import drawing, unifilar
-from predinf_stream.machine.epsilon import EpsilonMachine
+from predinf_stream.machine.epsilon import EpsilonMachine, read_json
 from predinf_stream.machine.symbols import symbol_name
 
 
@@ -135,10 +135,7 @@ class Transducer:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        try:
-            record = msgspec.json.decode(text, type=_TransducerRecord)
-        except msgspec.DecodeError as error:
-            raise ValueError(f"not a transducer in JSON: {error}") from None
+        record = read_json(text, _TransducerRecord, "transducer")
         return cls(map(msgspec.structs.astuple, record.edges), record.inputs)
 
     def to_dot(self) -> str:

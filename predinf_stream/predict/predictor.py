@@ -31,6 +31,8 @@ _TREE_MEMORY = 512.0
 _MEMORY_AFTER_CHANGE = 8.0
 SHORTEST_DECAY = 8192
 
+Batch = tuple[Codes, Floats, Floats, Ints]  # codes; then for surprises, changes and state ids
+
 _LEARN, _DISTRIBUTION = Direct(step.learn), Direct(step.distribution)
 _LIKELIEST_STATE = Direct(step.likeliest_state)
 
@@ -56,7 +58,9 @@ class Predictor:
         self._stats, self._belief = self._registers["stats"][0], self._registers["belief"][0]
         self._cusum = self._registers["cusum"][0]
         stats = self._registers["stats"]
-        self._symbols, self._n = stats["symbols"], stats["n"]  # Views are far quicker to read.
+        # Views are far quicker to read than a record's fields.
+        self._symbols, self._n, self._age = stats["symbols"], stats["n"], stats["age"]
+        self._odds = self._cusum["odds"]
         self._stats["machine_weight"] = self._stats["settled_weight"] = 0.25
         self._belief["doubt"] = 1
         self.tree = Tree(self._registers["cursor"][0])
@@ -81,7 +85,7 @@ class Predictor:
     @property
     def age(self) -> int:
         """Symbols since `restart`."""
-        return int(self._stats["age"])
+        return int(self._age.item())
 
     @property
     def bits(self) -> float:
@@ -124,10 +128,8 @@ class Predictor:
     def inputs(self) -> Inputs:
         return self._inputs[: self.symbols]
 
-    def learn(
-        self, codes: Codes, surprises: Floats, changes: Floats, visited: Ints, start: int
-    ) -> tuple[int, bool]:
-        tree = self.tree
+    def learn(self, batch: Batch, start: int = 0) -> tuple[int, bool]:
+        (codes, surprises, changes, visited), tree = batch, self.tree
         return _LEARN.call(
             codes,
             surprises,
@@ -165,7 +167,7 @@ class Predictor:
 
     @property
     def change_declared(self) -> bool:
-        return bool(max(self._cusum["odds"].tolist()) >= change.THRESHOLD_BITS)
+        return bool(max(self._odds.tolist()) >= change.THRESHOLD_BITS)
 
     def dismiss_change(self) -> int:
         """Reset the detector, and return how many symbols ago the change began."""

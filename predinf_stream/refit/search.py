@@ -93,7 +93,7 @@ class Search:
 
     def offer(self, start: Candidate) -> Candidate:
         """Polish a candidate, and keep it if it is the best so far."""
-        allowance = int(np.clip(self.plan.budget - self.work, MILLION // 2, 300 * MILLION))
+        allowance = int(min(max(self.plan.budget - self.work, MILLION // 2), 300 * MILLION))
         found, work = polish(start, self.codes, self.futures, allowance)
         self._charge(0, work)
         if found.evidence > self.best.evidence + 1e-6:
@@ -168,7 +168,7 @@ class Search:
         """Start afresh from the pasts of a context tree."""
         resolution, symbols_per_past = _RESOLUTIONS[attempt % len(_RESOLUTIONS)]
         self._resolve_futures(resolution)
-        leaves = int(np.clip(len(self.codes) // symbols_per_past, 8, _MOST_PASTS))
+        leaves = min(max(len(self.codes) // symbols_per_past, 8), _MOST_PASTS)
         pasts = label_words(self.codes, self.symbols, True, leaves, MAX_STATES)
         self._charge(40)
         self.recurse(self.propose(pasts, self.memoryless))
@@ -210,7 +210,7 @@ class Search:
                 return
         hidden = self.plan.hidden_states and few_symbols(self.symbols, self.inputs)
         if hidden and _TINY_SAMPLE < n < _LARGE_SAMPLE and not self.exhausted:
-            states = int(np.clip(0.55 * math.sqrt(n), 10, 28))
+            states = int(min(max(0.55 * math.sqrt(n), 10), 28))
             work = int(min(12_000 * n, 20 * MILLION, self.plan.budget - self.work))
             self.from_beliefs(states, _LOOKS, work, attempt)
         if not self.exhausted and self.underfit():

@@ -38,7 +38,7 @@ from predinf_stream.stream.stages import Stages
 from predinf_stream.stream.steps import Step, Steps
 from predinf_stream.symbolise import readings
 from predinf_stream.symbolise.local_time import local_time
-from predinf_stream.symbolise.readings import Reading
+from predinf_stream.symbolise.readings import LARGEST, LATEST, Reading
 
 Input = TypeVar("Input")
 _WHOLE_NUMBERS = int, np.integer
@@ -100,15 +100,16 @@ class Stream:
         last reading is not learned.
         """
         reading: Any = value
+        stages = self._stages
         if type(value) is not str:
-            if self._stages.settings.kind == "symbol":
+            if stages.settings.kind == "symbol":
                 reading = readings.as_symbol(value)
-            elif type(value) is not float or not -readings.LARGEST <= value <= readings.LARGEST:
+            elif type(value) is not float or not abs(value) <= LARGEST:
                 reading = readings.as_reading(value)
-        if time is not None and (type(time) is not float or not 0 <= time < readings.LATEST):
+        if time is not None and (type(time) is not float or not (time >= 0.0 and time < LATEST)):
             time = readings.as_time(time)
         given = None if given is None else readings.as_reading(given)
-        return intake.take(self._stages, reading, time, given, bool(merge_repeats))
+        return intake.take(stages, reading, time, given, merge_repeats)
 
     def extend(
         self,
@@ -148,7 +149,7 @@ class Stream:
         if not isinstance(horizon, _WHOLE_NUMBERS) or horizon < 1:
             raise ValueError(f"horizon must be a whole number from 1 up, not {horizon!r}")
         if after is not None:
-            if not 0 <= after < readings.LATEST:
+            if not 0 <= after < LATEST:
                 raise ValueError(f"after must be a number of seconds from 0 up, not {after!r}")
             if not (cadence := self._stages.settings.step or self._stages.timing.cadence):
                 return None

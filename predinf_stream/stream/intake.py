@@ -19,10 +19,11 @@ from predinf_stream.machine.limits import BREAK
 from predinf_stream.stream import alarms
 from predinf_stream.stream.stages import Stages
 from predinf_stream.stream.steps import IGNORED, Step, Steps
-from predinf_stream.symbolise import readings, timing
+from predinf_stream.symbolise import readings
 from predinf_stream.symbolise.local_time import local_time, local_times
 from predinf_stream.symbolise.quantiser import CATEGORIES, Quantiser
 from predinf_stream.symbolise.readings import Reading, as_term
+from predinf_stream.symbolise.timing import AFTER_GAP, MIN_CADENCE, REPEAT
 
 MAX_FILL = 4096  # Steps for which a value is held. A longer pause is a gap.
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 16_384
@@ -82,10 +83,10 @@ def take(stages: Stages, value: Reading, time: float | None, given: Reading, mer
         state.time = time
         if stages.settings.step:
             step = _take_on_grid(stages, value, time, given, stages.settings.step)
-        elif verdict == timing.REPEAT:
+        elif verdict == REPEAT:
             step = IGNORED
         else:
-            if verdict == timing.AFTER_GAP:
+            if verdict == AFTER_GAP:
                 break_history(stages)
             step = _learn(stages, value, time, span, given)
     return Step(step.surprise_bits, 1.0, True, step.learned) if alarm else step
@@ -132,11 +133,11 @@ def _learn(stages: Stages, value: str | float, time: float, span: float, given: 
     if symbols.renumbered:
         _renumber_symbols(stages, unscored=1)
     modes, causes = stages.modes, stages.incidents.causes
-    level = time if math.isnan(time) else modes.take(value, time)
+    level = time if time != time else modes.take(value, time)
     quantiser, score, event, alarm = symbols.quantiser, 0.0, episodes.NOTHING, False
     if symbols.kind != "number":
         score, event = detector.take_symbol(code, time, surprise, change, level)
-    elif quantiser and not isinstance(value, str):
+    elif quantiser and type(value) is float:
         if not (stages.smooth and detector.has_numbers) or n == WARM_UP:
             stages.smooth = _start_numbers(stages, quantiser, time - span, before_last=True)
         zone, labels = stages.settings.timezone, quantiser.state.coding == CATEGORIES
@@ -164,7 +165,7 @@ def _review(stages: Stages, quantiser: Quantiser, time: float) -> None:
     """Let the symbols catch up with the readings."""
     cadence = 0.0 if math.isnan(time) else stages.settings.step or stages.timing.cadence
     was_counter = quantiser.state.counter
-    if stages.symbols.review(cadence >= timing.MIN_CADENCE, stages.modes.in_force):
+    if stages.symbols.review(cadence >= MIN_CADENCE, stages.modes.in_force):
         _renumber_symbols(stages, unscored=0)
     if quantiser.state.counter != was_counter:
         stages.smooth = _start_numbers(stages, quantiser, time, before_last=False)

@@ -216,14 +216,13 @@ class Quantiser:
         sample = signals[~np.isnan(signals)]
         if not len(sample):
             return None
-        if not (turned or self._misfit(sample)):
+        if not (edges := self._edges(sample) if turned else self._better_edges(sample)):
             return self._merge_standby(sample, snapshot)
-        places = np.searchsorted(self._draw(sample), signals, side="right")
+        self._use(edges)
         if turned:
             state.rate = float(sample[-1])
-        return Past(
-            bin_names(state.edges, state.unit), np.where(np.isnan(signals), UNKNOWN, places)
-        )
+        places = np.where(np.isnan(signals), UNKNOWN, np.searchsorted(edges, signals, side="right"))
+        return Past(bin_names(edges, state.unit), places)
 
     @property
     def _has_too_many(self) -> bool:
@@ -278,17 +277,16 @@ class Quantiser:
             return equal_edges(sample, self.state.bins)
         return natural_edges(sample, RATE_PRECISION if self.state.counter else 0.0)
 
-    def _draw(self, sample: Floats) -> list[float]:
-        self.state.edges, self.state.exact, self._codes = self._edges(sample), [], {}
+    def _use(self, edges: list[float]) -> None:
+        self.state.edges, self.state.exact, self._codes = edges, [], {}
         self.state.coding = BINS
-        return self.state.edges
 
     def _bin_exact_values(self, snapshot: Snapshot) -> Past:
         """Merge exact symbols into bins, which loses nothing that the learner still holds."""
         by_name = {number_name(value): value for value in self.state.exact}
         values = np.array([by_name.get(symbol, np.nan) for symbol in snapshot.symbols])
         sample = np.append(values[snapshot.recent[snapshot.recent != BREAK]], self.state.exact)
-        self._draw(sample[~np.isnan(sample)])
+        self._use(self._edges(sample[~np.isnan(sample)]))
         return self._merged(snapshot, by_name)
 
     def _merge_standby(self, sample: Floats, snapshot: Callable[[], Snapshot]) -> Past | None:
@@ -315,16 +313,18 @@ class Quantiser:
         places = snapshot.recent.astype(np.int64)
         return Past(symbols, np.where(places == BREAK, UNKNOWN, places))
 
-    def _misfit(self, sample: Floats) -> bool:
-        """Whether to draw the bins again: freely while all the past is kept, then reluctantly."""
+    def _better_edges(self, sample: Floats) -> list[float] | None:
+        """Bins are drawn again freely while all the past is kept, and then reluctantly."""
         state = self.state
         if state.n <= KEPT:
-            return abs(entropy(state.edges, sample) - entropy(self._edges(sample), sample)) > 0.1
+            edges = self._edges(sample)
+            gap = abs(entropy(state.edges, sample) - entropy(edges, sample))
+            return edges if gap > 0.1 else None
         middle = bisect_right(state.edges, np.partition(sample, len(sample) // 2)[len(sample) // 2])
         outlying = abs(middle - len(state.edges) / 2) >= min(2, len(state.edges) / 2)
         blind = outlying and entropy(state.edges, sample) < entropy(self._edges(sample), sample) / 3
         state.misfits = state.misfits + 1 if blind else 0
         if state.misfits < state.patience:
-            return False
+            return None
         state.misfits, state.patience = 0, 2 * state.patience
-        return True
+        return self._edges(sample)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from predinf_service.common.topics import escape
-from predinf_service.engine import table
+from predinf_service.engine import Need, table
 from predinf_service.engine.skipped import NAMES_PER_REASON
 from predinf_stream import processes
 from tests.daemon.driving import DAY, alarms, make_engine, pass_time, regularly
@@ -254,3 +254,16 @@ def test_sleeping_changes_nothing_but_the_memory(monkeypatch):
     (few, *awake), (many, *slept) = life(roomy=100), life(roomy=1)
     assert (few, many) == (0, 4)
     assert slept == awake
+
+
+@pytest.mark.parametrize(("count", "is_searched"), [(2_000, True), (40_000, False)])
+def test_a_burst_gets_a_full_search_unless_its_machine_is_proven(count, is_searched):
+    engine, needs = make_engine(), []
+    payload = msgspec.msgpack.encode(processes.golden_mean().sample(count, seed=0))
+    engine.ingest("predinf/in/x", payload, False, 0.0)
+    engine.tick(5.0)
+    while work := engine.next_work():
+        needs.append(work.need)
+        engine.finish(work, work.run(), 0.0, 5.0)
+    assert (Need.SEARCH in needs) == is_searched
+    assert engine.streams["x"].estimate.states == 2

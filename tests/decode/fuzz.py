@@ -45,7 +45,7 @@ def check(topic, payload):
         assert readings or skips, "a message vanished uncounted"
         assert len(readings) <= MAX_FIELDS
         assert all(type(skip.reason) is Reason and skip.name.encode() for skip in skips)
-        for name, value, time, *_ in readings:
+        for name, value, time, *_ in map(msgspec.structs.astuple, readings):
             assert name_fault(name) is None
             assert time is None or math.isfinite(time)
             for item in value if isinstance(value, list) else [value]:

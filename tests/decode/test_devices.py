@@ -261,12 +261,13 @@ def test_topic_that_only_resembles_a_skipped_one(topic):
 
 
 def test_a_missing_value_is_a_gap_in_its_stream():
-    assert [reading[:2] for reading in decode("t", {"a": None}).readings] == [("t/a", None)]
+    assert decode("t", {"a": None}).readings == [Reading("t/a", None)]
 
 
 def test_samples_in_one_batch_are_successive_and_never_merged():
     batch = [{"ts": 1773480400 + second, "values": {"flow": 3}} for second in range(3)]
-    assert [r[:4] for r in decode("t", batch).readings] == [("t/values/flow", 3, None, False)] * 3
+    samples = [Reading("t/values/flow", 3, None, False, each["ts"]) for each in batch]
+    assert decode("t", batch).readings == samples
     assert decode("t", {"flow": 3}).readings == [Reading("t/flow", 3, None, True)]
 
 

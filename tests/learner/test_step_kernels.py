@@ -142,3 +142,14 @@ def test_the_change_score_is_the_larger_of_two_cumulative_sums():
         assert change == pytest.approx(odds.max() / 20, abs=1e-6)
         assert surprise == pytest.approx(-math.log2(chances[code]))
     assert odds.max() > 3
+
+
+@pytest.mark.parametrize("inputs", [(), (0, 1, 0, 1, 1)])
+def test_the_fitted_bits_are_the_entropy_of_the_counts(inputs):
+    counts = np.random.default_rng(0).integers(0, 4, (5, 3)).astype(float)
+    of_code, bits = inputs or (0,) * 5, 0.0
+    for code, state in np.argwhere(counts):
+        total = sum(counts[other, state] for other in range(5) if of_code[other] == of_code[code])
+        bits -= counts[code, state] * math.log2(counts[code, state] / total)
+    graph = Graph((0, 1, 2), np.zeros((5, 3), np.uint8), counts, inputs)
+    assert graph.fitted_bits == pytest.approx(bits / counts.sum())

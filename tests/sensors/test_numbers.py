@@ -217,3 +217,13 @@ def test_one_spike_does_not_hand_the_forecast_to_a_slow_average():
     values[400] += 3000
     stream = learned(values, auto_refit=False)
     assert stream.predict().expected == pytest.approx(values[-1], abs=0.5)
+
+
+def test_a_meters_flicker_is_a_measurement_but_keeps_a_simple_pattern():
+    values = [20.5 + int(symbol) for symbol in processes.even().sample(5000, seed=0)]
+    timed = learned(values, 60.0 * np.arange(5000))
+    assert timed.snapshot().measured
+    assert Stream.from_bytes(timed.to_bytes()).snapshot().measured
+    assert len(timed.machine.states) == 2
+    assert not learned(values).snapshot().measured
+    assert not learned([10 * (x - 20) for x in values], 60.0 * np.arange(5000)).snapshot().measured

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from predinf_stream import Stream
-from predinf_stream.detect import calibration, kernels
+from predinf_stream.detect import calibration, detector, kernels
 from predinf_stream.forecast import analog, cycle, linear, smooth
+from predinf_stream.kernel import Direct
 from predinf_stream.symbolise import timing
 
 
@@ -93,7 +94,9 @@ def test_the_kernels_give_what_their_source_gives_uncompiled(kind, monkeypatch):
         return [*steps.anomaly_score, stream.silent_at, *(stream.predict().interval or ())]
 
     compiled = outcome()
-    for module in (kernels, smooth, timing):
+    for module in (detector, kernels, smooth, timing):
         for name, kernel in list(vars(module).items()):
+            if type(kernel) is Direct:
+                monkeypatch.setattr(kernel, "call", kernel._kernel.py_func)
             monkeypatch.setattr(module, name, getattr(kernel, "py_func", kernel))
     assert outcome() == pytest.approx(compiled, rel=1e-3, abs=1e-6)

@@ -2,8 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import msgspec
 
@@ -13,12 +12,10 @@ from predinf_service.config.settings import SECONDS_PER_DAY, Learning
 from predinf_service.decode import (
     Decoder,
     Moved,
-    Outcome,
     Reading,
     Reason,
     Reception,
     Rules,
-    Sample,
     matches,
     receive,
 )
@@ -33,12 +30,12 @@ from predinf_service.incidents.records import (
     Survey,
     SurveyAnswer,
 )
-from predinf_stream import AlarmEvent, Stream
+from predinf_stream import Stream
 from predinf_stream.refit.job import Fit
 
+from .feeder import Feeder
 from .importing import Export, ImportJob, merge_spans, plan_import
-from .links import LinkKeeper
-from .listening import BRIEF_WAIT_SECONDS, Listening, time_in_backlog
+from .listening import BRIEF_WAIT_SECONDS, Listening
 from .memories import TopicMemories
 from .options import StreamOptions
 from .outputs import Outputs
@@ -47,25 +44,21 @@ from .records import (
     Created,
     Estimated,
     FoundSilent,
-    Interrupted,
     Labelled,
-    Learned,
-    LearnedMany,
     Record,
     Refitted,
     Remembered,
     Removed,
     Touched,
 )
-from .replay import configure, create, learn_many, take_events
+from .replay import configure, create, take_events
 from .reporter import Reporter
-from .skipped import TOO_MANY_STREAMS, UNUSABLE_VALUE, SkipTable
-from .table import BULK_READINGS, StreamTable
+from .skipped import TOO_MANY_STREAMS, SkipTable
+from .table import StreamTable
 from .tracked import Tracked
 from .work import EstimateResult, Need, Work, WorkQueue
 
 _CHECKS_PER_TICK = 2_000
-_ARRAY_STEP = 2_000
 _STALE = [Reason.STALE]
 
 
@@ -81,7 +74,7 @@ class Engine:
         self.settings = settings
         self.counters = Counters()
         self.skipped = SkipTable()
-        self.coalesce_predictions = self.hold_predictions = False
+        self.hold_predictions = False
         self._table = StreamTable(settings.max_streams, f"{settings.prefix}/in/")
         self.streams, self.large_packed = self._table.streams, self._table.large_packed
         self._work = WorkQueue()
@@ -97,15 +90,23 @@ class Engine:
             IncidentManager(settings.prefix, settings.output) if keeps_incidents else None
         )
         self._reporter = Reporter(self._report)
-        self.links = LinkKeeper(self.streams, self._note)
         self._journal: list[Record] = []
+        parts = self._outputs, self._reporter, self._work, self.skipped, self.counters
+        self._feeder = Feeder(self._table, self._journal, *parts)
+        self.links, self.given = self._feeder.links, self._feeder.given
         self._removed: list[Tracked] = []
-        self._unpredicted: dict[Tracked, tuple[float, float, float]] = {}
-        self._holding: set[Tracked] = set()  # Each has a reading that its burst may yet replace.
         self._import: ImportJob | None = None
         self._import_from = 0
         self._listening = Listening()
         self._outages, self._last_gap = 0, -1
+
+    @property
+    def coalesce_predictions(self) -> bool:
+        return self._feeder.coalesce
+
+    @coalesce_predictions.setter
+    def coalesce_predictions(self, coalesce: bool) -> None:
+        self._feeder.coalesce = coalesce
 
     def ingest(
         self,
@@ -151,14 +152,14 @@ class Engine:
             if tracked.outages_seen != self._outages:
                 self._bridge_outage(tracked, arrived, complete)
         if readings and isinstance(values := readings[0].value, list):
-            return self._learn_array(owners[0], values, arrived)
+            return self._feeder.learn_array(owners[0], values, arrived)
         outcomes = zip(owners, receive(readings, receptions, arrived, late))
         for tracked, outcome in self.links.sources_first(outcomes) if owners[1:] else outcomes:
             if outcome != _STALE:
                 tracked.note_arrival(arrived)
             if tracked.reception.unit != tracked.unit:
                 self._configure(tracked)
-            self._learn_outcome(tracked, outcome)
+            self._feeder.learn_outcome(tracked, outcome)
             self._memories.offer(tracked, self._decoder)
         return ()
 
@@ -224,114 +225,13 @@ class Engine:
 
     def _bridge_outage(self, tracked: Tracked, arrived: float, complete: bool) -> None:
         if not complete or tracked.outages_seen < self._last_gap:
-            self._learn_outcome(tracked, tracked.reception.release())
-            self._break_history(tracked)
+            self._feeder.learn_outcome(tracked, tracked.reception.release())
+            self._feeder.break_history(tracked)
             # A stream with a `step` needs times, so its backlog is taken to start on the beat.
             starts_backlog = complete and arrived - tracked.last_seen > BRIEF_WAIT_SECONDS
             has_step = self.settings.rules.for_stream(tracked.name).step
             tracked.reception.lost_time = not (starts_backlog and has_step)
         tracked.outages_seen = self._outages
-
-    def _break_history(self, tracked: Tracked) -> None:
-        tracked.stream.interrupt()
-        self._journal.append(Interrupted(tracked.name))
-
-    def _learn_outcome(self, tracked: Tracked, outcome: Outcome) -> None:
-        entries = len(self._journal)
-        for each in outcome:
-            if type(each) is not Sample:
-                self.skipped.add(tracked.name, str(each), tracked.last_seen)
-                continue
-            try:
-                self._learn(tracked, each)
-            except ValueError:
-                self.skipped.add(tracked.name, UNUSABLE_VALUE, tracked.last_seen)
-        if tracked.reception.held:
-            self._holding.add(tracked)
-        if len(self._journal) == entries:
-            self._note(tracked, Touched(tracked.name))
-
-    def _learn(self, tracked: Tracked, sample: Sample) -> None:
-        stream, value, known = tracked.stream, sample.value, sample.time
-        if known is None:
-            known = time_in_backlog(tracked)
-        elif tracked.reception.lost_time:  # The pause since the last known time is not real.
-            self._break_history(tracked)
-        tracked.reception.lost_time = known is None
-        before, time = stream.n, tracked.last_seen if known is None else known
-        given, merge = self.given(tracked), sample.merge_repeats
-        if source := tracked.input and self.streams.get(tracked.input):
-            # The same answer to a fresh input is no radio's repeat.
-            fresh = source.topic != tracked.topic and source.last_seen >= (stream.time or 0.0)
-            merge = merge and not fresh
-        step = stream.update(value, known, given=given, merge_repeats=merge)
-        self._journal.append(Learned(tracked.name, value, time, merge, known is not None, given))
-        if known is not None and (step.learned or value is None):
-            self.links.record(tracked.name, value, known)
-            if tracked.links:
-                self.links.observe(tracked, value, known)
-        tracked.pack_after_use = False
-        surprise, score = step.surprise_bits, step.anomaly_score
-        if step.learned:
-            expected, interval = self._predict(tracked, time, surprise, score)
-            tracked.history.record(time, value, surprise, score, expected, interval)
-        elif value is None:
-            tracked.history.record(time, None, surprise, score)
-        else:
-            self.skipped.add(tracked.name, Reason.MERGED, tracked.last_seen)
-        self._after_learning(tracked, stream.n - before, time)
-
-    def _learn_array(self, tracked: Tracked, values: list[Any], arrived: float) -> Iterator[None]:
-        tracked.note_arrival(arrived)
-        for start in range(0, len(values), _ARRAY_STEP):
-            if start:
-                yield
-                if tracked.name not in self.streams:
-                    return
-                tracked = self.streams[tracked.name]  # An import may have replaced it.
-            stream, before, part = tracked.stream, tracked.n, values[start : start + _ARRAY_STEP]
-            given, packed = self.given(tracked), msgspec.msgpack.encode(part)
-            last_step = learn_many(stream, tracked.history, part, arrived, given)
-            self._journal.append(LearnedMany(tracked.name, packed, arrived, given))
-            tracked.pack_after_use = len(values) >= BULK_READINGS
-            if start + _ARRAY_STEP >= len(values):
-                self._predict(tracked, arrived, *last_step)
-            self._after_learning(tracked, stream.n - before, arrived)
-
-    def given(self, tracked: Tracked) -> float | str | None:
-        """The input for its next reading: the one that a rule names, or else its links'."""
-        if source := tracked.input and self.streams.get(tracked.input):
-            return source.value
-        return tracked.links.given if tracked.links else None
-
-    def _after_learning(self, tracked: Tracked, learned: int, time: float) -> None:
-        self.counters.readings += learned
-        tracked.unsaved += learned or 1
-        self._work.active[tracked.name] = tracked
-        if tracked.is_new and tracked.n > 1:
-            self._table.promote(tracked)
-        if events := take_events(tracked.stream, tracked.history, time):
-            self._raise(tracked, events, tracked.last_seen)
-        if tracked in self._reporter.following:
-            self._reporter.follow(tracked, tracked.last_seen)
-        if tracked.pack_after_use:
-            self._table.mark_used(tracked)
-
-    def _predict(
-        self, tracked: Tracked, time: float, surprise: float, score: float
-    ) -> tuple[float | None, tuple[float, float] | None]:
-        if self.coalesce_predictions and not tracked.pack_after_use:
-            self._unpredicted[tracked] = (time, surprise, score)
-            return None, None
-        self._unpredicted.pop(tracked, None)
-        return self._outputs.predict(tracked, self.given(tracked), time, surprise, score)
-
-    def _raise(self, tracked: Tracked, events: list[AlarmEvent], now: float) -> None:
-        for event in events:
-            self.counters.alarms[event.kind] += event.event == "start" and event.severity == "alarm"
-        self._reporter.note(
-            tracked, events, now, tracked.links.strong_sources if tracked.links else ()
-        )
 
     def _report(self, report: Report, now: float) -> None:
         if self.incidents:
@@ -348,8 +248,8 @@ class Engine:
             return False  # It was an earlier stream of this name, and ids start again.
         learned = tracked.stream.label(given.alarm_id, given.label)
         reception.is_labelled |= learned
-        self._note(tracked, Labelled(given.name, given.alarm_id, given.label, now))
-        self._raise(tracked, take_events(tracked.stream, tracked.history, now), now)
+        self._feeder.note(tracked, Labelled(given.name, given.alarm_id, given.label, now))
+        self._feeder.report_events(tracked, take_events(tracked.stream, tracked.history, now), now)
         return learned
 
     def begin_import(self, name: str, export: Export) -> ImportJob:
@@ -383,7 +283,7 @@ class Engine:
         tracked.reception.imported = merge_spans([*tracked.reception.imported, job.span])
         recorded = self.links.recorded(name)
         self.release(name)
-        self._note(tracked, self._creation(name, tracked.topic, now, stream.to_bytes()))
+        self._feeder.note(tracked, self._creation(name, tracked.topic, now, stream.to_bytes()))
         self.adopt(tracked)
         self.links.note_import(tracked, job.export, recorded, now)
         for report in job.reports:
@@ -433,10 +333,10 @@ class Engine:
         source before `sent_until` has arrived. No sensor is called silent beyond either.
         """
         seen, heard = min(now, seen_until), min(now, seen_until, sent_until)
-        holding, self._holding = self._holding, set()
+        holding, self._feeder.holding = self._feeder.holding, set()
         for tracked in holding:
             if tracked.reception.held and self._table.holds(tracked):
-                self._learn_outcome(tracked, tracked.reception.release(seen))
+                self._feeder.learn_outcome(tracked, tracked.reception.release(seen))
         self._work.review(seen)
         if self.incidents:
             self.incidents.tick(now)
@@ -459,12 +359,12 @@ class Engine:
             return
         timeout = tracked.silence_timeout()
         if must_store and (timeout is not None or waited < 2 * SECONDS_PER_DAY):
-            self._note(tracked, Touched(tracked.name))
+            self._feeder.note(tracked, Touched(tracked.name))
         if timeout is not None and waited > timeout and self._is_wanted(tracked):
             stream = tracked.stream
             stream.check_silence(time := (stream.time or 0.0) + max(idle, waited))
-            self._note(tracked, FoundSilent(tracked.name, time))
-            self._raise(tracked, take_events(stream, tracked.history, heard), heard)
+            self._feeder.note(tracked, FoundSilent(tracked.name, time))
+            self._feeder.report_events(tracked, take_events(stream, tracked.history, heard), heard)
 
     def _is_wanted(self, tracked: Tracked) -> bool:
         """A stream that new settings have cut off is not silent. It only waits to expire."""
@@ -484,19 +384,15 @@ class Engine:
         if isinstance(result, EstimateResult):
             if result.estimate is not tracked.estimate:
                 tracked.note_estimate(result.estimate, now)
-                self._note(tracked, Estimated(tracked.name, result.estimate, now))
+                self._feeder.note(tracked, Estimated(tracked.name, result.estimate, now))
             self._outputs.model(tracked, result.machine)
         else:
             tracked.stream.adopt(result)
-            self._note(tracked, Refitted(tracked.name, result))
+            self._feeder.note(tracked, Refitted(tracked.name, result))
             self.counters.refits += 1
             self.counters.refit_seconds += seconds
         self._work.finished(tracked, result)
         self._table.mark_used(tracked)
-
-    def _note(self, tracked: Tracked, record: Record) -> None:
-        self._journal.append(record)
-        tracked.unsaved += 1
 
     def forget(self, name: str, now: float | None = None) -> bool:
         """Drop a stream for good, with its retained topics. False if there is none."""
@@ -509,7 +405,7 @@ class Engine:
             reason = f"The stream was {why}, so this is no longer watched."
             time = now or tracked.last_seen
             end = msgspec.structs.replace(start, event="end", time=time, reason=reason, n=info.n)
-            self._raise(tracked, [end], time)
+            self._feeder.report_events(tracked, [end], time)
         if tracked.estimate:
             self._outputs.clear(tracked)
         self._discovery.withdraw(tracked.name)
@@ -524,7 +420,7 @@ class Engine:
         self.links.remove(name)
         if tracked := self._table.remove(name):
             self._reporter.remove(tracked)
-            self._unpredicted.pop(tracked, None)
+            self._feeder.unpredicted.pop(tracked, None)
             self._memories.release(tracked, self._decoder)
 
     def adopt(self, tracked: Tracked) -> Tracked:
@@ -543,7 +439,7 @@ class Engine:
         if self.settings.home_assistant:
             self._decoder.expect_echoes(tracked.name)
         if tracked.reception.held:
-            self._holding.add(tracked)
+            self._feeder.holding.add(tracked)
         self._work.active[tracked.name] = tracked
         self._discovery.announce(tracked.name)
         return tracked
@@ -559,7 +455,7 @@ class Engine:
         info, record = tracked.info(), self._configuration(tracked.name, tracked.unit)
         if (info.sensitivity, info.options) != (record.sensitivity, record.options):
             tracked.configure(record)
-            self._note(tracked, record)
+            self._feeder.note(tracked, record)
 
     def set_rules(self, rules: Rules) -> None:
         """As after a restart with these rules."""
@@ -580,10 +476,8 @@ class Engine:
 
     def take_publications(self) -> list[Publication]:
         """Predictions and retained results. Losing them in a crash does no lasting harm."""
-        if self._unpredicted and not self.hold_predictions:
-            unpredicted, self._unpredicted = self._unpredicted, {}
-            for tracked, last_step in unpredicted.items():
-                self._outputs.predict(tracked, self.given(tracked), *last_step)
+        if not self.hold_predictions:
+            self._feeder.predict_waiting()
         taken, self._outputs.publications = self._outputs.publications, []
         return taken
 
@@ -594,9 +488,10 @@ class Engine:
 
     def take_journal(self) -> list[Record]:
         for keeper in self._memories.take_changed(self._decoder):
-            self._note(keeper, Remembered(keeper.name, keeper.topic_memory))
+            self._feeder.note(keeper, Remembered(keeper.name, keeper.topic_memory))
         self._tap_journal()
-        taken, self._journal = self._journal, []
+        taken = self._journal.copy()
+        self._journal.clear()
         return taken
 
     def take_removed(self) -> list[Tracked]:
