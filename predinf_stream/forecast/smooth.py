@@ -34,6 +34,7 @@ LOSS_MEMORY, LONG_MEMORY = 500, 10_000
 CHOICE = layout(
     n="i8",
     origin="f8",  # Memories hold single precision, so they hold readings less this.
+    lowest="f8",
     median="f8",
     spread="f8",  # The median distance from the median.
     off_cycle="f8",
@@ -69,6 +70,11 @@ class SmoothModel(NamedTuple):
     @property
     def repeats_last(self) -> bool:
         return bool(self.choice["leader"].item() == LAST)
+
+    @property
+    def stops_at_zero(self) -> bool:
+        """Whether it has come down to 0 and never gone below, as power and rainfall do."""
+        return bool(self.choice["lowest"].item() == 0)
 
     @property
     def beats_modes(self) -> bool:
@@ -202,6 +208,7 @@ def compare(
     choice, linear, cycle, analogs = model.choice[0], model.linear[0], model.cycle[0], model.analogs
     if not choice.n:
         choice.origin = choice.median = choice.analog_guess = linear.last = value
+    choice.lowest = min(choice.lowest, value) if choice.n else value
     origin, regression = choice.origin, linear_forecast(linear, given)
     timed = not np.isnan(clock) and add_to_cycle(cycle, clock, value - origin, follows)
     known = 0.0 if timed and cycle.known else np.nan

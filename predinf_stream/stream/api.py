@@ -296,6 +296,10 @@ class Stream:
         """Start an incident if a reading is overdue, or a mode has outlasted its habit unseen."""
         alarms.check_silence(self._stages, float(now))
 
+    def report_pause(self, until: float) -> None:
+        """In recorded data, the next reading comes at this time: as `report_silence` does."""
+        alarms.report_pause(self._stages, float(until))
+
     @property
     def period(self) -> float | None:
         """The seconds from one reading to the next, if they come regularly."""

@@ -227,3 +227,11 @@ def test_a_meters_flicker_is_a_measurement_but_keeps_a_simple_pattern():
     assert len(timed.machine.states) == 2
     assert not learned(values).snapshot().measured
     assert not learned([10 * (x - 20) for x in values], 60.0 * np.arange(5000)).snapshot().measured
+
+
+@pytest.mark.parametrize("horizon", [1, 3, 100])
+def test_no_forecast_is_below_a_floor_of_zero(horizon):
+    values, times = np.maximum(noise(2000) - 0.5, 0), 60.0 * np.arange(2000)
+    values[-5:] = 0
+    assert learned(values, times).predict(horizon).interval[0] == 0
+    assert learned(values - 0.01, times).predict(horizon).interval[0] < 0

@@ -135,15 +135,20 @@ def _all_at_once(
 def _one_by_one(
     stream: Stream, part: Series, shift: float, given: Floats | None
 ) -> tuple[Steps, Floats]:
-    forecasts = np.full((3, len(part.values)), np.nan)
-    steps = []
-    for at in range(len(part.values)):
-        own = None if given is None else given[at : at + 1]
-        prediction = stream.predict(given=None if own is None else own[0])
+    count = len(part.values)
+    steps, forecasts = Steps.blank(count), np.full((3, count), np.nan)
+    times = [None] * count if part.times is None else (part.times + shift).tolist()
+    inputs = [None] * count if given is None else given.tolist()
+    for at, (value, time, own) in enumerate(zip(part.values, times, inputs, strict=True)):
+        prediction = stream.predict(given=own)
         if prediction.interval:
             forecasts[:, at] = prediction.expected, *prediction.interval
-        steps.append(_extend(stream, part.part(at, at + 1), shift, own))
-    return Steps(*map(np.concatenate, zip(*steps, strict=True))), forecasts
+        if time is not None:
+            stream.report_pause(time)
+        step = stream.update(value, time, given=own, merge_repeats=part.merge_repeats)
+        steps.surprise_bits[at], steps.anomaly_score[at] = step.surprise_bits, step.anomaly_score
+        steps.alarm[at], steps.learned[at] = step.alarm, step.learned
+    return steps, forecasts
 
 
 def _earlier(event: AlarmEvent, shift: float) -> AlarmEvent:
