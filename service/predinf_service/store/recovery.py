@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from predinf_service.common.errors import UserError
-from predinf_service.engine import Tracked
+from predinf_service.engine import Record, Tracked
 from predinf_service.engine.links import replay_links
 from predinf_service.engine.records import (
     Created,
@@ -50,6 +50,10 @@ class _Tail:
     def break_history(self, name: str) -> None:
         self.entries.append(Interrupted(name))
         self.has_gap = True
+
+
+def _previous_batches(records: list[Record]) -> dict[str, int | None]:
+    return {each.name: each.previous for each in records if type(each) is InfoCached}
 
 
 @dataclass
@@ -100,6 +104,7 @@ class Recovery:
         self, saved_at: dict[str, int], creations: dict[str, tuple[int, Created]]
     ) -> dict[str, _Tail]:
         tails: dict[str, _Tail] = {}
+        is_unbroken, expected = True, None  # While no batch is missing, no stream can lack one.
         for batch, records in self.database.journal():
             if records is None:
                 self.damaged_batches.append(batch)
@@ -112,18 +117,20 @@ class Recovery:
                         tails[name] = _Tail(batch, Entries([created]))
                 continue
             self.batch_costs[batch] = replay_cost(records)
-            previous = {each.name: each.previous for each in records if type(each) is InfoCached}
+            is_unbroken = is_unbroken and expected in (None, batch) and not self._last_lost
+            expected, previous = batch + 1, None
             for record in records:
                 if (tail := tails.get(name := record.name)) is None:
                     if (saved := saved_at.get(name, 0)) >= batch:
                         continue
                     tail = tails[name] = _Tail(batch, latest=saved)
-                if tail.latest < batch:
+                if tail.latest < batch and (tail.since == batch or not is_unbroken):
+                    previous = previous or _previous_batches(records)
                     # Format 1 does not say which batches a stream was in, so any lost one counts.
                     before = previous.get(name)
                     if (self._last_lost if before is None else before) > tail.latest:
                         tail.break_history(name)
-                    tail.latest = batch
+                tail.latest = batch
                 if type(record) is Learned:
                     record.name = ""  # It would be most of the entry.
                     tail.entries.append(record)
