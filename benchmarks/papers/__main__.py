@@ -75,7 +75,7 @@ def main() -> None:
         figure.savefig(options.out / "papers" / f"{name}.png", dpi=90)
         title = title.removesuffix(".")
         inexact = [finding for finding in findings if not is_exact(finding)]
-        parts = f"## {title}", f"![{title}](papers/{name}.png)", remarks, inexact and table(inexact)
+        parts = f"## {title}", f"![Plots](papers/{name}.png)", remarks, inexact and table(inexact)
         page.append("\n\n".join(filter(None, parts)) + "\n")
         print(f"## {title}\n\n{table(findings)}\n", flush=True)
     (options.out / "papers.md").write_text("\n".join(page), "utf-8")

@@ -67,10 +67,10 @@ class StreamPredictor(msgspec.Struct, gc=False):
             seconds = horizon * self.period if after is None else after
             past, step = self._extrapolation(quantiser, smooth, seconds)
             band = past.at(max(round(seconds / step), 1))
-        if band.low < 0 and smooth.stops_at_zero:
-            band = Band(*(max(point, 0.0) for point in band))
         if state.counter and horizon > 1:
             return Band(*(max(total, state.last) for total in band)).beside(self._learned(horizon))
+        if band.low < 0 and smooth.stops_at_zero:
+            band = Band(*(max(point, 0.0) for point in band))
         if state.exact and (horizon == 1 or self.symbols.follows_changes):
             learned = self._learned(horizon)
             if self.surprise() < _FORESEEN_BITS:

@@ -235,3 +235,9 @@ def test_no_forecast_is_below_a_floor_of_zero(horizon):
     values[-5:] = 0
     assert learned(values, times).predict(horizon).interval[0] == 0
     assert learned(values - 0.01, times).predict(horizon).interval[0] < 0
+
+
+def test_a_rise_below_zero_is_not_lifted_to_zero_by_its_pauses():
+    values = -900 + np.cumsum(np.random.default_rng(0).integers(0, 2, 600)) / 10
+    stream = learned(values, 60.0 * np.arange(600))
+    assert stream.predict(10).expected == pytest.approx(values[-1] + 0.5, abs=0.5)
