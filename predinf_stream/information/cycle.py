@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from predinf_stream.information.posterior import Measured
-from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
+from predinf_stream.information.scored import (
+    CodedSample,
+    Measures,
+    Rival,
+    ScoredModel,
+    naming_bits,
+    ratio,
+)
 from predinf_stream.information.steps import best_steps, probabilities_needed
 from predinf_stream.information.words import conditional_entropy
 from predinf_stream.kernel import Codes, Floats, Ints, kernel
@@ -67,6 +74,7 @@ def _pool_phases(counts: Floats) -> tuple[float, Floats, int]:
         pooled, widths = best_steps(counts, np.union1d(usual, grid), price)
     chances = pooled / pooled.sum(1, keepdims=True)
     bits = float(pooled.sum(1) @ entropy(chances)) + price * probabilities_needed(pooled)
+    bits += naming_bits(pooled)
     return bits, np.repeat(chances, widths, axis=0), int(np.count_nonzero(pooled)) - len(pooled)
 
 

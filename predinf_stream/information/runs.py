@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from predinf_stream.information.posterior import Measured
-from predinf_stream.information.scored import CodedSample, Measures, Rival, ScoredModel, ratio
+from predinf_stream.information.scored import (
+    CodedSample,
+    Measures,
+    Rival,
+    ScoredModel,
+    naming_bits,
+    ratio,
+)
 from predinf_stream.information.steps import best_steps
 from predinf_stream.kernel import Floats, Ints
 from predinf_stream.machine.limits import BREAK
@@ -71,7 +78,7 @@ def fit_runs(sample: CodedSample, elsewhere: ScoredModel) -> Rival | None:
             Measured(rate.value + optimism, rate.error), Measured(corrected, excess.error)
         )
 
-    penalty = parameters / 2 * math.log2(len(starts)) + _BITS_PER_STEP * steps
+    penalty = parameters / 2 * math.log2(len(starts)) + _BITS_PER_STEP * steps + naming_bits(pairs)
     return Rival(surprise, expected, penalty, "runs", measure)
 
 

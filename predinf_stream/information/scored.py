@@ -89,6 +89,12 @@ class Rival(ScoredModel):
     measure: Callable[[], Measures]
 
 
+def naming_bits(counts: Floats | Ints) -> float:
+    """To say which symbols occur in each row. Else few examples of many could be memorised."""
+    kinds = int(np.count_nonzero(counts.any(axis=0)))
+    return sum(math.log2(math.comb(kinds, used)) for used in (counts > 0).sum(axis=1).tolist())
+
+
 def ratio(totals: Floats, lengths: Floats) -> Measured:
     """Σ totals / Σ lengths. The error comes from long batches, since neighbours go together."""
     value = float(totals.sum() / lengths.sum())

@@ -69,10 +69,7 @@ class Recorder:
             state[r.RESUME_AT] = readings + min(readings, LONGEST_REST)
             return self.clear()
         runs = runs[-KEPT:]
-        # A young stream, or one whose levels are still being found, is looked at as its runs grow.
-        eager = in_force or readings < SURVEY_COST
-        most = len(runs) // (1 if pace < 3 else 2) if eager else KEPT
-        room = min(math.ceil(SURVEY_COST / max(pace, 1) / 4), most)
+        room = min(math.ceil(SURVEY_COST / max(pace, 1) / 4), len(runs) // (1 if pace < 3 else 2))
         self._set(runs, max(room, 2 if len(runs) > FIRST_SURVEY // 2 else FIRST_SURVEY))
         return None
 
