@@ -53,8 +53,8 @@ def near_certain(learned: Prediction, values: list[float], otherwise: float) -> 
 def _blended(
     chances: Iterable[tuple[str, float]], names: list[str], learned: Floats
 ) -> tuple[Probabilities, float]:
-    shares = (_DOUBT * learned).tolist()
-    blend, new = dict(zip(names, shares)), shares[-1]
+    *known, new = (_DOUBT * learned).tolist()
+    blend = dict(zip(names, known, strict=True))
     for name, chance in chances:
         if name in blend:
             blend[name] += (1 - _DOUBT) * chance

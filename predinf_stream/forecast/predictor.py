@@ -49,8 +49,8 @@ class StreamPredictor(msgspec.Struct, gc=False):
         return self._number(quantiser, self.smooth, horizon, after)
 
     def _learned(self, horizon: int) -> Prediction:
-        learned = self.symbols.distribution(horizon, self.input).tolist()
-        return Prediction(Probabilities(zip(self.symbols.names, learned)), learned[-1])
+        *known, new = self.symbols.distribution(horizon, self.input).tolist()
+        return Prediction(Probabilities(zip(self.symbols.names, known, strict=True)), new)
 
     def _number(
         self, quantiser: Quantiser, smooth: SmoothModel, horizon: int, after: float | None

@@ -98,7 +98,7 @@ class Learner:
     @property
     def state(self) -> str | None:
         """The likeliest current state, or None after a break."""
-        state_id = self._predictor.likeliest_state()
+        state_id = self.state_id
         return None if state_id < 0 else state_name(state_id)
 
     @property
@@ -246,7 +246,7 @@ class Learner:
 
     @property
     def refit_due(self) -> bool:
-        return self._predictor.n >= self._schedule.due
+        return self.n >= self._schedule.due
 
     def refit_job(self, full: bool = False) -> RefitJob:
         predictor = self._predictor

@@ -148,7 +148,7 @@ class Predictor:
         )
 
     def distribution(self, given: int) -> Floats:
-        out = np.empty(self._symbols.item() + 1)
+        out = np.empty(self.symbols + 1)
         _DISTRIBUTION.call(out, given, *self._model(self._registers, self._states))
         return out
 

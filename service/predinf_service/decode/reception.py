@@ -117,7 +117,7 @@ def receive(
     converted: list[tuple[Reception, Reading, Value]] = []
     repeated, votes, proven = True, 0, False
     newest: dict[str, float] = {}
-    for reading, reception in zip(readings, receptions):
+    for reading, reception in zip(readings, receptions, strict=True):
         value = reading.value
         assert not isinstance(value, list)
         if reading.unit != reception.unit and reading.unit and type(value) is float:

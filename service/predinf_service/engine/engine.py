@@ -153,7 +153,7 @@ class Engine:
                 self._bridge_outage(tracked, arrived, complete)
         if readings and isinstance(values := readings[0].value, list):
             return self._feeder.learn_array(owners[0], values, arrived)
-        outcomes = zip(owners, receive(readings, receptions, arrived, late))
+        outcomes = zip(owners, receive(readings, receptions, arrived, late), strict=True)
         for tracked, outcome in self.links.sources_first(outcomes) if owners[1:] else outcomes:
             if outcome != _STALE:
                 tracked.note_arrival(arrived)
